@@ -1,0 +1,1 @@
+//! The uniflow command: checks and runs robot cells without ROS.

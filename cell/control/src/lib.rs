@@ -1,0 +1,1 @@
+//! Checks a uniflow cell file and runs its devices, sequences, guards and supervisor.

@@ -1,0 +1,1 @@
+//! YAML with positions, expressions and error reports for uniflow cell files.

@@ -1,0 +1,1 @@
+//! Prometheus metrics and the live page of a uniflow cell.

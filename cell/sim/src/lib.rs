@@ -1,0 +1,1 @@
+//! The simulated world of a uniflow cell: parts, stations and collisions.

@@ -1,0 +1,1 @@
+//! The values, types, task signatures and refusals that every uniflow interface shares.

@@ -1,0 +1,1 @@
+//! Modbus and serial links, device drivers and their simulators for uniflow cells.

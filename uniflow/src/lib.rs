@@ -1,0 +1,1 @@
+//! One pump thread runs many flows as chains of named, non-blocking steps.
