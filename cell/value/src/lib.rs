@@ -1,1 +1,12 @@
-//! The values, types, task signatures and refusals that every uniflow interface shares.
+//! The vocabulary that drivers, cell files and every interface of a uniflow cell share:
+//! one [`Value`], one task [`Signature`] and one [`Fault`].
+
+mod fault;
+mod signature;
+mod time;
+mod value;
+
+pub use fault::{Fault, Refusal, code, suggest};
+pub use signature::{Param, Signature};
+pub use time::TimeSpan;
+pub use value::{Args, Type, Value};

@@ -1,0 +1,114 @@
+//! What a configured device offers, known before any link is opened.
+
+use uniflow_value::{Fault, Signature, Type, Value};
+
+/// A device's signals and tasks. `check`, `describe` and the device's flow all derive from it.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// What sort of thing it is.
+    pub kind: Kind,
+    /// Its signals. Reports and writes name a signal by its index here.
+    pub signals: Vec<SignalSpec>,
+    /// The tasks that its driver carries out.
+    pub tasks: Vec<TaskSpec>,
+}
+
+/// Devices of one kind offer the same tasks and signals, whoever made them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// Inputs and outputs.
+    Io,
+    /// One axis. Signals: `position`, `homed`, `enabled`, `moving`, `state`. Tasks: `enable`,
+    /// `disable`, `home`, `move_to(position, …)`, `reset`.
+    Axis(Coordinate),
+    /// A gripper. Signals: `opening`, `holding`, `moving`. Tasks: `open`, `close`, and what else it can do.
+    Gripper,
+    /// A stage with several coordinates. Signals: one for each, `homed`, `moving`, `state`.
+    /// Tasks: `home`, `move_to` with an optional argument for each coordinate, `reset`, and what else it can do.
+    Stage(Vec<Coordinate>),
+    /// Anything else, such as a scale or a barcode reader.
+    Other,
+}
+
+/// One direction of travel of an axis or a stage.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coordinate {
+    /// The name of both its signal and its argument of `move_to`: `position` on an axis.
+    pub name: String,
+    /// The soft limits, low then high.
+    pub limits: [f64; 2],
+    /// Where homing ends.
+    pub home: f64,
+    /// Degrees if true, otherwise millimetres.
+    pub rotary: bool,
+}
+
+/// One value that a device reports.
+#[derive(Clone, Debug)]
+pub struct SignalSpec {
+    /// Its name within the device.
+    pub name: String,
+    /// Its type.
+    pub ty: Type,
+    /// What it means, with its unit.
+    pub description: String,
+    /// Present if it can be written.
+    pub output: Option<Output>,
+}
+
+/// What makes a signal an output.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// What it is set to on an abort or at exit. `None` is `safe: keep`: it is left alone.
+    pub safe: Option<Value>,
+    /// The numbers that fit it, low then high.
+    pub range: Option<[f64; 2]>,
+}
+
+/// One operation of a device.
+#[derive(Clone, Debug)]
+pub struct TaskSpec {
+    /// Its name, arguments and results. A driver is only given arguments that passed it.
+    pub signature: Signature,
+    /// The name of the step in which the flow waits for the device, such as `arrive`.
+    pub step: &'static str,
+    /// What running it does to the machine.
+    pub effect: Effect,
+    /// What must be so for it to start. The first that is not gives the refusal.
+    pub needs: Vec<Need>,
+}
+
+/// What a task does to the machine, which decides when it is allowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Only makes things safer, like `disable`: never busy, and allowed in every state.
+    Stops,
+    /// Moves nothing, like `reset` or reading a scale.
+    Still,
+    /// May move something.
+    Moves,
+}
+
+/// A condition for starting a task: a boolean signal of the same device has a value.
+#[derive(Clone, Debug)]
+pub struct Need {
+    /// The signal's name.
+    pub signal: &'static str,
+    /// The value it must have.
+    pub value: bool,
+    /// A boolean argument, such as `force`, that waives this need when true.
+    pub unless: Option<&'static str>,
+    /// The refusal otherwise. Its message follows the device's name: "is not homed; run `home` first".
+    pub refusal: Fault,
+}
+
+/// A mistake in a bus's or a device's settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConfigError {
+    /// The keys that lead to it from those settings, such as `["signals", "air", "order"]`.
+    pub path: Vec<String>,
+    /// The cause.
+    pub message: String,
+    /// What to write instead.
+    pub help: String,
+}

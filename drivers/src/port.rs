@@ -1,0 +1,110 @@
+//! What passes between the pump and the links. Neither side ever waits for the other.
+
+use std::time::Duration;
+
+use uniflow_value::{Args, Fault, Value};
+
+/// A device's place among all the devices of all buses, in the order they were given.
+pub type DeviceId = usize;
+
+/// Ties [`Report::Finished`] to its command. The sender never uses one twice.
+pub type CommandId = u64;
+
+/// An order for one device. Each that has an id gets exactly one [`Report::Finished`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// Runs a task of the device's description, under the driver's own deadline. One runs at a time.
+    /// It finishes on status known to belong to it, and fails if the device is or goes down.
+    Task {
+        /// Its id.
+        id: CommandId,
+        /// The task's name.
+        name: String,
+        /// Arguments that passed the task's signature.
+        args: Args,
+    },
+    /// Sets an output. It finishes once the device has acknowledged it and every signal of the
+    /// device has been sampled again.
+    Write {
+        /// Its id.
+        id: CommandId,
+        /// The signal's index in the description.
+        signal: usize,
+        /// A value of the signal's type.
+        value: Value,
+    },
+    /// Withdraws a write: it is never sent, unless it has been already.
+    Withdraw(CommandId),
+    /// Ends the task, sent or not, and brings the device to rest. It overtakes everything, stays
+    /// pending until the device confirms standstill, and goes first on reconnection.
+    Stop(CommandId),
+    /// A stop that also withdraws all writes and puts the outputs in their safe state.
+    Safe(CommandId),
+    /// Brings the device to rest but keeps the task, whose deadline pauses. It finishes at rest.
+    Hold(CommandId),
+    /// Goes on with the held task, to the same absolute target.
+    Resume,
+}
+
+/// News from one device. Signals are reported before a `Finished` that follows from them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Report {
+    /// A signal's value changed, or went stale (`None`). All start stale.
+    Signal {
+        /// The signal's index in the description.
+        signal: usize,
+        /// Its value.
+        value: Option<Value>,
+    },
+    /// The device has taken the task.
+    Started(CommandId),
+    /// A command ended, with its results. One ended by a stop or withdrawn has the code `stopped`.
+    Finished(CommandId, Result<Args, Fault>),
+    /// The device's health changed.
+    Health(Health),
+}
+
+/// Whether a device can be worked with.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    /// Not heard from yet, and not given up on yet.
+    Connecting,
+    /// It answers. This follows the first report of all its signals.
+    Up,
+    /// It answers, and has an alarm of its own.
+    Alarm(Fault),
+    /// It does not answer, and its signals are stale. The fault says why, and what to do.
+    Down(Fault),
+}
+
+/// The controller's end of all links, on tokio or in virtual time. No call blocks.
+pub trait Port: Send + Sync {
+    /// Queues a command. Only a task or a write can be refused, when the device's queue is full.
+    fn send(&self, device: DeviceId, command: Command) -> Result<(), Fault>;
+
+    /// Hands over what has happened since the last call, in order for each device.
+    /// Unread signal reports may be merged, so the backlog is bounded.
+    fn drain(&self, each: &mut dyn FnMut(DeviceId, Report));
+
+    /// How long ago the device's signals were last sampled.
+    fn age(&self, device: DeviceId) -> Option<Duration>;
+
+    /// For when the pump has stalled or is gone: acts as [`Command::Safe`] on every device, ends
+    /// the heartbeats, and refuses tasks and writes until [`Port::rearm`].
+    fn trip(&self);
+
+    /// Undoes [`Port::trip`]. Nothing moves because of it.
+    fn rearm(&self);
+
+    /// The devices with a stop or safe state that is not confirmed yet.
+    fn unconfirmed(&self) -> Vec<DeviceId>;
+}
+
+/// Hears of every transaction, on the link's own thread. For metrics.
+pub trait LinkObserver: Send + Sync {
+    /// A request to `device` took `took`, and failed with `error` (one of [`ERROR_KINDS`]) or did not.
+    fn transaction(&self, device: DeviceId, took: Duration, error: Option<&'static str>);
+}
+
+/// How a transaction can fail.
+pub const ERROR_KINDS: [&str; 4] = ["timeout", "exception", "bad_reply", "disconnected"];
