@@ -112,3 +112,26 @@ pub struct ConfigError {
     /// What to write instead.
     pub help: String,
 }
+
+impl ConfigError {
+    /// A mistake at `path`.
+    pub fn new(path: &[&str], message: impl Into<String>, help: impl Into<String>) -> Self {
+        ConfigError {
+            path: path.iter().map(|key| key.to_string()).collect(),
+            message: message.into(),
+            help: help.into(),
+        }
+    }
+}
+
+impl SignalSpec {
+    /// A signal that can only be read.
+    pub fn input(name: impl Into<String>, ty: Type, description: impl Into<String>) -> Self {
+        SignalSpec {
+            name: name.into(),
+            ty,
+            description: description.into(),
+            output: None,
+        }
+    }
+}

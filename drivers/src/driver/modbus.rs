@@ -1,0 +1,156 @@
+use std::ops::Deref;
+
+use uniflow_value::{Fault, code};
+
+use super::context::Lane;
+use super::{Bus, Context, Protocol};
+use crate::modbus::{Answer, Exception, Function, Operation, Progress, Table};
+
+/// A driver's Modbus unit. Addresses are zero-based, and a bit is a word that is 0 or 1.
+///
+/// A driver sees no timeouts and no bad frames. The link repeats the request, and if that does not
+/// help it puts the device down and drops whatever was waiting. Await one request at a time.
+pub struct Modbus(Context);
+
+/// The device answered a request with an exception. `?` turns it into a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refused {
+    /// What the device answered.
+    pub exception: Exception,
+    operation: Operation,
+}
+
+/// What is known of a [trigger](Modbus::trigger).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "a trigger may not have arrived"]
+pub enum Sent {
+    /// The device acknowledged it.
+    Acknowledged,
+    /// No good reply came. Read the device to find out whether it acted.
+    Unknown,
+}
+
+impl Modbus {
+    /// Reads `N` holding registers (function 3).
+    pub async fn read<const N: usize>(&self, address: u16) -> Result<[u16; N], Refused> {
+        let mut words = [0; N];
+        self.read_into(Table::HoldingRegister, address, &mut words)
+            .await?;
+        Ok(words)
+    }
+
+    /// Fills `words` from any table, in one request.
+    pub async fn read_into(
+        &self,
+        table: Table,
+        address: u16,
+        words: &mut [u16],
+    ) -> Result<(), Refused> {
+        let operation = Operation::new(Function::Read(table), address, words.len());
+        self.call(operation, &[], true, words).await.map(drop)
+    }
+
+    /// Writes holding registers: function 6 for one, 16 for several. It may be sent more than
+    /// once, so it is only for writes that do no harm when repeated.
+    pub async fn write(&self, address: u16, words: &[u16]) -> Result<(), Refused> {
+        self.write_with(register_function(words), address, words)
+            .await
+    }
+
+    /// As [`write`](Self::write), with the function chosen by the caller.
+    pub async fn write_with(
+        &self,
+        function: Function,
+        address: u16,
+        words: &[u16],
+    ) -> Result<(), Refused> {
+        let operation = Operation::new(function, address, words.len());
+        self.call(operation, words, true, &mut []).await.map(drop)
+    }
+
+    /// Writes holding registers that start something. It is sent once and never repeated.
+    pub async fn trigger(&self, address: u16, words: &[u16]) -> Result<Sent, Refused> {
+        self.trigger_with(register_function(words), address, words)
+            .await
+    }
+
+    /// As [`trigger`](Self::trigger), with the function chosen by the caller.
+    pub async fn trigger_with(
+        &self,
+        function: Function,
+        address: u16,
+        words: &[u16],
+    ) -> Result<Sent, Refused> {
+        let operation = Operation::new(function, address, words.len());
+        self.call(operation, words, false, &mut []).await
+    }
+
+    async fn call(
+        &self,
+        operation: Operation,
+        written: &[u16],
+        repeatable: bool,
+        read: &mut [u16],
+    ) -> Result<Sent, Refused> {
+        let refused = |exception| Refused {
+            exception,
+            operation,
+        };
+        operation.check().map_err(refused)?;
+        let shared = &self.0.0;
+        let lane = shared.lane.get();
+        shared.slots.borrow_mut()[lane as usize].ask(operation, written, repeatable);
+        let _withdraw = Withdraw(self, lane);
+        let progress = || shared.slots.borrow()[lane as usize].progress;
+        self.until(|| matches!(progress(), Progress::Done(_))).await;
+        match progress() {
+            Progress::Done(Answer::Good) => {
+                read.copy_from_slice(&shared.slots.borrow()[lane as usize].words[..read.len()]);
+                Ok(Sent::Acknowledged)
+            }
+            Progress::Done(Answer::Refused(exception)) => Err(refused(exception)),
+            _ => Ok(Sent::Unknown),
+        }
+    }
+}
+
+fn register_function(words: &[u16]) -> Function {
+    match words.len() {
+        1 => Function::WriteRegister,
+        _ => Function::WriteRegisters,
+    }
+}
+
+/// Takes a request back when its future is dropped, so that it is never sent afterwards.
+struct Withdraw<'a>(&'a Context, Lane);
+
+impl Drop for Withdraw<'_> {
+    fn drop(&mut self) {
+        self.0.0.slots.borrow_mut()[self.1 as usize].progress = Progress::Idle;
+    }
+}
+
+impl From<Refused> for Fault {
+    fn from(refused: Refused) -> Fault {
+        let message = format!("refused {}: {}", refused.operation, refused.exception);
+        Fault::new(code::DEVICE_FAULT, message)
+    }
+}
+
+impl Bus for Modbus {
+    const PROTOCOL: Protocol = Protocol::Modbus;
+}
+
+impl From<Context> for Modbus {
+    fn from(context: Context) -> Self {
+        Modbus(context)
+    }
+}
+
+impl Deref for Modbus {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.0
+    }
+}
