@@ -1,0 +1,64 @@
+"""Runs a cell file as a managed node: `ros2 launch uniflow_ros cell.launch.py cell:=FILE`."""
+
+import os
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import LifecycleNode
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchContext, LaunchDescription
+
+# The node's parameters. One that is not given keeps its value from `params_file`, or its default.
+PARAMETERS: dict[str, tuple[type, str]] = {
+    "cell": (str, "The cell file"),
+    "sim": (bool, "Simulate every device (false)"),
+    "http": (str, "Where to serve the live page and metrics, or none (127.0.0.1:9464)"),
+    "use_sim_time": (bool, "Follow /clock; only with sim (false)"),
+    "autostart": (bool, "Configure and activate at start-up (true)"),
+    "cycles": (int, "Run the cell's cycle this often and exit; -1 for ever (0)"),
+}
+OPTIONS = {
+    "name": ("cell", "The node's name"),
+    "namespace": ("", "The node's namespace"),
+    "params_file": ("", "A ROS parameter file"),
+    "log_level": ("info", "debug, info, warn, error or fatal"),
+    "executable": ("uniflow_node", "The path of a node built with your own flows and drivers"),
+}
+
+# Launch kills the node after these many seconds, which must leave time to bring devices to rest.
+STOP_TIME = "30"
+
+
+def node(context: LaunchContext) -> list[LifecycleNode]:
+    given = context.launch_configurations
+    files = [os.path.expanduser(given["params_file"])] if given["params_file"] else []
+    if files and not os.path.isfile(files[0]):
+        # launch_ros would only warn, and the node would run without, say, `sim: true`.
+        raise FileNotFoundError(f"params_file: there is no file {files[0]}")
+    overrides = {
+        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
+        for name, (kind, _) in PARAMETERS.items()
+        if given[name]
+    }
+    return [
+        LifecycleNode(
+            package=None if os.sep in given["executable"] else "uniflow_ros",
+            executable=given["executable"],
+            name=given["name"],
+            namespace=given["namespace"],
+            parameters=[*files, overrides],
+            ros_arguments=["--log-level", given["log_level"]],
+            output="screen",
+            sigterm_timeout=STOP_TIME,
+        )
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = {name: ("", text) for name, (_, text) in PARAMETERS.items()} | OPTIONS
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in arguments.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=node)])

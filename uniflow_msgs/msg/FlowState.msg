@@ -1,0 +1,6 @@
+# What one flow is doing. All but the name is empty while it is idle.
+string name
+uint64 run_id
+string task
+string step
+string waiting_for

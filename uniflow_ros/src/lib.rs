@@ -1,0 +1,4 @@
+//! The node.
+#![allow(dead_code)]
+mod ros;
+mod settings;

@@ -1,0 +1,4 @@
+//! The node.
+fn main() {
+    r2r::Context::create().unwrap();
+}

@@ -1,0 +1,213 @@
+//! Clients for any service or action that the node was built with, speaking JSON.
+//!
+//! An action is driven through its three services. r2r's own action client keeps every goal for
+//! ever, and cannot name a goal that has not been acknowledged.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use r2r::action_msgs::msg::{GoalInfo, GoalStatus};
+use r2r::action_msgs::srv::CancelGoal;
+use r2r::unique_identifier_msgs::msg::UUID;
+use r2r::{Node, QosProfile, WrappedActionTypeSupport, WrappedServiceTypeSupport};
+use serde_json::Value as Json;
+use tokio::time::{sleep, timeout};
+
+use super::Spin;
+use super::json::{to_json, typed};
+
+/// How long a server has to acknowledge and end a goal that is being cancelled.
+const CANCEL_TIME: Duration = Duration::from_secs(5);
+/// A server that is missing from the ROS graph for this long is gone.
+const ABSENCE: Duration = Duration::from_secs(2);
+
+/// Completes when the caller no longer wants the answer.
+pub(crate) type Abandoned = BoxFuture<'static, ()>;
+
+/// A service or an action, as its caller sees it.
+pub(crate) trait Server: Send + Sync {
+    /// Sends `request` once the server is there. An abandoned goal is cancelled before this ends.
+    fn call(&self, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Result<Json, String>>;
+}
+
+type Connect = fn(&mut Node, &str, Spin) -> r2r::Result<Arc<dyn Server>>;
+
+/// Each type's name, such as `std_srvs/srv/Trigger`, and how to make a client of it.
+pub(crate) const TYPES: &[(&str, Connect)] = include!(concat!(env!("OUT_DIR"), "/client_types.rs"));
+
+/// A service type whose messages can cross threads, as all generated ones can.
+trait ServiceType: WrappedServiceTypeSupport<Request: Send + Sync, Response: Send> + 'static {}
+impl<S: WrappedServiceTypeSupport<Request: Send + Sync, Response: Send> + 'static> ServiceType
+    for S
+{
+}
+
+struct Service<S: ServiceType> {
+    client: r2r::Client<S>,
+    spin: Spin,
+}
+
+fn service<S: ServiceType>(
+    node: &mut Node,
+    name: &str,
+    spin: Spin,
+) -> r2r::Result<Arc<dyn Server>> {
+    Ok(Arc::new(Service::<S>::new(node, name, spin)?))
+}
+
+impl<S: ServiceType> Service<S> {
+    fn new(node: &mut Node, name: &str, spin: Spin) -> r2r::Result<Self> {
+        // Fast DDS puts the replies to every client of a service through each client's queue.
+        let client = node.create_client(name, QosProfile::services_default().keep_last(256))?;
+        Ok(Service { client, spin })
+    }
+
+    /// A request sent before this completes would be lost.
+    async fn present(&self) {
+        if let Ok(available) = Node::is_available(&self.client) {
+            self.spin.nudge();
+            let _ = available.await;
+        }
+    }
+
+    async fn ask(&self, request: S::Request) -> Result<S::Response, String> {
+        let reply = self
+            .client
+            .request(&request)
+            .map_err(|error| error.to_string())?;
+        let gone = async {
+            sleep(ABSENCE).await;
+            while timeout(ABSENCE, self.present()).await.is_ok() {
+                sleep(ABSENCE).await;
+            }
+        };
+        tokio::select! {
+            reply = reply => reply.map_err(|error| error.to_string()),
+            () = gone => Err("its server has gone".into()),
+        }
+    }
+}
+
+impl<S: ServiceType> Server for Service<S> {
+    fn call(&self, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Result<Json, String>> {
+        let call = async move {
+            let request = typed(&request)?;
+            self.present().await;
+            Ok(to_json(&self.ask(request).await?))
+        };
+        async { unless(abandoned, call).await? }.boxed()
+    }
+}
+
+/// An action type whose messages can cross threads, as all generated ones can.
+trait ActionType:
+    WrappedActionTypeSupport<Goal: Send, SendGoal: ServiceType, GetResult: ServiceType> + 'static
+{
+}
+impl<A> ActionType for A where
+    A: WrappedActionTypeSupport<Goal: Send, SendGoal: ServiceType, GetResult: ServiceType>
+        + 'static
+{
+}
+
+struct Action<A: ActionType> {
+    send_goal: Service<A::SendGoal>,
+    get_result: Service<A::GetResult>,
+    cancel_goal: Service<CancelGoal::Service>,
+}
+
+fn action<A: ActionType>(node: &mut Node, name: &str, spin: Spin) -> r2r::Result<Arc<dyn Server>> {
+    let part = |part: &str| format!("{name}/_action/{part}");
+    Ok(Arc::new(Action::<A> {
+        send_goal: Service::new(node, &part("send_goal"), spin.clone())?,
+        get_result: Service::new(node, &part("get_result"), spin.clone())?,
+        cancel_goal: Service::new(node, &part("cancel_goal"), spin)?,
+    }))
+}
+
+impl<A: ActionType> Action<A> {
+    async fn send(&self, id: UUID, goal: A::Goal) -> Result<(), String> {
+        let answer = self
+            .send_goal
+            .ask(A::make_goal_request_msg(id, goal))
+            .await?;
+        let (accepted, _) = A::destructure_goal_response_msg(answer);
+        accepted.then_some(()).ok_or("the goal was rejected".into())
+    }
+
+    async fn result(&self, id: UUID) -> Result<Json, String> {
+        let answer = self.get_result.ask(A::make_result_request_msg(id)).await?;
+        let (status, result) = A::destructure_result_response_msg(answer);
+        let result = to_json(&result);
+        match status {
+            _ if status == GoalStatus::STATUS_SUCCEEDED as i8 => Ok(result),
+            _ if status == GoalStatus::STATUS_ABORTED as i8 => {
+                Err(format!("the goal was aborted: {result}"))
+            }
+            _ if status == GoalStatus::STATUS_CANCELED as i8 => {
+                Err("the goal was cancelled".into())
+            }
+            _ => Err("its server no longer knows the goal".into()),
+        }
+    }
+
+    async fn cancel(&self, goal_id: UUID) {
+        let goal_info = GoalInfo {
+            goal_id,
+            ..Default::default()
+        };
+        let _ = self
+            .cancel_goal
+            .ask(CancelGoal::Request { goal_info })
+            .await;
+    }
+}
+
+impl<A: ActionType> Server for Action<A> {
+    fn call(&self, goal: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Result<Json, String>> {
+        Box::pin(async move {
+            let goal = typed(&goal)?;
+            let present = async {
+                tokio::join!(
+                    self.send_goal.present(),
+                    self.get_result.present(),
+                    self.cancel_goal.present()
+                )
+            };
+            unless(&mut abandoned, present).await?;
+
+            let id = UUID {
+                uuid: r2r::uuid::Uuid::new_v4().as_bytes().to_vec(),
+            };
+            let accepted = self.send(id.clone(), goal).shared();
+            let mut ended = Box::pin(async {
+                accepted.clone().await?;
+                self.result(id.clone()).await
+            });
+            if let Ok(outcome) = unless(abandoned, &mut ended).await {
+                return outcome;
+            }
+            let cancel = async {
+                // A cancel that overtook its goal would find nothing, and the goal would run.
+                if accepted.clone().await.is_ok() {
+                    self.cancel(id.clone()).await;
+                }
+                ended.await
+            };
+            let unconfirmed = |_| Err("the goal's end was not confirmed".into());
+            timeout(CANCEL_TIME, cancel)
+                .await
+                .unwrap_or_else(unconfirmed)
+        })
+    }
+}
+
+async fn unless<T>(abandoned: impl Future, work: impl Future<Output = T>) -> Result<T, String> {
+    tokio::select! {
+        biased;
+        _ = abandoned => Err("the call was abandoned".into()),
+        result = work => Ok(result),
+    }
+}

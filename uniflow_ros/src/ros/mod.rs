@@ -1,0 +1,71 @@
+//! What a ROS 2 node needs and r2r lacks or gets wrong. Nothing here knows about cells.
+
+pub(crate) mod clients;
+pub(crate) mod goals;
+pub(crate) mod json;
+pub(crate) mod lifecycle;
+pub(crate) mod logging;
+pub(crate) mod parameters;
+mod spin;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use r2r::builtin_interfaces::msg::Time;
+use r2r::{QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
+pub(crate) use spin::{SERVICE_DEPTH, Spin, Spinner};
+
+/// For state that a late subscriber must still get.
+pub(crate) const LATCHED: QosProfile = QosProfile::default().transient_local().keep_last(1);
+
+/// `value` as a ROS string. r2r panics on a NUL, which a user can write as `"\0"` in YAML.
+pub(crate) fn text(value: impl ToString) -> String {
+    value.to_string().replace('\0', "\\0")
+}
+
+/// Answers `request`. It may block briefly on a client that is still being discovered.
+pub(crate) fn respond<S>(request: ServiceRequest<S>, response: S::Response)
+where
+    S: WrappedServiceTypeSupport + 'static,
+{
+    if let Err(error) = request.respond(response) {
+        tracing::warn!("a client could not be answered: {error}");
+    }
+}
+
+/// A publisher that threads can share.
+pub(crate) struct Topic<M: WrappedTypesupport>(Mutex<r2r::Publisher<M>>);
+
+impl<M: WrappedTypesupport + 'static> Topic<M> {
+    pub(crate) fn publish(&self, message: &M) {
+        // This fails only once the node is gone, and logging would publish again.
+        let _ = self.0.lock().publish(message);
+    }
+
+    /// Whether a message would reach anyone.
+    pub(crate) fn is_heard(&self) -> bool {
+        let count = self.0.lock().get_inter_process_subscription_count();
+        count.is_ok_and(|count| count > 0)
+    }
+}
+
+/// The time that messages are stamped with: the system's, or the last one on `/clock`.
+#[derive(Clone, Default)]
+pub(crate) struct Clock(Arc<Mutex<Option<Duration>>>);
+
+impl Clock {
+    /// Holds the clock at `time`, or returns it to the system's time.
+    pub(crate) fn simulate(&self, time: Option<Duration>) {
+        *self.0.lock() = time;
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.ago(Duration::ZERO)
+    }
+
+    pub(crate) fn ago(&self, age: Duration) -> Time {
+        let system = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        r2r::Clock::to_builtin_time(&self.0.lock().unwrap_or_else(system).saturating_sub(age))
+    }
+}
