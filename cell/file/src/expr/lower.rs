@@ -1,0 +1,398 @@
+//! From syntax to the checked tree: resolves names, checks types and folds constants.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use uniflow_value::{Type, Value, suggest};
+
+use super::eval::{Inputs, Op};
+use super::operators::{Binary, Unary};
+use super::syntax::{self, Ast, Form};
+use super::{Compiled, Expr, Resolved, Resolver, is_name};
+use crate::node::every;
+use crate::report::quoted;
+use crate::scalar::{boolean_help, decimal_comma, is_comma_in_number};
+use crate::{Node, Problems};
+
+/// How many operators may be applied one to the result of another. It bounds the stack.
+const MAX_HEIGHT: usize = 128;
+
+/// How a YAML string is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strings {
+    /// As text where text or any value is wanted, and otherwise as an expression.
+    ByType,
+    Expressions,
+}
+
+struct Typed {
+    op: Op,
+    ty: Type,
+    /// Whether any reference is inside.
+    reads: bool,
+    /// The bytes of the scalar that it came from.
+    at: Range<usize>,
+}
+
+impl Typed {
+    fn constant(value: Value, at: Range<usize>) -> Self {
+        Typed {
+            ty: value.ty(),
+            op: Op::Constant(value),
+            reads: false,
+            at,
+        }
+    }
+}
+
+pub(super) struct Lowering<'a, R> {
+    /// The node at hand.
+    node: &'a Node,
+    strings: Strings,
+    resolve: &'a mut Resolver<'a, R>,
+    problems: &'a mut Problems,
+    /// By name, with whether the value is needed. An index is a slot.
+    references: IndexMap<Arc<str>, (R, bool)>,
+    /// Inside a branch that may not be taken, where `1 / 0` is not yet a fault.
+    conditional: bool,
+}
+
+impl<'a, R> Lowering<'a, R> {
+    pub fn compile(
+        node: &'a Node,
+        want: Type,
+        strings: Strings,
+        resolve: &'a mut Resolver<'a, R>,
+        problems: &'a mut Problems,
+    ) -> Option<Expr<R>> {
+        let mut lowering = Lowering {
+            node,
+            strings,
+            resolve,
+            problems,
+            references: IndexMap::new(),
+            conditional: false,
+        };
+        let Typed { op, ty, .. } = lowering.value(node, want)?;
+        let split = |(name, (to, needed))| ((name, to), needed);
+        let (references, needed) = lowering.references.into_iter().map(split).unzip();
+        Some(Expr(Arc::new(Compiled {
+            op,
+            ty,
+            text: node.to_string().trim_end_matches('\n').into(),
+            references,
+            needed,
+        })))
+    }
+
+    fn value(&mut self, node: &'a Node, want: Type) -> Option<Typed> {
+        self.node = node;
+        if node.meaning().is_none() && want != Type::Any {
+            let message = format!("expected {want}, found {}", node.found());
+            return self.refuse(0..0, message, "");
+        }
+        if let Some(items) = node.as_list() {
+            let items = every(items.iter().map(|item| self.value(item, want)))?;
+            return self.gather(items, Type::Any, Op::List);
+        }
+        if let Some(entries) = node.as_map() {
+            let values = every(entries.iter().map(|entry| self.value(&entry.value, want)))?;
+            let keys = entries.iter().map(|entry| entry.key.to_string());
+            return self.gather(values, Type::Any, |ops| Op::Map(keys.zip(ops).collect()));
+        }
+        let (text, all) = (self.text(), 0..self.text().len());
+        let as_text = self.strings == Strings::ByType && matches!(want, Type::Text | Type::Any);
+        let typed = match node.as_str() {
+            Some(_) if !as_text => {
+                let ast = self.problems.keep(syntax::expression(node, text))?;
+                self.lower(&ast, 0)?
+            }
+            Some(_) if text.contains("${") => {
+                let pieces = self.problems.keep(syntax::template(node, text))?;
+                let mut pieces = every(pieces.iter().map(|piece| self.lower(piece, 0)))?;
+                match pieces.len() {
+                    1 => pieces.pop()?,
+                    _ => self.gather(pieces, Type::Text, Op::Join)?,
+                }
+            }
+            None if as_text && want == Type::Text && !node.is_null() => {
+                Typed::constant(text.into(), all)
+            }
+            _ => Typed::constant(self.problems.keep(node.scalar_value())?, all),
+        };
+        self.expect(typed, want)
+    }
+
+    fn lower(&mut self, ast: &Ast<'_>, depth: usize) -> Option<Typed> {
+        let at = ast.at.clone();
+        if depth > MAX_HEIGHT {
+            return self.too_long();
+        }
+        match &ast.form {
+            Form::Word(word) => self.word(word, at),
+            Form::Text(text) => Some(Typed::constant(text.as_str().into(), at)),
+            Form::Path(path) => self.path(path, at, depth),
+            Form::Call(name, args) => self.call(name, args, at, depth + 1),
+            Form::Binary(op, operands) => {
+                let left = self.lower(&operands[0], depth + 1);
+                let right = match op {
+                    Binary::And | Binary::Or => self.branch(&operands[1], depth + 1),
+                    _ => self.lower(&operands[1], depth + 1),
+                };
+                self.binary(*op, left?, right?, at)
+            }
+            Form::Choose(parts) => self.choose(parts, at, depth + 1),
+        }
+    }
+
+    fn branch(&mut self, ast: &Ast<'_>, depth: usize) -> Option<Typed> {
+        let outer = std::mem::replace(&mut self.conditional, true);
+        let typed = self.lower(ast, depth);
+        self.conditional = outer;
+        typed
+    }
+
+    fn word(&mut self, word: &str, at: Range<usize>) -> Option<Typed> {
+        let word_node = Node::scalar(self.node.part(at.clone()), word, true);
+        match self.problems.keep(word_node.scalar_value())? {
+            Value::Text(_) => {
+                let message = format!("{} is not a number", quoted(word));
+                self.refuse(at, message, "write the number alone, without a unit")
+            }
+            value => Some(Typed::constant(value, at)),
+        }
+    }
+
+    fn path(&mut self, path: &[&str], at: Range<usize>, depth: usize) -> Option<Typed> {
+        let (to, ty, used) = match self.resolve(path, &at)? {
+            Resolved::Constant(value) => return Some(Typed::constant(value, at)),
+            Resolved::Reference { to, ty, used } => (to, ty, used),
+        };
+        let (name, fields) = path.split_at(used.min(path.len()));
+        if let Some(field) = fields.first().filter(|_| ty != Type::Any) {
+            let (name, field) = (quoted(&name.join(".")), quoted(field));
+            return self.refuse(at, format!("{name} is {ty} and has no field {field}"), "");
+        }
+        if depth + fields.len() > MAX_HEIGHT {
+            return self.too_long();
+        }
+        let read = Op::Read(self.slot(name, to, true), ty);
+        let op = fields.iter().fold(read, |base, field| {
+            let field = Op::Constant((*field).into());
+            Op::Binary(Binary::Index, Box::new([base, field]))
+        });
+        self.fold(op, ty, true, at)
+    }
+
+    fn resolve(&mut self, path: &[&str], at: &Range<usize>) -> Option<Resolved<R>> {
+        let unresolved = match (self.resolve)(path) {
+            Ok(resolved) => return Some(resolved),
+            Err(unresolved) => unresolved,
+        };
+        // `y` and `n` are more often an axis or a count than a boolean.
+        let help = match path {
+            [word] if word.len() > 1 => boolean_help(word),
+            _ => None,
+        };
+        self.refuse(
+            at.clone(),
+            unresolved.message,
+            &help.unwrap_or(unresolved.help),
+        )
+    }
+
+    fn slot(&mut self, name: &[&str], to: R, needed: bool) -> usize {
+        let entry = self.references.entry(name.join(".").into());
+        let slot = entry.index();
+        entry.or_insert((to, false)).1 |= needed;
+        slot
+    }
+
+    fn call(&mut self, name: &str, args: &[Ast], at: Range<usize>, depth: usize) -> Option<Typed> {
+        let unary = Unary::NAMED.iter().find(|(known, _)| *known == name);
+        match (name, unary, args) {
+            (_, Some((_, op)), [arg]) => {
+                let operand = self.lower(arg, depth)?;
+                self.unary(*op, operand, at)
+            }
+            ("fresh", _, [arg]) => self.fresh(arg, at),
+            ("min" | "max", _, [_, _, rest @ ..]) if rest.is_empty() || !self.has_comma(args) => {
+                let op = if name == "min" {
+                    Binary::Min
+                } else {
+                    Binary::Max
+                };
+                let depth = depth + rest.len();
+                let mut args = every(args.iter().map(|arg| self.lower(arg, depth)))?.into_iter();
+                let first = args.next()?;
+                args.try_fold(first, |left, right| {
+                    self.binary(op, left, right, at.clone())
+                })
+            }
+            _ => self.bad_call(name, unary.is_some(), args, at),
+        }
+    }
+
+    /// Whether two of the arguments may be one number with a decimal comma.
+    fn has_comma(&self, args: &[Ast]) -> bool {
+        let ends_in_comma = |arg: &Ast| is_comma_in_number(self.text(), arg.at.end);
+        args.iter().any(ends_in_comma)
+    }
+
+    fn bad_call(
+        &mut self,
+        name: &str,
+        unary: bool,
+        args: &[Ast],
+        at: Range<usize>,
+    ) -> Option<Typed> {
+        let takes = match name {
+            "min" | "max" => "two or more values",
+            _ if unary || name == "fresh" => "one value",
+            _ => {
+                let known = Unary::NAMED.iter().map(|(name, _)| *name);
+                let known = known.filter(|name| is_name(name));
+                let help = syntax::operator_for(name)
+                    .unwrap_or_else(|| suggest(name, known.chain(["min", "max", "fresh"])));
+                return self.refuse(at, format!("unknown function {}", quoted(name)), &help);
+            }
+        };
+        if self.has_comma(args) {
+            let span = self.node.part(at.clone());
+            self.problems.push(decimal_comma(&self.text()[at], span));
+            return None;
+        }
+        let message = format!("`{name}` takes {takes}, found {}", args.len());
+        self.refuse(at, message, "")
+    }
+
+    fn fresh(&mut self, arg: &Ast<'_>, at: Range<usize>) -> Option<Typed> {
+        if let Form::Path(path) = &arg.form {
+            match self.resolve(path, &arg.at)? {
+                Resolved::Constant(_) => return Some(Typed::constant(true.into(), at)),
+                Resolved::Reference { to, used, .. } if used >= path.len() => {
+                    let op = Op::Fresh(self.slot(path, to, false));
+                    return self.fold(op, Type::Bool, true, at);
+                }
+                Resolved::Reference { .. } => {}
+            }
+        }
+        let message = "`fresh` takes the name of a signal and nothing else";
+        self.refuse(arg.at.clone(), message, "write it like `fresh(io.air)`")
+    }
+
+    fn choose(&mut self, parts: &[Ast; 3], at: Range<usize>, depth: usize) -> Option<Typed> {
+        let test = self.lower(&parts[0], depth);
+        let test = test.and_then(|test| self.expect(test, Type::Bool));
+        let (yes, no) = (self.branch(&parts[1], depth), self.branch(&parts[2], depth));
+        let (test, yes, no) = (test?, yes?, no?);
+        let ty = match (yes.ty, no.ty) {
+            (Type::Any, _) | (_, Type::Any) => Type::Any,
+            (a, b) if a.accepts(b) => a,
+            (a, b) if b.accepts(a) => b,
+            _ => {
+                let (yes, no) = (self.describe(&yes), self.describe(&no));
+                let message = format!("the results of `?:` differ in type: {yes} and {no}");
+                return self.refuse(at, message, "");
+            }
+        };
+        let (reads, widen) = (test.reads || yes.reads || no.reads, yes.ty != no.ty);
+        let mut op = Op::Choose(Box::new([test.op, yes.op, no.op]));
+        if widen {
+            op = Op::Unary(Unary::Expect(ty), Box::new(op));
+        }
+        self.fold(op, ty, reads, at)
+    }
+
+    fn expect(&mut self, typed: Typed, want: Type) -> Option<Typed> {
+        if want == Type::Any || want == typed.ty {
+            return Some(typed);
+        }
+        let at = typed.at.clone();
+        self.unary(Unary::Expect(want), typed, at)
+    }
+
+    fn unary(&mut self, op: Unary, operand: Typed, at: Range<usize>) -> Option<Typed> {
+        let Some(ty) = op.ty(operand.ty) else {
+            let written = &self.text()[operand.at.clone()];
+            let help = match (op, operand.ty) {
+                (Unary::Not, _) => "to deny a comparison, put it in brackets: `!(a > b)`".into(),
+                (Unary::Expect(Type::Bool), _) => {
+                    boolean_help(written).unwrap_or_else(|| "compare it with something".into())
+                }
+                (Unary::Expect(Type::Int), Type::Float) => "use `round`, `floor` or `ceil`".into(),
+                (Unary::Expect(Type::Text), _) => "make text of it with `text(…)`".into(),
+                _ => String::new(),
+            };
+            return self.refuse(at, op.mismatch(&self.describe(&operand)), &help);
+        };
+        self.fold(Op::Unary(op, Box::new(operand.op)), ty, operand.reads, at)
+    }
+
+    fn binary(&mut self, op: Binary, left: Typed, right: Typed, at: Range<usize>) -> Option<Typed> {
+        let Some(ty) = op.ty(left.ty, right.ty) else {
+            let has = |ty| left.ty == ty || right.ty == ty;
+            let help = match op {
+                Binary::Equal | Binary::Unequal if has(Type::Bool) => {
+                    "test true or false as it is, or with `!` in front"
+                }
+                Binary::Less | Binary::AtMost if left.ty == Type::Bool => {
+                    "write a range as `low < x && x < high`"
+                }
+                Binary::Add if has(Type::Text) => "make text of a value with `text(…)`",
+                _ => "",
+            };
+            let message = op.mismatch(&self.describe(&left), &self.describe(&right));
+            return self.refuse(at, message, help);
+        };
+        let by_zero = right.op.constant().and_then(Value::as_f64) == Some(0.0);
+        if matches!(op, Binary::Divide | Binary::Remainder) && by_zero && !self.conditional {
+            return self.refuse(at, "division by zero", "");
+        }
+        let reads = left.reads || right.reads;
+        self.fold(Op::Binary(op, Box::new([left.op, right.op])), ty, reads, at)
+    }
+
+    fn gather(
+        &mut self,
+        parts: Vec<Typed>,
+        ty: Type,
+        op: impl FnOnce(Vec<Op>) -> Op,
+    ) -> Option<Typed> {
+        let reads = parts.iter().any(|part| part.reads);
+        let op = op(parts.into_iter().map(|part| part.op).collect());
+        self.fold(op, ty, reads, 0..self.text().len())
+    }
+
+    /// Works out now what reads nothing. `false && x` is left alone, since `x` may be stale.
+    fn fold(&mut self, op: Op, ty: Type, reads: bool, at: Range<usize>) -> Option<Typed> {
+        if !reads {
+            match op.eval(&mut Inputs::new(&mut |_| None)) {
+                Ok(value) => return Some(Typed::constant(value, at)),
+                Err(cause) if !self.conditional => return self.refuse(at, cause, ""),
+                Err(_) => {}
+            }
+        }
+        Some(Typed { op, ty, reads, at })
+    }
+
+    fn text(&self) -> &'a str {
+        self.node.scalar_text().unwrap_or_default()
+    }
+
+    fn describe(&self, typed: &Typed) -> String {
+        format!("{} ({})", quoted(&self.text()[typed.at.clone()]), typed.ty)
+    }
+
+    fn too_long<T>(&mut self) -> Option<T> {
+        let message =
+            format!("the expression chains more operators than the limit of {MAX_HEIGHT}");
+        self.refuse(0..self.text().len(), message, "group them with brackets")
+    }
+
+    fn refuse<T>(&mut self, at: Range<usize>, message: impl Into<String>, help: &str) -> Option<T> {
+        self.problems.add(self.node.part(at), message, help);
+        None
+    }
+}
