@@ -17,7 +17,8 @@ pub(super) fn syntax(text: &str, error: &ScanError) -> Finding {
     let (before, after) = text.split_at_checked(at).unwrap_or((text, ""));
     let start = before.rfind(['\n', '\r']).map_or(0, |end| end + 1);
     let line = text[start..].split(['\n', '\r']).next().unwrap_or_default();
-    if let Some(finding) = tab(text, start) {
+    // Inside `{ }` tabs are allowed, so there the cause is another.
+    if let Some(finding) = tab(text, start).filter(|_| !text.trim_start().starts_with('{')) {
         return finding;
     }
     let span = Span::new(at..at + after.chars().next().map_or(0, char::len_utf8));
@@ -44,7 +45,9 @@ pub(super) fn syntax(text: &str, error: &ScanError) -> Finding {
         _ if in_line(&[": !", "- !", "[!"]) => return tag(span),
         _ if in_line(&["\\"]) => "inside \"…\" a backslash starts an escape; use '…' instead",
         _ if in_line(&["${", " ? ", "&&", "||", "=="]) => QUOTE_IT,
-        _ => "check the indentation, brackets and quotes here and on the line above",
+        _ => {
+            "check the indentation, brackets and quotes here and above; text with `: ` needs quotes"
+        }
     };
     Finding::new(span, format!("this is not YAML: {}", error.info()), help)
 }

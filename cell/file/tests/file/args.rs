@@ -36,6 +36,7 @@ fn bad_arguments_are_refused_with_the_cause() {
         ("{position:5}", "a space after the colon"),
         ("{a: 1, a: 2}", "repeated"),
         ("position=5", "expected a mapping"),
+        ("{\n\t\"a\": 1\n\t\"b\": 2}", "not YAML"),
         ("[1]", "expected a mapping"),
         ("{position: 1", "not YAML"),
         (&"[".repeat(60_000), "limit of 64"),

@@ -289,3 +289,22 @@ fn names_are_letters_of_any_script() {
             .any(is_name)
     );
 }
+
+#[test]
+fn a_condition_on_numbers_and_booleans_allocates_nothing() {
+    let text = "io.part && 입력.부품 && io.24v && !io.door && abs(io.air - presse.température) < 0.1 \
+                && max(count, zero) / 2 > 3 && !fresh(io.lost)";
+    let expr = bare(text).unwrap();
+    let values = Vec::from_iter(
+        expr.references()
+            .iter()
+            .map(|(_, to)| (to, signal(to).unwrap().1)),
+    );
+    let mut read = |name: &String| values.iter().find(|(to, _)| *to == name)?.1.clone();
+    let allocations = |run: &mut dyn FnMut()| allocation_counter::measure(run).count_total;
+    assert_eq!(
+        allocations(&mut || assert_eq!(expr.eval(&mut read), Ok(true.into()))),
+        0
+    );
+    assert!(allocations(&mut || drop(expr.explain(&mut read))) > 0);
+}
