@@ -1,0 +1,193 @@
+//! Putting a run to sleep on what it read, and waking it.
+
+use super::Control;
+use crate::clock::{Deadline, NEVER, Nanos};
+use crate::record::{Record, add};
+use crate::track::{Read, tracked};
+use crate::{EventKind, Handle, RunId};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+
+/// The runs that are to be woken at a time, on each clock.
+#[derive(Default)]
+pub(super) struct Alarms {
+    logical: Queue,
+    real: Queue,
+}
+
+#[derive(Default)]
+struct Queue(RefCell<BTreeMap<(Nanos, RunId), Rc<Record>>>);
+
+impl Queue {
+    fn reschedule(&self, run: &Rc<Record>, old: Nanos, new: Nanos) {
+        if old != NEVER {
+            self.0.borrow_mut().remove(&(old, run.id));
+        }
+        if new != NEVER {
+            self.0.borrow_mut().insert((new, run.id), run.clone());
+        }
+    }
+
+    #[inline]
+    fn first(&self) -> Nanos {
+        self.0
+            .borrow()
+            .first_key_value()
+            .map_or(NEVER, |((time, _), _)| *time)
+    }
+
+    /// An alarm stays queued until its run's turn takes it out.
+    #[inline]
+    fn ring(&self, now: Nanos) {
+        if self.first() <= now {
+            self.0
+                .borrow()
+                .range(..=(now, RunId(u64::MAX)))
+                .for_each(|(_, run)| run.wake());
+        }
+    }
+}
+
+/// Wakes a run from any thread, when a run, job or reply that it waits for ends.
+struct RemoteWake {
+    run: RunId,
+    pump: Handle,
+}
+
+impl Wake for RemoteWake {
+    fn wake(self: Arc<Self>) {
+        self.pump.deliver(|mail| mail.woken.push(self.run));
+    }
+}
+
+impl Control {
+    pub(super) fn park(&self, run: &Rc<Record>, polled: bool, timeout: Nanos) {
+        self.ask_wake(Deadline::logical(
+            run.step_began.get().saturating_add(timeout),
+        ));
+        self.set_alarm(run, self.wake_request.get());
+        run.timeout.set(timeout);
+        run.wait.borrow_mut().polled = polled;
+        let read_nothing = self.reads.borrow().is_empty();
+        self.subscribe(run);
+        if polled {
+            self.polling.borrow_mut().push(run.clone());
+        } else if read_nothing && run.alarm.get() == Deadline::NEVER && !run.warned.replace(true) {
+            self.emit(run, EventKind::WaitsOnNothing);
+        }
+    }
+
+    fn subscribe(&self, run: &Rc<Record>) {
+        let mut wait = run.wait.borrow_mut();
+        // Polled steps that wake each other through signals would never let the pump sleep.
+        let follows_signals = !wait.polled || run.true_since.get().is_some();
+        for read in self.reads.borrow_mut().drain(..) {
+            match read {
+                Read::Source(source, version) if follows_signals => {
+                    if source.version.get() != version {
+                        run.wake();
+                    }
+                    source.subscribe(run);
+                    wait.sources.push(source);
+                }
+                Read::Source(..) => {}
+                Read::Latch(latch) => {
+                    let remote = || {
+                        Waker::from(Arc::new(RemoteWake {
+                            run: run.id,
+                            pump: self.handle(),
+                        }))
+                    };
+                    match latch.watch(run.waker.get_or_init(remote)) {
+                        Some(watch) => wait.watches.push(watch),
+                        None => run.wake(),
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn set_alarm(&self, run: &Rc<Record>, new: Deadline) {
+        let old = run.alarm.replace(new);
+        self.alarms
+            .logical
+            .reschedule(run, old.logical, new.logical);
+        self.alarms.real.reschedule(run, old.real, new.real);
+        run.parked.set(true);
+    }
+
+    #[inline]
+    pub(super) fn unpark(&self, run: &Rc<Record>) {
+        if run.parked.get() {
+            self.set_alarm(run, Deadline::NEVER);
+            run.parked.set(false);
+            add(&run.wait_number, 1);
+            let mut wait = run.wait.borrow_mut();
+            wait.sources.clear();
+            wait.watches.clear();
+            wait.polled = false;
+        }
+    }
+
+    #[inline]
+    pub(super) fn ring_alarms(&self) {
+        self.alarms.logical.ring(self.clock.now());
+        self.alarms.real.ring(self.clock.real());
+    }
+
+    pub(super) fn first_alarm(&self) -> Deadline {
+        Deadline {
+            logical: self.alarms.logical.first(),
+            real: self.alarms.real.first(),
+        }
+    }
+
+    /// Wakes a run for its mail, unless it has since gone on to wait for something else.
+    pub(super) fn wake_by_mail(&self, run: RunId) {
+        let answered = |run: &Rc<Record>| {
+            run.wait
+                .borrow()
+                .watches
+                .iter()
+                .any(|watch| watch.latch.is_open())
+        };
+        if let Some(run) = self.record(run).filter(answered) {
+            run.wake();
+        }
+    }
+
+    /// Samples the settling conditions whose inputs the last hook, post or step changed, so that
+    /// a glitch restarts the settling even if it is over before the run's own turn.
+    #[inline]
+    pub(super) fn sample_unsettled(&self) {
+        if !self.agenda.unsettled.borrow().is_empty() {
+            self.agenda
+                .unsettled
+                .take()
+                .iter()
+                .for_each(|run| self.sample(run));
+        }
+    }
+
+    fn sample(&self, run: &Rc<Record>) {
+        if run.true_since.get().is_none() || (run.ending.get() && !run.in_cleanup()) {
+            return;
+        }
+        let wake_request = self.wake_request.get();
+        self.reads.borrow_mut().clear();
+        match tracked(&self.reads, || {
+            self.call(run, "condition", |body| body.sample(self, run))
+        }) {
+            Ok(true) => self.subscribe(run),
+            Ok(false) => run.true_since.set(None),
+            Err(failure) => {
+                run.true_since.set(None);
+                self.fail_quietly(run, *failure);
+            }
+        }
+        self.wake_request.set(wake_request);
+    }
+}

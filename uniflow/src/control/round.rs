@@ -1,0 +1,191 @@
+//! One round: hooks, posts, then a turn for each run that has work.
+
+use super::Control;
+use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
+use crate::handle::Post;
+use crate::record::{Ready, Record};
+use crate::{ClockKind, EventKind, RoundProfile};
+use std::mem;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+type Hook = Box<dyn FnMut(&Control)>;
+
+/// The parts of a pump that only its owner touches.
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub before: Vec<Hook>,
+    pub after: Vec<Hook>,
+    /// This round's runs. Kept between rounds for its allocation.
+    turns: Vec<Ready>,
+}
+
+impl Control {
+    /// Runs a round, starting from the clock's last sample.
+    pub(crate) fn run_round(&self, hooks: &mut Hooks) {
+        let shared = &*self.handle.0;
+        let began = self.clock.real();
+        let manual = self.clock.kind == ClockKind::Manual;
+        shared
+            .round_began
+            .store(if manual { self.handle.age() } else { began }, Relaxed);
+        self.in_round.set(true);
+        self.progressed.set(false);
+        self.wake_request.set(Deadline::NEVER);
+
+        let posts = if shared.doorbell.answer() {
+            self.read_mail()
+        } else {
+            Vec::new()
+        };
+        self.sample_unsettled();
+        let mut hook_time = self.run_hooks(&mut hooks.before);
+        let post_time = if posts.is_empty() {
+            0
+        } else {
+            self.run_posts(posts)
+        };
+
+        let wake_request = self.wake_request.get();
+        self.ring_alarms();
+        self.polling
+            .borrow_mut()
+            .drain(..)
+            .for_each(|run| run.wake());
+        mem::swap(&mut hooks.turns, &mut self.agenda.ready.borrow_mut());
+        hooks.turns.sort_unstable_by_key(|ready| ready.order);
+        let mut slowest: (Nanos, Option<&Record>) = (0, None);
+        for Ready { run, .. } in &hooks.turns {
+            let before = self.clock.real();
+            self.turn(run);
+            self.sample_unsettled();
+            if self.clock.real() - before > slowest.0 {
+                slowest = (self.clock.real() - before, Some(run));
+            }
+        }
+        self.wake_request.set(wake_request);
+        hook_time += self.run_hooks(&mut hooks.after);
+        let polling = !self.polling.borrow().is_empty();
+        self.next_poll.set(if polling {
+            self.clock.after(nanos(self.config.stay_interval).max(1))
+        } else {
+            Deadline::NEVER
+        });
+
+        let total = self.clock.real() - began;
+        {
+            let mut stats = self.stats.borrow_mut();
+            stats.rounds += 1;
+            stats.busy += total;
+            stats.longest_round = stats.longest_round.max(total);
+        }
+        if self.observed {
+            let profile = RoundProfile {
+                total: duration(total),
+                hooks: duration(hook_time),
+                posts: duration(post_time),
+                slowest_step: duration(slowest.0),
+                turns: hooks.turns.len(),
+            };
+            self.emit_pump(EventKind::Round(&profile));
+            if total > self.slow_round {
+                let (run, step) = slowest.1.map(|run| (run.id, self.step_id(run))).unzip();
+                self.emit_at(run, step, EventKind::SlowRound(&profile));
+            }
+        }
+        hooks.turns.clear();
+        self.in_round.set(false);
+        shared.round_began.store(NEVER, Relaxed);
+    }
+
+    /// Acts on everything that other threads sent, except the posts, which it returns.
+    fn read_mail(&self) -> Vec<Post> {
+        let shared = &*self.handle.0;
+        let woken_at = shared.woken_at.swap(NEVER, Relaxed);
+        let (posts, cancels, woken, outside_time) = shared.doorbell.mail(|mail| {
+            (
+                mem::take(&mut mail.posts),
+                mem::take(&mut mail.cancels),
+                mem::take(&mut mail.woken),
+                mail.outside_time,
+            )
+        });
+        if self.clock.kind == ClockKind::External {
+            self.clock.follow(outside_time);
+        }
+        if woken_at != NEVER {
+            self.emit_pump(EventKind::Woken(duration(self.real_time_since(woken_at))));
+        }
+        if shared.stop.load(Acquire) {
+            self.begin_stop();
+        }
+        for (run, reason) in cancels {
+            self.cancel(run, &reason);
+        }
+        woken.into_iter().for_each(|run| self.wake_by_mail(run));
+        for (index, post) in posts.iter().enumerate() {
+            self.emit_pump(EventKind::PostSubmitted {
+                caller: post.caller,
+                depth: index + 1,
+            });
+        }
+        posts
+    }
+
+    #[inline]
+    fn run_hooks(&self, hooks: &mut [Hook]) -> Nanos {
+        let mut took = 0;
+        for hook in hooks {
+            self.shield("hook", || hook(self));
+            self.sample_unsettled();
+            took += self.clock.sample();
+        }
+        took
+    }
+
+    fn run_posts(&self, posts: Vec<Post>) -> Nanos {
+        let began = self.clock.real();
+        for Post {
+            callback,
+            caller,
+            sent,
+        } in posts
+        {
+            let waited = duration(self.real_time_since(sent));
+            self.shield("post", || callback(self));
+            self.sample_unsettled();
+            let body = duration(self.clock.sample());
+            self.stats.borrow_mut().posts += 1;
+            self.emit_pump(EventKind::PostExecuted {
+                caller,
+                waited,
+                body,
+            });
+        }
+        self.clock.real() - began
+    }
+
+    /// The time since another thread's stamp, which means nothing on the manual clock.
+    fn real_time_since(&self, stamp: Nanos) -> Nanos {
+        if self.clock.kind == ClockKind::Manual {
+            0
+        } else {
+            self.clock.real().saturating_sub(stamp)
+        }
+    }
+
+    /// Whether a round would find work right now, whatever the time.
+    #[inline]
+    pub(crate) fn has_work(&self) -> bool {
+        !self.agenda.ready.borrow().is_empty()
+            || self.handle.0.doorbell.is_rung()
+            // What one flow did may be what a polling one waits for.
+            || (self.progressed.get() && !self.polling.borrow().is_empty())
+    }
+
+    /// When time alone will bring work.
+    pub(crate) fn next_alarm(&self) -> Deadline {
+        self.first_alarm()
+            .earliest(self.next_poll.get())
+            .earliest(self.wake_request.get())
+    }
+}
