@@ -47,6 +47,8 @@ pub(crate) struct Shared {
     pub(crate) scans_begun: Cell<u64>,
     /// The number of the latest scan that succeeded.
     pub(crate) scan_done: Cell<u64>,
+    /// The next scan is wanted at once.
+    pub(crate) hurry: Cell<bool>,
     pub(crate) in_control: Cell<bool>,
     /// The Modbus request of each lane.
     pub(crate) slots: RefCell<[Slot; 4]>,
@@ -82,10 +84,18 @@ impl Context {
     }
 
     fn set(&self, signal: usize, value: Option<Value>) {
-        let known = &mut self.0.signals.borrow_mut()[signal];
+        let mut signals = self.0.signals.borrow_mut();
+        let count = signals.len();
+        let known = &mut signals[signal];
         if *known != value {
             *known = value;
-            self.0.changed.borrow_mut().push(signal);
+            let mut changed = self.0.changed.borrow_mut();
+            changed.push(signal);
+            // Nobody looks while the device is not up, and it may report for ever meanwhile.
+            if changed.len() > 2 * count {
+                changed.sort_unstable();
+                changed.dedup();
+            }
         }
     }
 

@@ -1,5 +1,15 @@
 //! Simulated devices, and the rig that serves them on the wire and in virtual time.
 
+mod bench;
+mod fault;
+pub(crate) mod line;
 mod model;
+mod pty;
+mod rig;
+mod serve;
 
+pub use bench::Bench;
+pub use fault::LinkFault;
 pub use model::{Manners, ModbusSimulator, SerialSimulator, Simulation, Simulator};
+pub use rig::{Devices, Rig};
+pub use serve::Served;

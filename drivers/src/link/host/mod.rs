@@ -1,0 +1,361 @@
+//! Hosts one driver: its scans, health and reports here, and its commands in the modules below.
+
+mod stops;
+mod tasks;
+mod writes;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use uniflow_value::{Args, Fault, code};
+
+use super::backoff::Backoff;
+use super::mailbox::{Mailbox, Order};
+use super::wiring::Seat;
+use crate::driver::context::{Lane, Shared};
+use crate::driver::erased::{Hosted, Work};
+use crate::{Command, CommandId, Context, Description, DeviceSpec, Health, Report};
+
+/// This many failures in a row put a device down.
+pub(crate) const TRIES: u8 = 3;
+
+pub(crate) const NEVER: Duration = Duration::MAX;
+
+enum Phase {
+    /// Waits for this time, to connect.
+    Offline(Duration),
+    Connecting(Work),
+    /// Connected: it can be stopped, but has not been scanned yet.
+    Connected,
+    Up,
+}
+
+pub(crate) struct Host {
+    pub(crate) seat: Seat,
+    pub(crate) context: Context,
+    name: String,
+    driver: Rc<dyn Hosted>,
+    description: Description,
+    mailbox: Arc<Mailbox>,
+    phase: Phase,
+    health: Health,
+    backoff: Backoff,
+    /// The running scan, and when it began.
+    scan: Option<(Work, Duration)>,
+    next_scan: Duration,
+    failed_scans: u8,
+    tasks: tasks::Tasks,
+    writes: writes::Writes,
+    stops: stops::Stops,
+    /// Reports that wait for the signals that they follow from.
+    reports: Vec<Report>,
+    due: Duration,
+}
+
+impl Host {
+    pub(crate) fn new(spec: &DeviceSpec, seat: Seat, mailbox: Arc<Mailbox>) -> Self {
+        let description = spec.device.description();
+        let description = description.expect("the device's settings passed their check");
+        let context = Context(Rc::new(Shared {
+            timeout: seat.timeout,
+            signals: vec![None; description.signals.len()].into(),
+            in_control: mailbox.findings.is_none().into(),
+            ..Shared::default()
+        }));
+        Host {
+            seat,
+            name: spec.name.clone(),
+            driver: spec.device.new_driver().attach(context.clone()),
+            context,
+            description,
+            mailbox,
+            phase: Phase::Offline(NEVER),
+            health: Health::Connecting,
+            backoff: Backoff::default(),
+            scan: None,
+            next_scan: NEVER,
+            failed_scans: 0,
+            tasks: Default::default(),
+            writes: Default::default(),
+            stops: Default::default(),
+            reports: Vec::new(),
+            due: NEVER,
+        }
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.context.0
+    }
+
+    /// When it must be stepped next.
+    pub(crate) fn due(&self) -> Duration {
+        self.due
+    }
+
+    /// Something that a future may be waiting for has happened.
+    pub(crate) fn rouse(&mut self) {
+        self.due = Duration::ZERO;
+    }
+
+    pub(crate) fn is_up(&self) -> bool {
+        matches!(self.phase, Phase::Up)
+    }
+
+    pub(crate) fn is_scanning(&self) -> bool {
+        self.scan.is_some()
+    }
+
+    pub(crate) fn link_opened(&mut self) {
+        if let Phase::Offline(time) = &mut self.phase {
+            *time = Duration::ZERO;
+            self.rouse();
+        }
+    }
+
+    pub(crate) fn link_closed(&mut self, now: Duration, fault: Fault) {
+        self.go_down(now, fault);
+        self.phase = Phase::Offline(NEVER);
+    }
+
+    pub(crate) fn close(&mut self) {
+        let fault = Fault::new(code::SHUT_DOWN, "its link is closed");
+        self.end_tasks(&fault);
+        self.end_writes(&fault);
+        self.abandon_stops(&fault);
+        self.publish();
+    }
+
+    pub(crate) fn received(&mut self, now: Duration, bytes: &[u8]) {
+        self.shared().now.set(now);
+        if let Err(fault) = guarded(|| self.driver.received(bytes)) {
+            self.go_down(now, fault);
+        }
+        self.rouse();
+    }
+
+    pub(crate) fn order(&mut self, now: Duration, order: Order) {
+        self.shared().now.set(now);
+        let is_stop = order.is_stop();
+        match order {
+            Order::Command(Command::Task { id, name, args }) => self.queue_task(id, name, args),
+            Order::Command(Command::Write { id, signal, value }) => {
+                self.queue_write(id, signal, value);
+            }
+            Order::Command(Command::Withdraw(id)) => self.withdraw(id),
+            Order::Command(Command::Stop(id)) => self.stop(Some(id), false),
+            Order::Command(Command::Safe(id)) => self.stop(Some(id), true),
+            Order::Command(Command::Hold(id)) => self.hold(id),
+            Order::Command(Command::Resume) => self.resume(),
+            Order::Trip => {
+                self.shared().in_control.set(false);
+                self.stop(None, true);
+            }
+            Order::Rearm => self.shared().in_control.set(true),
+        }
+        if is_stop {
+            let gauges = &self.mailbox.devices[self.seat.id];
+            gauges.stopping.store(true, SeqCst);
+            gauges.stops_in_transit.fetch_sub(1, SeqCst);
+        }
+        self.rouse();
+    }
+
+    /// Polls everything until nothing more can happen at this time.
+    pub(crate) fn step(&mut self, now: Duration) {
+        self.shared().now.set(now);
+        loop {
+            self.shared().wake_at.set(None);
+            let mut progress = self.step_connection(now);
+            if matches!(self.phase, Phase::Connected | Phase::Up) {
+                progress |= self.step_stop(now);
+                progress |= self.step_writes(now);
+                progress |= self.step_tasks(now);
+                progress |= self.step_scan(now);
+            }
+            if !progress {
+                break;
+            }
+        }
+        self.confirm();
+        self.publish();
+        self.due = self.shared().wake_at.get().unwrap_or(NEVER);
+    }
+
+    fn step_connection(&mut self, now: Duration) -> bool {
+        match &mut self.phase {
+            Phase::Offline(time) if now >= *time => {
+                self.phase = Phase::Connecting(self.driver.clone().connect());
+            }
+            Phase::Offline(time) => {
+                self.context.wake_at(*time);
+                return false;
+            }
+            Phase::Connecting(work) => match poll(&self.context, Lane::Scan, work) {
+                None => return false,
+                Some(Ok(())) => {
+                    self.phase = Phase::Connected;
+                    self.next_scan = now;
+                }
+                Some(Err(fault)) => self.go_down(now, fault),
+            },
+            Phase::Connected | Phase::Up => return false,
+        }
+        true
+    }
+
+    fn step_scan(&mut self, now: Duration) -> bool {
+        let shared = &self.context.0;
+        if self.scan.is_none() && (shared.hurry.take() || now >= self.next_scan) {
+            shared.scans_begun.set(shared.scans_begun.get() + 1);
+            // Keeps to the rate, but does not make up for scans that were missed.
+            let next = self.next_scan.min(now) + self.seat.scan;
+            self.next_scan = if next > now {
+                next
+            } else {
+                now + self.seat.scan
+            };
+            self.scan = Some((self.driver.clone().scan(), now));
+        }
+        let Some((work, began)) = &mut self.scan else {
+            self.context.wake_at(self.next_scan);
+            return false;
+        };
+        let began = *began;
+        let Some(result) = poll(&self.context, Lane::Scan, work) else {
+            return false;
+        };
+        self.scan = None;
+        match result {
+            Ok(()) => {
+                shared.scan_done.set(shared.scans_begun.get());
+                self.mailbox.devices[self.seat.id].sampled_at(began);
+                self.failed_scans = 0;
+                if !self.is_up() {
+                    self.come_up(now - began);
+                }
+            }
+            Err(fault) => {
+                self.failed_scans += 1;
+                if self.failed_scans >= TRIES {
+                    self.go_down(now, fault);
+                }
+            }
+        }
+        true
+    }
+
+    fn come_up(&mut self, scan: Duration) {
+        tracing::debug!(device = self.name, "device is up");
+        self.phase = Phase::Up;
+        self.backoff.reset();
+        self.shared().alarm_changed.set(true);
+        if let Some(findings) = &self.mailbox.findings {
+            let signals = 0..self.description.signals.len();
+            let findings = &mut findings.lock()[self.seat.id];
+            findings.raw = signals.map(|signal| self.driver.raw(signal)).collect();
+            findings.scan = scan;
+            self.next_scan = NEVER;
+        }
+    }
+
+    /// Gives the device up for now. What was running fails, and a stop stays pending.
+    pub(crate) fn go_down(&mut self, now: Duration, fault: Fault) {
+        let fault = Fault::new(code::DEVICE_DOWN, fault.message);
+        self.publish();
+        let was_up = self.is_up();
+        self.phase = Phase::Offline(now + self.backoff.next());
+        self.scan = None;
+        self.failed_scans = 0;
+        let shared = &self.context.0;
+        for (signal, known) in shared.signals.borrow_mut().iter_mut().enumerate() {
+            if known.take().is_some() && was_up {
+                let value = None;
+                self.reports.push(Report::Signal { signal, value });
+            }
+        }
+        shared.changed.borrow_mut().clear();
+        shared.alarm.take();
+        self.set_health(Health::Down(fault.clone()));
+        self.end_tasks(&fault);
+        self.end_writes(&fault);
+        self.suspend_stops();
+        // A driver that panics here is down already.
+        let _ = guarded(|| self.driver.lost());
+        self.rouse();
+    }
+
+    fn set_health(&mut self, health: Health) {
+        if self.health != health {
+            self.health = health.clone();
+            self.reports.push(Report::Health(health));
+        }
+    }
+
+    /// Why a new task or write cannot be taken, if it cannot.
+    fn down(&self) -> Option<Fault> {
+        match &self.health {
+            Health::Down(fault) => Some(fault.clone()),
+            _ => None,
+        }
+    }
+
+    /// Ends a task or a write.
+    fn finish(&mut self, id: CommandId, result: Result<Args, Fault>) {
+        let gauges = &self.mailbox.devices[self.seat.id];
+        gauges.unfinished.fetch_sub(1, SeqCst);
+        self.reports.push(Report::Finished(id, result));
+    }
+
+    fn publish(&mut self) {
+        let shared = &self.context.0;
+        if self.is_up() {
+            let mut changed = shared.changed.borrow_mut();
+            let alarm = shared
+                .alarm_changed
+                .take()
+                .then(|| shared.alarm.borrow().clone());
+            let health = alarm.map(|alarm| alarm.map_or(Health::Up, Health::Alarm));
+            let health = health.filter(|health| *health != self.health);
+            if !changed.is_empty() || health.is_some() {
+                changed.sort_unstable();
+                changed.dedup();
+                self.health = health.clone().unwrap_or_else(|| self.health.clone());
+                let values = shared.signals.borrow();
+                let signals = changed.drain(..).map(|signal| {
+                    let value = values[signal].clone();
+                    Report::Signal { signal, value }
+                });
+                let news = signals.chain(health.map(Report::Health));
+                self.reports.splice(..0, news);
+            }
+        }
+        if !self.reports.is_empty() {
+            self.mailbox.post(self.seat.id, &mut self.reports);
+        }
+    }
+}
+
+/// Polls a driver's future once. Nothing needs waking: the host polls again after every event.
+fn poll<T>(context: &Context, lane: Lane, work: &mut Work<T>) -> Option<Result<T, Fault>> {
+    context.0.lane.set(lane);
+    let mut cx = std::task::Context::from_waker(Waker::noop());
+    match guarded(|| work.as_mut().poll(&mut cx)) {
+        Ok(Poll::Pending) => None,
+        Ok(Poll::Ready(result)) => Some(result),
+        Err(fault) => Some(Err(fault)),
+    }
+}
+
+/// Keeps one driver's panic from taking the bus, and so the other devices' stops, with it.
+fn guarded<T>(call: impl FnOnce() -> T) -> Result<T, Fault> {
+    catch_unwind(AssertUnwindSafe(call))
+        .map_err(|_| Fault::new(code::DEVICE_FAULT, "its driver panicked"))
+}
+
+fn stopped(what: &str) -> Fault {
+    Fault::new(code::STOPPED, what)
+}

@@ -1,0 +1,140 @@
+//! A device's output writes, in order, and its safe state.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use uniflow_value::{Args, Fault, Param, Value, code};
+
+use super::{Host, poll, stopped};
+use crate::CommandId;
+use crate::driver::context::Lane;
+use crate::driver::erased::Work;
+use crate::modbus::Progress;
+
+#[derive(Default)]
+pub(super) struct Writes {
+    queue: VecDeque<(CommandId, usize, Value)>,
+    running: Option<(CommandId, Work)>,
+    /// Acknowledged writes, each with the number of the last scan that began before that.
+    written: VecDeque<(CommandId, u64)>,
+}
+
+impl Host {
+    pub(super) fn queue_write(&mut self, id: CommandId, signal: usize, value: Value) {
+        match self.down().map_or_else(|| self.fit(signal, &value), Err) {
+            Ok(value) => self.writes.queue.push_back((id, signal, value)),
+            Err(fault) => self.finish(id, Err(fault)),
+        }
+    }
+
+    /// `value` as the output's type, if it fits.
+    fn fit(&self, signal: usize, value: &Value) -> Result<Value, Fault> {
+        let spec = self.description.signals.get(signal);
+        let Some((spec, output)) = spec.and_then(|s| Some((s, s.output.as_ref()?))) else {
+            return Err(Fault::new(code::BAD_ARGUMENT, "the signal is no output"));
+        };
+        let param = Param::new(&spec.name, spec.ty, "");
+        match output.range {
+            Some([low, high]) => param.range(low, high).check(value),
+            None => param.check(value),
+        }
+    }
+
+    pub(super) fn withdraw(&mut self, id: CommandId) {
+        let Writes { queue, running, .. } = &mut self.writes;
+        let place = queue.iter().position(|(queued, ..)| *queued == id);
+        // One that is on the wire or past it finishes as it would have.
+        let slots = self.context.0.slots.borrow();
+        let slot = &slots[Lane::Write as usize];
+        let on_wire = matches!(slot.progress, Progress::Sent | Progress::Done(_))
+            && !slot.operation.is_read();
+        drop(slots);
+        if place.and_then(|place| queue.remove(place)).is_some()
+            || running.take_if(|(own, _)| *own == id && !on_wire).is_some()
+        {
+            self.finish(id, Err(stopped("the write was withdrawn")));
+        }
+    }
+
+    pub(super) fn end_writes(&mut self, fault: &Fault) {
+        let writes = std::mem::take(&mut self.writes);
+        let written = writes.written.into_iter().map(|(id, _)| id);
+        let queued = writes.queue.into_iter().map(|(id, ..)| id);
+        for id in written
+            .chain(writes.running.map(|(id, _)| id))
+            .chain(queued)
+        {
+            self.finish(id, Err(fault.clone()));
+        }
+    }
+
+    /// Whether the write lane is busy with the safe state, which goes before tasks.
+    pub(crate) fn is_making_safe(&self) -> bool {
+        self.stops.safe.attempt.is_some()
+    }
+
+    pub(super) fn safe_outputs(&self) -> impl Iterator<Item = (usize, &Value)> {
+        let signals = self.description.signals.iter().enumerate();
+        signals.filter_map(|(index, spec)| Some((index, spec.output.as_ref()?.safe.as_ref()?)))
+    }
+
+    pub(super) fn step_writes(&mut self, now: Duration) -> bool {
+        let scanned = self.shared().scan_done.get();
+        while let Some(&(id, _)) = self.writes.written.front().filter(|w| w.1 < scanned) {
+            self.writes.written.pop_front();
+            self.finish(id, Ok(Args::new()));
+        }
+        if let Some(work) = &mut self.stops.safe.attempt {
+            let result = poll(&self.context, Lane::Write, work);
+            let settle = |result| self.stops.safe.settle(&self.name, now, result);
+            return result.map(settle).is_some();
+        }
+        if self.stops.safe.is_due(self, now) {
+            self.stops.safe.attempt = Some(self.make_safe());
+            return true;
+        }
+        if let Some((id, work)) = &mut self.writes.running {
+            let id = *id;
+            match poll(&self.context, Lane::Write, work) {
+                None => return false,
+                Some(Ok(())) => {
+                    let begun = self.shared().scans_begun.get();
+                    self.writes.written.push_back((id, begun));
+                    self.shared().hurry.set(true);
+                }
+                Some(Err(fault)) => self.finish(id, Err(fault)),
+            }
+            self.writes.running = None;
+            return true;
+        }
+        if !self.is_up() {
+            return false;
+        }
+        let Some((id, signal, value)) = self.writes.queue.pop_front() else {
+            return false;
+        };
+        match self.stops.safe.obstacle("its safe state").flatten() {
+            Some(fault) => self.finish(id, Err(fault)),
+            None => self.writes.running = Some((id, self.driver.clone().write(signal, value))),
+        }
+        true
+    }
+
+    /// Writes every safe value, since the last sample may be out of date; first those known to
+    /// differ. One that is refused does not hold back the others.
+    fn make_safe(&self) -> Work {
+        let known = self.shared().signals.borrow();
+        let mut outputs: Vec<_> = self.safe_outputs().map(|(s, v)| (s, v.clone())).collect();
+        outputs.sort_by_key(|(signal, safe)| known[*signal].as_ref() == Some(safe));
+        let (driver, context) = (self.driver.clone(), self.context.clone());
+        Box::pin(async move {
+            let mut result = Ok(());
+            for (signal, safe) in outputs {
+                result = result.and(driver.clone().write(signal, safe).await);
+            }
+            context.0.hurry.set(true);
+            context.scanned().await;
+            result
+        })
+    }
+}

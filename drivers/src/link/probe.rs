@@ -1,0 +1,259 @@
+//! Commissioning: reads every device once, writes nothing, and says what it found.
+
+use std::fmt::{self, Write};
+use std::io;
+use std::time::{Duration, Instant};
+
+use uniflow_value::Value;
+
+use super::mailbox::{Clock, Mailbox};
+use super::real::{Links, wait_for};
+use super::{Medium, Seat};
+use crate::modbus::Operation;
+use crate::{Health, Port, Report, Wiring};
+
+/// What the link notes of a device's first scan.
+#[derive(Clone, Default)]
+pub(crate) struct Findings {
+    /// The words of each signal, where the driver knows them.
+    pub(crate) raw: Vec<Vec<u16>>,
+    /// How long the scan took.
+    pub(crate) scan: Duration,
+    reads: Vec<Read>,
+}
+
+#[derive(Clone)]
+struct Read {
+    operation: Operation,
+    /// `None` if it was refused.
+    words: Option<Vec<u16>>,
+    took: Duration,
+    wire: Duration,
+}
+
+impl Findings {
+    pub(crate) fn note(
+        &mut self,
+        operation: Operation,
+        words: Option<Vec<u16>>,
+        took: Duration,
+        wire: Duration,
+    ) {
+        self.reads.retain(|read| read.operation != operation);
+        self.reads.push(Read {
+            operation,
+            words,
+            took,
+            wire,
+        });
+    }
+}
+
+/// What [`probe`] found. It prints as a table.
+pub struct Probe {
+    buses: Vec<BusRow>,
+}
+
+struct BusRow {
+    name: String,
+    medium: Medium,
+    devices: Vec<DeviceRow>,
+}
+
+struct DeviceRow {
+    name: String,
+    driver: &'static str,
+    seat: Seat,
+    /// `None` if its port was not opened.
+    health: Option<Health>,
+    signals: Vec<(String, Option<Value>)>,
+    findings: Findings,
+}
+
+/// Scans each device once. No Modbus write is sent, and a serial device gets only its status query.
+///
+/// A port whose opening reboots its device is opened only if the device or its bus is in `named`.
+pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
+    let opened = |bus: &usize| {
+        let mut devices = wiring.devices.iter().filter(|spec| spec.bus == *bus);
+        named.contains(&wiring.buses[*bus].name)
+            || devices
+                .all(|spec| !spec.device.traits().reboots_on_open || named.contains(&spec.name))
+    };
+    let mut rows: Vec<Option<DeviceRow>> = wiring.devices.iter().map(|_| None).collect();
+    let mut patience = Duration::from_secs(30);
+    for bus in wiring.used_buses() {
+        for seat in wiring.seats(bus) {
+            let spec = &wiring.devices[seat.id];
+            let signals = spec
+                .device
+                .description()
+                .into_iter()
+                .flat_map(|d| d.signals);
+            patience += seat.timeout * 6;
+            rows[seat.id] = Some(DeviceRow {
+                name: spec.name.clone(),
+                driver: spec.device.driver_name(),
+                seat,
+                health: opened(&bus).then_some(Health::Connecting),
+                signals: signals.map(|signal| (signal.name, None)).collect(),
+                findings: Findings::default(),
+            });
+        }
+    }
+    let mut rows: Vec<DeviceRow> = rows.into_iter().flatten().collect();
+
+    let mut mailbox = Mailbox::new(wiring, Clock::Real(Instant::now()), || {}, None);
+    mailbox.findings = Some(vec![Findings::default(); rows.len()].into());
+    let links = Links::start(wiring, mailbox, wiring.used_buses().filter(opened))?;
+    wait_for(patience, || {
+        links.mailbox.drain(&mut |device, report| match report {
+            Report::Signal { signal, value } => rows[device].signals[signal].1 = value,
+            Report::Health(health) => rows[device].health = Some(health),
+            Report::Started(_) | Report::Finished(..) => {}
+        });
+        rows.iter()
+            .all(|row| row.health != Some(Health::Connecting))
+    });
+    let findings = links
+        .mailbox
+        .findings
+        .iter()
+        .flat_map(|all| all.lock().clone());
+
+    let bus = |spec: &crate::BusSpec| BusRow {
+        name: spec.name.clone(),
+        medium: spec.config.medium(),
+        devices: Vec::new(),
+    };
+    let mut buses: Vec<_> = wiring.buses.iter().map(bus).collect();
+    for (row, findings) in rows.into_iter().zip(findings) {
+        let bus = wiring.devices[row.seat.id].bus;
+        buses[bus].devices.push(DeviceRow { findings, ..row });
+    }
+    buses.retain(|bus| !bus.devices.is_empty());
+    Ok(Probe { buses })
+}
+
+impl Probe {
+    /// Whether every device that was tried answered.
+    pub fn all_reachable(&self) -> bool {
+        let mut devices = self.buses.iter().flat_map(|bus| &bus.devices);
+        !devices.any(|row| matches!(row.health, Some(Health::Connecting | Health::Down(_))))
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.buses.is_empty() {
+            writeln!(f, "The cell has no device on a bus.")?;
+        }
+        for (index, bus) in self.buses.iter().enumerate() {
+            let Medium { key, endpoint, .. } = &bus.medium;
+            let space = if index > 0 { "\n" } else { "" };
+            writeln!(f, "{space}{}: {key} {endpoint}", bus.name)?;
+            bus.write_load(f)?;
+            for device in &bus.devices {
+                device.write(f, &bus.medium)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BusRow {
+    fn write_load(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let gap = self.medium.gap;
+        let (mut share, mut answered, mut silent) = (0.0, Duration::ZERO, Duration::ZERO);
+        for device in &self.devices {
+            silent = silent.max(device.seat.timeout);
+            for read in &device.findings.reads {
+                let busy = read.took.max(read.wire) + gap;
+                share += 100.0 * busy.div_duration_f64(device.seat.scan);
+                answered = answered.max(busy);
+                silent = silent.max(device.seat.timeout + read.wire + gap);
+            }
+        }
+        if answered.is_zero() {
+            return Ok(());
+        }
+        write!(f, "  the scan uses {share:.0}% of the bus")?;
+        if share > 100.0 {
+            write!(
+                f,
+                ", so it will run {:.1} times slower than set",
+                share / 100.0
+            )?;
+        }
+        let [answered, silent] = [answered, silent].map(millis);
+        writeln!(
+            f,
+            "\n  a stop waits at most {answered}, or {silent} behind a silent device"
+        )
+    }
+}
+
+impl DeviceRow {
+    fn write(&self, f: &mut fmt::Formatter<'_>, medium: &Medium) -> fmt::Result {
+        let Findings { raw, scan, reads } = &self.findings;
+        write!(f, "  {} ({}", self.name, self.driver)?;
+        if medium.framing.is_some() {
+            write!(f, ", unit {}", self.seat.unit)?;
+        }
+        let alarm = match &self.health {
+            None => {
+                return writeln!(
+                    f,
+                    "): not opened, since that reboots it; name it to probe it"
+                );
+            }
+            Some(Health::Connecting) => {
+                return writeln!(f, "): UNREACHABLE: it never finished a scan");
+            }
+            Some(Health::Down(fault)) => return writeln!(f, "): UNREACHABLE: {fault}"),
+            Some(Health::Alarm(fault)) => format!("; ALARM: {fault}"),
+            Some(Health::Up) => String::new(),
+        };
+        let total: Duration = reads.iter().map(|read| read.took).sum();
+        let round_trip = millis(total.checked_div(reads.len() as u32).unwrap_or(*scan));
+        writeln!(f, "): reachable, round trip {round_trip}{alarm}")?;
+
+        let shown = |value: &Option<Value>| value.as_ref().map_or("stale".into(), Value::to_string);
+        let names = self
+            .signals
+            .iter()
+            .map(|(name, _)| name.chars().count())
+            .max()
+            .unwrap_or(0);
+        let values = self
+            .signals
+            .iter()
+            .map(|(_, value)| shown(value).chars().count());
+        let values = values.max().unwrap_or(0).min(24);
+        for ((name, value), words) in self.signals.iter().zip(raw) {
+            let line = format!("    {name:names$}  {:values$} {}", shown(value), hex(words));
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        if raw.iter().all(Vec::is_empty) {
+            for read in reads {
+                let words = read.words.as_deref().map_or(" refused".into(), hex);
+                let Operation {
+                    function, address, ..
+                } = read.operation;
+                writeln!(f, "    {} {address:#06X}:{words}", function.table())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn millis(time: Duration) -> String {
+    format!("{:.1} ms", time.as_secs_f64() * 1e3)
+}
+
+fn hex(words: &[u16]) -> String {
+    words.iter().fold(String::new(), |mut text, word| {
+        let _ = write!(text, " {word:04X}");
+        text
+    })
+}

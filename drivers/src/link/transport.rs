@@ -1,0 +1,99 @@
+//! Opens sockets and serial ports, and says in plain words why one would not open.
+
+use std::io;
+use std::time::Duration;
+
+use serialport::{ClearBuffer, DataBits, ErrorKind, SerialPort, SerialPortBuilder, StopBits};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_serial::SerialStream;
+
+use super::config::Endpoint;
+use crate::{Parity, PortConfig};
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
+
+pub(super) async fn open(
+    endpoint: Endpoint,
+    patience: Duration,
+) -> Result<Box<dyn Stream>, String> {
+    match endpoint {
+        Endpoint::Socket(address) => {
+            let connection = tokio::time::timeout(patience, TcpStream::connect(&address)).await;
+            let stream = connection.unwrap_or_else(|elapsed| Err(elapsed.into()));
+            match stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream)) {
+                Ok(stream) => Ok(Box::new(stream)),
+                Err(error) => Err(explain_socket(&address, &error)),
+            }
+        }
+        Endpoint::Port(config) => {
+            let port = SerialStream::open(&builder(&config));
+            // Opening does not flush, and what waits there answers nothing that we asked.
+            match port.and_then(|port| port.clear(ClearBuffer::Input).map(|()| port)) {
+                Ok(port) => Ok(Box::new(port)),
+                Err(error) => Err(explain_port(&config.port, &error)),
+            }
+        }
+    }
+}
+
+pub(crate) fn builder(config: &PortConfig) -> SerialPortBuilder {
+    serialport::new(&config.port, config.baud)
+        .parity(match config.parity {
+            Parity::None => serialport::Parity::None,
+            Parity::Even => serialport::Parity::Even,
+            Parity::Odd => serialport::Parity::Odd,
+        })
+        .data_bits(match config.data_bits {
+            Some(7) => DataBits::Seven,
+            _ => DataBits::Eight,
+        })
+        .stop_bits(match config.stop_bits {
+            Some(2) => StopBits::Two,
+            _ => StopBits::One,
+        })
+}
+
+fn explain_socket(address: &str, error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::ConnectionRefused => format!(
+            "{address} refused the connection; check the port, and that its Modbus server is on"
+        ),
+        io::ErrorKind::TimedOut => {
+            format!("{address} does not answer; check the address, the cable and the power")
+        }
+        _ => format!("cannot connect to {address}: {error}; check the address and the network"),
+    }
+}
+
+pub(crate) fn explain_port(path: &str, error: &serialport::Error) -> String {
+    match error.kind() {
+        ErrorKind::Io(io::ErrorKind::NotFound) => format!(
+            "{path} does not exist; plug the adapter in, and name it by its path under \
+             /dev/serial/by-id/, which stays the same when it is replugged"
+        ),
+        ErrorKind::Io(io::ErrorKind::PermissionDenied) => format!(
+            "{path} may not be opened by this user; join the port's group \
+             (`sudo usermod -aG dialout $USER`) and log in again"
+        ),
+        // This is how serialport reports a port that someone else has locked.
+        ErrorKind::NoDevice => {
+            format!("{path} is in use by another program; close it (`fuser -v {path}` names it)")
+        }
+        _ => format!("{path} cannot be opened as a serial port: {error}; check the path"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // Tests may run as root, who is never refused a port.
+    #[test]
+    fn a_port_that_is_not_permitted_says_which_group_to_join() {
+        let error = io::Error::from(io::ErrorKind::PermissionDenied).into();
+        assert!(explain_port("/dev/ttyUSB0", &error).contains("dialout"));
+    }
+}

@@ -1,0 +1,127 @@
+//! Whose request goes next on a shared bus.
+//!
+//! Stops go first, then safe states, then tasks and writes, then scans. Among equals, the device
+//! that has had the least bus time goes, so a slow one cannot crowd out the quick.
+
+use std::time::Duration;
+
+use super::Progress;
+use crate::driver::context::Lane;
+use crate::link::{Host, NEVER};
+
+/// After this many commands in a row a waiting scan gets a turn, so that inputs stay fresh.
+const COMMANDS_IN_A_ROW: u8 = 8;
+
+/// After a vain attempt on a dead device, the living have the bus for this many times as long.
+const RESPITE: u32 = 4;
+
+/// The most bus time that counts against a device, so that one lost reply does not sideline it.
+const DEBT_LIMIT: Duration = Duration::from_millis(25);
+
+pub(super) struct Turns {
+    devices: Vec<Standing>,
+    /// The bus time of the device that was last scanned. Nobody can save up credit below it.
+    floor: Duration,
+    commands_in_a_row: u8,
+    respite_until: Duration,
+}
+
+#[derive(Clone, Default)]
+struct Standing {
+    used: Duration,
+    ready_at: Duration,
+    dead: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Stop,
+    Safe,
+    OverdueScan,
+    Command,
+    Scan,
+}
+
+impl Turns {
+    pub(super) fn new(devices: usize) -> Self {
+        Turns {
+            devices: vec![Standing::default(); devices],
+            floor: Duration::ZERO,
+            commands_in_a_row: 0,
+            respite_until: Duration::ZERO,
+        }
+    }
+
+    /// The device and lane to serve now, or else when to ask again.
+    pub(super) fn next(
+        &mut self,
+        now: Duration,
+        quiet_at: Duration,
+        hosts: &[Host],
+    ) -> Result<(usize, Lane), Duration> {
+        let mut best = None;
+        let mut soonest = NEVER;
+        // A stop that waits out its device's pace keeps the bus, or it would wait for two.
+        let mut reserved = false;
+        for (index, (host, standing)) in hosts.iter().zip(&self.devices).enumerate() {
+            let slots = host.shared().slots.borrow();
+            let waiting = |lane: &Lane| slots[*lane as usize].progress == Progress::Waiting;
+            for lane in Lane::ALL.into_iter().filter(waiting) {
+                let rank = self.rank(host, standing, lane);
+                let mut ready_at = standing.ready_at.max(quiet_at);
+                if standing.dead && self.devices.iter().any(|other| !other.dead) {
+                    ready_at = ready_at.max(self.respite_until);
+                }
+                if ready_at > now {
+                    soonest = soonest.min(ready_at);
+                    reserved |= rank == Rank::Stop;
+                } else {
+                    let turn = (rank, standing.used.max(self.floor), index, lane);
+                    best = Some(best.map_or(turn, |best| turn.min(best)));
+                }
+            }
+        }
+        let best = best.filter(|(rank, ..)| !reserved || *rank == Rank::Stop);
+        let (rank, used, index, lane) = best.ok_or(soonest)?;
+        if matches!(rank, Rank::Scan | Rank::OverdueScan) {
+            self.floor = used;
+        }
+        self.commands_in_a_row = match rank {
+            Rank::OverdueScan | Rank::Scan => 0,
+            _ => self.commands_in_a_row.saturating_add(1),
+        };
+        Ok((index, lane))
+    }
+
+    fn rank(&self, host: &Host, standing: &Standing, lane: Lane) -> Rank {
+        match lane {
+            _ if standing.dead => Rank::Scan,
+            Lane::Stop => Rank::Stop,
+            Lane::Write if host.is_making_safe() => Rank::Safe,
+            Lane::Task | Lane::Write => Rank::Command,
+            Lane::Scan if self.commands_in_a_row >= COMMANDS_IN_A_ROW => Rank::OverdueScan,
+            Lane::Scan => Rank::Scan,
+        }
+    }
+
+    /// A transaction `took` this long, and its device must now be left alone for `pause`.
+    pub(super) fn spent(
+        &mut self,
+        index: usize,
+        now: Duration,
+        took: Duration,
+        pause: Duration,
+        dead: bool,
+    ) {
+        let standing = &mut self.devices[index];
+        let used = standing.used.max(self.floor) + took.max(Duration::from_micros(1));
+        *standing = Standing {
+            used: used.min(self.floor + DEBT_LIMIT),
+            ready_at: now + pause,
+            dead,
+        };
+        if dead {
+            self.respite_until = now + took * RESPITE;
+        }
+    }
+}

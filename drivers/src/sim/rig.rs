@@ -1,0 +1,206 @@
+//! All the simulated devices of a cell behind one lock, with the world around them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use uniflow_value::{Value, suggest};
+
+use super::fault::Faults;
+use crate::modbus::Framing;
+use crate::{DeviceId, LinkFault, Simulation, Wiring};
+
+/// A simulator for every device of a cell. Serve it with [`Rig::serve`], or give it to
+/// [`VirtualLinks`](crate::VirtualLinks); either then keeps its time. Clones share the devices.
+#[derive(Clone)]
+pub struct Rig(Arc<Mutex<State>>);
+
+type World = Box<dyn FnMut(Duration, &mut Devices) + Send>;
+
+pub(crate) struct State {
+    pub(super) devices: Devices,
+    world: Option<World>,
+    pub(crate) tick: Duration,
+    /// Counts the changes of what is unplugged.
+    pub(crate) revision: u64,
+    pub(super) buses: Vec<BusState>,
+    /// Each device's bus and faults.
+    pub(super) seats: Vec<(usize, Faults)>,
+}
+
+pub(super) struct BusState {
+    name: String,
+    framing: Option<Framing>,
+    pub(super) faults: Faults,
+}
+
+/// The simulated devices, as the world sees them.
+pub struct Devices {
+    names: Vec<String>,
+    simulations: Vec<Simulation>,
+    now: Duration,
+}
+
+impl Devices {
+    /// The device called `name`.
+    pub fn id(&self, name: &str) -> Option<DeviceId> {
+        self.names.iter().position(|known| known == name)
+    }
+
+    /// The rig's time.
+    pub fn now(&self) -> Duration {
+        self.now
+    }
+
+    /// What [`get`](Self::get) and [`set`](Self::set) know of a device.
+    pub fn names(&self, device: DeviceId) -> Vec<String> {
+        self.simulations[device].model().names()
+    }
+
+    /// A device's ground truth.
+    pub fn get(&self, device: DeviceId, name: &str) -> Option<Value> {
+        self.simulations[device].model().get(name)
+    }
+
+    /// Sets a device's input, or injects a fault of the device itself.
+    pub fn set(&mut self, device: DeviceId, name: &str, value: Value) -> Result<(), String> {
+        let now = self.now;
+        self.at(device, now).model_mut().set(name, value)
+    }
+
+    /// One device, brought up to `now`.
+    pub(super) fn at(&mut self, device: DeviceId, now: Duration) -> &mut Simulation {
+        self.now = self.now.max(now);
+        let simulation = &mut self.simulations[device];
+        simulation.model_mut().advance(self.now);
+        simulation
+    }
+
+    pub(super) fn simulation(&mut self, device: DeviceId) -> &mut Simulation {
+        &mut self.simulations[device]
+    }
+}
+
+impl State {
+    /// Brings every device up to `now`, and lets the world act.
+    pub(crate) fn tick(&mut self, now: Duration) {
+        for device in 0..self.seats.len() {
+            self.devices.at(device, now);
+        }
+        if let Some(world) = &mut self.world {
+            world(self.devices.now, &mut self.devices);
+        }
+    }
+
+    fn unknown(&self, name: &str) -> String {
+        let buses = self.buses.iter().map(|bus| bus.name.as_str());
+        let hint = suggest(
+            name,
+            self.devices.names.iter().map(String::as_str).chain(buses),
+        );
+        format!("no simulated device or bus is called {name:?}; {hint}")
+    }
+
+    /// The bus that `name` is or is on, and the device if it is one.
+    fn find(&self, name: &str) -> Result<(usize, Option<DeviceId>), String> {
+        let device = self.devices.id(name).map(|id| (self.seats[id].0, Some(id)));
+        let bus = self.buses.iter().position(|bus| bus.name == name);
+        let found = device.or(bus.map(|bus| (bus, None)));
+        found.ok_or_else(|| self.unknown(name))
+    }
+
+    fn faults(&mut self, bus: usize, device: Option<DeviceId>) -> &mut Faults {
+        match device {
+            Some(device) => &mut self.seats[device].1,
+            None => &mut self.buses[bus].faults,
+        }
+    }
+}
+
+impl Rig {
+    /// Every device of `wiring`, just powered up.
+    pub fn new(wiring: &Wiring) -> Rig {
+        let devices = wiring.devices.iter();
+        let bus = |spec: &crate::BusSpec| BusState {
+            name: spec.name.clone(),
+            framing: spec.config.medium().framing,
+            faults: Faults::default(),
+        };
+        Rig(Arc::new(Mutex::new(State {
+            devices: Devices {
+                names: devices.clone().map(|spec| spec.name.clone()).collect(),
+                simulations: devices
+                    .clone()
+                    .map(|spec| spec.device.new_simulator())
+                    .collect(),
+                now: Duration::ZERO,
+            },
+            world: None,
+            tick: Duration::from_millis(5),
+            revision: 0,
+            buses: wiring.buses.iter().map(bus).collect(),
+            seats: devices.map(|spec| (spec.bus, Faults::default())).collect(),
+        })))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock()
+    }
+
+    /// Has `world` called every 5 ms, and after each Modbus write and all serial input.
+    /// It runs under the rig's lock, so it must not call the rig.
+    pub fn set_world(&self, world: impl FnMut(Duration, &mut Devices) + Send + 'static) {
+        self.lock().world = Some(Box::new(world));
+    }
+
+    /// Looks at or changes several devices at one instant.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Devices) -> T) -> T {
+        work(&mut self.lock().devices)
+    }
+
+    /// [`Devices::get`], by the device's name.
+    pub fn get(&self, device: &str, name: &str) -> Option<Value> {
+        self.with(|devices| devices.get(devices.id(device)?, name))
+    }
+
+    /// [`Devices::set`], by the device's name.
+    pub fn set(&self, device: &str, name: &str, value: Value) -> Result<(), String> {
+        let mut state = self.lock();
+        let id = state
+            .devices
+            .id(device)
+            .ok_or_else(|| state.unknown(device))?;
+        state.devices.set(id, name, value)
+    }
+
+    /// Lets `fault` strike the next `times` replies of a device, or of any device on a bus, after
+    /// the faults that are already waiting. [`u32::MAX`] is until [cleared](Self::clear_faults).
+    pub fn inject(&self, target: &str, fault: LinkFault, times: u32) -> Result<(), String> {
+        let mut state = self.lock();
+        let (bus, device) = state.find(target)?;
+        match (fault, state.buses[bus].framing) {
+            (LinkFault::Long | LinkFault::Foreign | LinkFault::Exception(_), None) => {
+                return Err(format!(
+                    "`{target}` does not speak Modbus, so {fault:?} cannot strike it"
+                ));
+            }
+            (LinkFault::Echo, Some(Framing::Tcp)) => {
+                return Err(format!("`{target}` uses Modbus TCP, which has no echo"));
+            }
+            (LinkFault::Echo, _) => state.faults(bus, device).echo = true,
+            (LinkFault::Unplugged, _) => state.faults(bus, device).unplugged = true,
+            _ if times == 0 => {}
+            _ => state.faults(bus, device).queue.push_back((fault, times)),
+        }
+        state.revision += 1;
+        Ok(())
+    }
+
+    /// Ends what was injected into this device or bus.
+    pub fn clear_faults(&self, target: &str) -> Result<(), String> {
+        let mut state = self.lock();
+        let (bus, device) = state.find(target)?;
+        *state.faults(bus, device) = Faults::default();
+        Ok(())
+    }
+}
