@@ -60,8 +60,8 @@ struct Flight {
     check: bool,
     began: Duration,
     deadline: Duration,
-    /// When to give up early, having heard as many bytes as the reply has.
-    spoiled_at: Option<Duration>,
+    /// When to end it early, having heard all that is likely to come.
+    give_up_at: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -189,7 +189,7 @@ impl Master {
             check,
             began: now,
             deadline: now + on_wire + unit.seat.timeout,
-            spoiled_at: None,
+            give_up_at: None,
         });
         flight.due()
     }
@@ -206,11 +206,13 @@ impl Master {
             (Framing::Tcp, flight) => self.receiver.tcp(bytes, flight.map(|f| f.shape)),
             (Framing::Rtu, None) => return,
             (Framing::Rtu, Some(flight)) => {
-                let ledger = &mut self.units[flight.unit].ledger;
-                let heard = self.receiver.rtu(bytes, flight.shape, ledger);
+                let unit = &mut self.units[flight.unit];
+                let heard = self.receiver.rtu(bytes, flight.shape, &mut unit.ledger);
                 let enough = self.receiver.bytes.len() >= flight.shape.length() + 3
                     && self.receiver.bytes[0] == self.receiver.sent[0];
-                flight.spoiled_at = enough.then(|| now + LATENCY.max(self.medium.gap));
+                // A unit that is back from the dead owes much that it never heard.
+                let back = flight.check && self.receiver.late && unit.failures >= TRIES;
+                flight.give_up_at = (enough || back).then(|| now + LATENCY.max(self.medium.gap));
                 heard
             }
         };
@@ -227,17 +229,23 @@ impl Master {
 
     /// Gives up on a request whose time has run out.
     pub(crate) fn expire(&mut self, now: Duration, hosts: &mut [Host]) {
-        if self.flight.is_some_and(|flight| now >= flight.due()) {
-            let partial = self.receiver.is_partial();
-            let failure = match (partial, self.receiver.late) {
-                (true, _) => Failure::BadReply,
-                (false, true) => Failure::Late,
-                (false, false) => Failure::Silence,
-            };
-            self.fail(now, failure, hosts);
-            if partial && self.framing == Framing::Tcp {
-                self.drop_connection();
+        let Some(flight) = self.flight.filter(|flight| now >= flight.due()) else {
+            return;
+        };
+        let partial = self.receiver.is_partial();
+        match (partial, self.receiver.late) {
+            // The check has shortened the ledger, which is all that it was for.
+            (_, true) if flight.check => {
+                self.flight = None;
+                let (took, pace) = (now - flight.began, self.units[flight.unit].seat.pace);
+                self.turns.spent(flight.unit, now, took, pace, false);
             }
+            (true, _) => self.fail(now, Failure::BadReply, hosts),
+            (false, true) => self.fail(now, Failure::Late, hosts),
+            (false, false) => self.fail(now, Failure::Silence, hosts),
+        }
+        if partial && self.framing == Framing::Tcp {
+            self.drop_connection();
         }
     }
 
@@ -362,7 +370,7 @@ impl Master {
 
 impl Flight {
     fn due(&self) -> Duration {
-        self.spoiled_at
+        self.give_up_at
             .map_or(self.deadline, |time| time.min(self.deadline))
     }
 }

@@ -327,9 +327,7 @@ fn wire_address(
     let (five, six) = (digit * 10_000 + 1, digit * 100_000 + 1);
     let modicon = match number {
         n if (five..five + 9999).contains(&n) => Some(n - five),
-        n => n
-            .checked_sub(six)
-            .filter(|n| *n <= 0xFFFF && (digit > 0 || number / 10_000 != 1)),
+        n => n.checked_sub(six).filter(|n| *n <= 0xFFFF && digit > 0),
     };
     let looks_modicon = match table.has_bits() {
         true => (10_000..20_000).contains(&number),

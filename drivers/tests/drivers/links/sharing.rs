@@ -1,0 +1,173 @@
+//! Several devices on one bus, and the port that they report through.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use uniflow_drivers::*;
+use uniflow_value::{Args, TimeSpan};
+
+use super::motor::MotorConfig;
+use super::support::*;
+
+struct Cell {
+    rig: Rig,
+    links: VirtualLinks,
+    log: Arc<Log>,
+    view: View,
+}
+
+impl Cell {
+    fn new(wiring: &Wiring) -> Cell {
+        let (rig, log) = (Rig::new(wiring), Arc::new(Log::default()));
+        let links = VirtualLinks::new(wiring, &rig, || {}, Some(log.clone()));
+        let view = View::new(links.port());
+        let mut cell = Cell {
+            rig,
+            links,
+            log,
+            view,
+        };
+        cell.wait(ms(200));
+        cell
+    }
+
+    fn wait(&mut self, time: Duration) {
+        self.links.advance_to(self.links.now() + time);
+        self.view.drain();
+    }
+
+    fn start(&mut self, device: DeviceId, id: CommandId, name: &str) {
+        let (name, args) = (name.into(), Args::from([("to".into(), 2500.into())]));
+        self.view
+            .port
+            .send(device, Command::Task { id, name, args })
+            .unwrap();
+    }
+
+    /// How many good transactions `device` has in this time.
+    fn rate(&mut self, device: DeviceId, time: Duration) -> usize {
+        let before = self.log.count(device, None);
+        self.wait(time);
+        self.log.count(device, None) - before
+    }
+}
+
+fn motors(link: BusConfig, count: u8) -> Wiring {
+    let motor = |n| unit(&format!("m{n}"), n + 1, MotorConfig::default());
+    wiring(link, (0..count).map(motor).collect())
+}
+
+#[test]
+fn dead_devices_leave_the_living_most_of_their_scans() {
+    for link in [rtu, tcp] {
+        let mut cell = Cell::new(&motors(link(), 4));
+        let healthy = cell.rate(0, ms(10_000));
+        for dead in ["m1", "m2", "m3"] {
+            cell.rig.inject(dead, LinkFault::Unplugged, 1).unwrap();
+        }
+        cell.wait(ms(3000));
+        assert!(cell.view.why_down(3).unwrap().contains("unit 4"));
+        assert!(cell.rate(0, ms(10_000)) > healthy * 3 / 4);
+        assert!(cell.view.is_up(0));
+
+        cell.rig.clear_faults("m3").unwrap();
+        cell.wait(ms(5000));
+        assert!(cell.view.is_up(3), "{:?}", cell.view.health);
+    }
+}
+
+#[test]
+fn a_slow_device_with_a_long_scan_holds_the_others_up_for_one_reply_at_a_time() {
+    let signals = (0..10).map(|n| (format!("s{n}"), json!({ "input_register": 100 * n })));
+    let mut wiring = motors(rtu(), 1);
+    wiring.devices.push(unit("slow", 2, io(signals.collect())));
+    let mut cell = Cell::new(&wiring);
+    cell.rig
+        .inject("slow", LinkFault::Late(ms(150)), u32::MAX)
+        .unwrap();
+    for _ in 0..500 {
+        cell.wait(ms(10));
+        assert!(cell.view.port.age(0).unwrap() < ms(350));
+    }
+    assert!(cell.view.is_up(0) && cell.view.is_up(1));
+}
+
+#[test]
+fn scan_and_timeout_can_be_set_for_one_device() {
+    let mut wiring = motors(tcp(), 2);
+    wiring.devices[1].scan = Some(TimeSpan::from_millis(100));
+    wiring.devices[1].timeout = Some(TimeSpan::from_millis(900));
+    let mut cell = Cell::new(&wiring);
+    assert_eq!((cell.rate(0, ms(1000)), cell.rate(1, ms(1000))), (100, 10));
+    cell.rig.inject("m1", LinkFault::Late(ms(800)), 1).unwrap();
+    cell.wait(ms(1000));
+    cell.rig.inject("m0", LinkFault::Late(ms(250)), 1).unwrap();
+    cell.wait(ms(1000));
+    let timeouts = |device| cell.log.count(device, Some("timeout"));
+    assert_eq!((timeouts(0), timeouts(1)), (1, 0));
+}
+
+#[test]
+fn on_a_saturated_bus_a_stop_waits_for_one_transaction_and_inputs_stay_fresh() {
+    for phase in 0..12 {
+        let mut cell = Cell::new(&motors(rtu(), 12));
+        cell.start(11, 100, "go");
+        cell.wait(ms(20));
+        assert_eq!(
+            cell.rig.get("m11", "moving"),
+            Some(true.into()),
+            "a command overtakes scans"
+        );
+        (0..4).for_each(|device| cell.start(device, device as u64, "chatter"));
+        cell.wait(ms(1500) + Duration::from_micros(450 * phase));
+        assert!(cell.view.port.age(7).unwrap() < ms(700));
+
+        let before = cell.log.0.lock().unwrap().len();
+        cell.view.port.send(11, Command::Stop(101)).unwrap();
+        while cell.rig.get("m11", "moving") == Some(true.into()) {
+            cell.wait(Duration::from_micros(100));
+        }
+        assert!(cell.log.0.lock().unwrap().len() - before <= 1);
+    }
+}
+
+#[test]
+fn the_same_commands_and_faults_give_the_same_reports() {
+    let run = || {
+        let mut cell = Cell::new(&motors(rtu(), 3));
+        (0..3).for_each(|device| cell.start(device, device as u64, "go"));
+        cell.rig.inject("bus", LinkFault::Corrupt, 2).unwrap();
+        cell.wait(ms(4000));
+        cell.view.reports
+    };
+    let reports = run();
+    assert!(reports.len() > 100);
+    assert_eq!(reports, run());
+}
+
+#[test]
+fn reports_that_nobody_drains_are_merged_and_the_latest_value_survives() {
+    let mut cell = Cell::new(&wiring(
+        tcp(),
+        vec![unit("io", 1, io(json!({ "n": { "input_register": 0 } })))],
+    ));
+    cell.rig.set_world(|now, devices| {
+        let count = now.as_millis().min(300_000) as i64 / 5;
+        devices.set(0, "n", count.into()).unwrap();
+    });
+    cell.wait(ms(301_000));
+    assert!(cell.view.reports.len() < 10_000);
+    assert_eq!(cell.view.signal(0, 0), Some(60_000.into()));
+}
+
+#[test]
+fn reconnection_backs_off_to_two_seconds() {
+    let mut bench = bench(rtu(), MotorConfig::default());
+    bench.inject(LinkFault::Unplugged);
+    bench.wait(ms(60_000));
+    bench.clear_faults();
+    let plugged = bench.now();
+    bench.up();
+    assert!((ms(100)..ms(2050)).contains(&(bench.now() - plugged)));
+}

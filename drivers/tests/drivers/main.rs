@@ -1,0 +1,3 @@
+//! The links, drivers and simulators, as their users meet them.
+
+mod links;
