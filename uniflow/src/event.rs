@@ -82,7 +82,7 @@ pub enum EventKind<'a> {
     WaitsOnNothing,
     /// User code panicked. The pump goes on.
     Panicked {
-        /// `step`, `condition`, `hook`, `post`, `job`, `observer` or `destructor`.
+        /// `step` (or its condition), `hook`, `post`, `job`, `observer` or `destructor`.
         what: &'static str,
         /// The panic's message.
         message: &'a str,

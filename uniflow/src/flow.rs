@@ -1,9 +1,10 @@
 //! Flows: lasting state that runs one task at a time.
 
 use crate::record::Runs;
+use crate::remote::Published;
 use crate::track::{Source, WaitsFor};
 use crate::{FlowId, FlowStats, Handle, Name, RunId};
-use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};
 use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,6 +24,8 @@ pub(crate) struct FlowCore {
     /// The main run and its lanes.
     pub runs: Runs,
     pub busy_changed: Rc<Source>,
+    pub published: OnceCell<Arc<Published>>,
+    pub jobs_in_flight: Cell<usize>,
     pub exempt: Cell<bool>,
     pub held: Cell<bool>,
     pub single_step: Cell<bool>,
@@ -46,6 +49,8 @@ impl<F> Flow<F> {
             name,
             pump,
             runs: Runs::default(),
+            published: OnceCell::new(),
+            jobs_in_flight: Cell::new(0),
             exempt: Cell::new(false),
             held: Cell::new(false),
             single_step: Cell::new(false),

@@ -2,7 +2,9 @@
 
 use crate::clock::{NEVER, Nanos, duration, nanos};
 use crate::doorbell::Doorbell;
-use crate::{Control, Reply, RunId};
+use crate::job::Ending;
+use crate::remote::Busy;
+use crate::{Control, Reply, RunId, WaitError};
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -21,7 +23,7 @@ pub enum PostError {
     Gone,
 }
 
-/// Reaches a pump from any thread. Nothing here waits for the pump, and it may outlive it.
+/// Reaches a pump from any thread. It may outlive the pump.
 #[derive(Clone)]
 pub struct Handle(pub(crate) Arc<Shared>);
 
@@ -32,6 +34,7 @@ pub(crate) struct Shared {
     pub woken_at: AtomicU64,
     /// When the round in progress began, or `NEVER` between rounds.
     pub round_began: AtomicU64,
+    pub busy: Busy,
     pub stop: AtomicBool,
     gone: AtomicBool,
     thread: ThreadId,
@@ -44,15 +47,28 @@ pub(crate) struct Post {
     pub sent: Nanos,
 }
 
-/// Posts are capped. The other lists hold an entry or so per live run.
+/// Posts are capped. The other lists hold an entry or so per live run or job.
 #[derive(Default)]
 pub(crate) struct Mail {
     pub posts: Vec<Post>,
     pub cancels: Vec<(RunId, String)>,
     pub woken: Vec<RunId>,
+    pub jobs: Vec<(u64, Ending)>,
     /// How far the outside clock has moved forward in all.
     pub outside_time: Nanos,
     outside_stamp: Option<Duration>,
+}
+
+impl Mail {
+    /// Empties the lists, and keeps the outside clock.
+    pub fn take(&mut self) -> Self {
+        let kept = Self {
+            outside_time: self.outside_time,
+            outside_stamp: self.outside_stamp,
+            ..Self::default()
+        };
+        std::mem::replace(self, kept)
+    }
 }
 
 impl Handle {
@@ -62,6 +78,7 @@ impl Handle {
             epoch: Instant::now(),
             woken_at: AtomicU64::new(NEVER),
             round_began: AtomicU64::new(NEVER),
+            busy: Busy::default(),
             stop: AtomicBool::new(false),
             gone: AtomicBool::new(false),
             thread: thread::current().id(),
@@ -127,6 +144,11 @@ impl Handle {
     pub fn round_time(&self) -> Duration {
         let began = self.0.round_began.load(Relaxed);
         duration(self.age().saturating_sub(began))
+    }
+
+    /// Blocks until no flow is running a task, or none has been at some moment since the call.
+    pub fn wait_idle(&self, timeout: Duration) -> Result<(), WaitError> {
+        self.0.busy.wait(self.thread(), timeout)
     }
 
     /// Whether the pump has stopped or been dropped.

@@ -8,12 +8,14 @@ mod doorbell;
 mod event;
 mod flow;
 mod handle;
+mod job;
 mod latch;
 mod names;
 mod observe;
 mod outcome;
 mod pump;
 mod record;
+mod remote;
 mod reply;
 mod run;
 mod signal;
@@ -36,11 +38,15 @@ pub use cx::Cx;
 pub use event::{Event, EventKind, RoundProfile};
 pub use flow::Flow;
 pub use handle::{Handle, PostError};
+pub use job::{Executor, Inline, Job, JobError, JobFuture, JobResult, JobToken, Pool, join_jobs};
 pub use latch::WaitError;
 pub use names::{FlowId, Name, Place, StepId, StepName, TaskId};
-pub use observe::{Console, Observer, Silent};
+#[cfg(feature = "tracing")]
+pub use observe::Tracing;
+pub use observe::{Console, Observer, Silent, Trace};
 pub use outcome::{Failure, Outcome, Refusal, code, reason};
 pub use pump::Pump;
+pub use remote::{PumpThread, RemoteFlow, Status};
 pub use reply::Reply;
 pub use run::{Run, RunFuture, RunId};
 pub use signal::Signal;
@@ -55,8 +61,9 @@ pub use track::{WaitsFor, untracked};
 /// What nearly every flow needs: `use uniflow::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        Cx, Flow, Outcome, Pump, Run, Signal, Step, Task, Timer, done, fail, fail_with, join_all,
-        join_any, next, next_with, sleep, stay, stay_until, switch, wait, wait_until,
+        Cx, Flow, Job, Outcome, Pump, Run, Signal, Step, Task, Timer, done, fail, fail_with,
+        join_all, join_any, join_jobs, next, next_with, sleep, stay, stay_until, switch, wait,
+        wait_until,
     };
     pub use std::time::Duration;
 }

@@ -2,7 +2,9 @@
 
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
 use crate::control::Hooks;
-use crate::{ClockKind, Config, Control, EventKind, Observer, Outcome, Refusal, Run, Start};
+use crate::{
+    ClockKind, Config, Control, EventKind, Executor, Observer, Outcome, Refusal, Run, Start,
+};
 use std::ops::Deref;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -66,6 +68,11 @@ impl Pump {
         *self.control.admission.get_mut() = Some(Box::new(hook));
     }
 
+    /// Runs jobs on `executor` from now on, in place of the built-in [`Pool`](crate::Pool).
+    pub fn set_executor(&mut self, executor: impl Executor) {
+        self.control.executor = Box::new(executor);
+    }
+
     /// Adds a hook that runs first in every round: the place to latch inputs. An idle pump runs
     /// no rounds, so whoever has news for the hook calls [`Handle::wake`](crate::Handle::wake).
     pub fn before_round(&mut self, hook: impl FnMut(&Control) + 'static) {
@@ -125,7 +132,12 @@ impl Pump {
         mut condition: impl FnMut(&Control) -> bool,
     ) -> bool {
         let end = Deadline::logical(nanos(self.now().saturating_add(limit)));
-        self.drive(end, |pump| condition(pump) || pump.is_stopping());
+        self.drive(end, |pump| {
+            let holds = condition(pump);
+            // The next step is not to be charged with the condition's time.
+            pump.clock.sample();
+            holds || pump.is_stopping()
+        });
         if self.is_stopping() {
             self.shutdown();
         }
@@ -195,11 +207,13 @@ impl Pump {
             .fresh_clock()
             .after(nanos(self.config.stop_timeout))
             .real;
-        if !self.all_idle() {
-            self.drive(Deadline::real(limit), Self::all_idle);
+        if !self.all_idle() && !self.drive(Deadline::real(limit), Self::all_idle) {
+            self.all().for_each(Control::abandon_runs);
+            // Lets the hooks flush what those last steps wrote.
+            self.round();
         }
         for pump in self.all() {
-            pump.abandon_runs();
+            pump.forget_runs();
             for post in pump.handle.close() {
                 pump.shield("destructor", || drop(post));
             }

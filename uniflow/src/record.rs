@@ -5,6 +5,7 @@
 
 use crate::clock::{Deadline, NEVER, Nanos};
 use crate::flow::FlowCore;
+use crate::job::Slot;
 use crate::latch::Watch;
 use crate::names::Label;
 use crate::task::{Body, Entrant};
@@ -115,6 +116,8 @@ pub(crate) struct Record {
     /// Whether a hold names this very run, rather than its flow or an ancestor.
     pub hold_asked: Cell<bool>,
     pub began: Nanos,
+    /// Its pending jobs.
+    pub jobs: RefCell<Vec<Rc<Slot>>>,
     pub job_time: Cell<Nanos>,
     pub outcome: RefCell<Option<Outcome>>,
     pub successor: RefCell<Option<Box<Entrant>>>,
@@ -176,6 +179,7 @@ impl Record {
             children: Runs::default(),
             entered: Cell::default(),
             hold_asked: Cell::default(),
+            jobs: RefCell::default(),
             job_time: Cell::default(),
             outcome: RefCell::default(),
             successor: RefCell::default(),

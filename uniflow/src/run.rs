@@ -44,8 +44,11 @@ impl Run {
         }))
     }
 
-    pub(crate) fn finish(&self, outcome: Outcome) {
+    pub(crate) fn set_outcome(&self, outcome: Outcome) {
         self.0.outcome.get_or_init(|| outcome);
+    }
+
+    pub(crate) fn announce(&self) {
         self.0.ended.open();
     }
 
@@ -57,7 +60,8 @@ impl Run {
     /// How the run ended, once its cleanup is over. A step that reads `None` and waits is woken
     /// by the end.
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.0.ended.check().then(|| self.ended_with())
+        self.0.ended.check();
+        self.0.outcome.get()
     }
 
     /// Cancels the run at the start of the next round, from any thread. This is never refused for

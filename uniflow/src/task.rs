@@ -108,8 +108,9 @@ pub(crate) enum Verdict {
 }
 
 pub(crate) trait Body {
-    /// Runs the current step, or its condition, once.
-    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Verdict;
+    /// Runs the current step, or its condition, once. `None` if the step has just answered with a
+    /// condition, which is to be run right away.
+    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Option<Verdict>;
     /// Whether the condition that the step waits for holds.
     fn sample(&mut self, pump: &Control, run: &Rc<Record>) -> bool;
     fn hold_changed(&mut self, pump: &Control, run: &Rc<Record>, held: bool);
@@ -180,9 +181,9 @@ impl<T: Task> Active<T> {
 }
 
 impl<T: Task> Body for Active<T> {
-    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Verdict {
+    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Option<Verdict> {
         if let Some(waiting) = self.until.take() {
-            return self.check(waiting, pump, run);
+            return Some(self.check(waiting, pump, run));
         }
         let Step {
             intent,
@@ -192,26 +193,25 @@ impl<T: Task> Body for Active<T> {
             &mut self.task,
             &mut Cx::new(&self.flow, &mut self.flow.borrow_mut(), pump, run),
         );
-        match intent {
+        Some(match intent {
             Intent::Next(target) => self.go(target),
             Intent::Wait { .. } if run.elapsed(pump.clock.now()) >= timeout => {
                 self.time_out(run, timeout, on_timeout)
             }
             Intent::Wait { polled } => Verdict::Wait { polled, timeout },
-            Intent::Until(until) => self.check(
-                Waiting {
+            Intent::Until(until) => {
+                self.until = Some(Waiting {
                     until,
                     timeout,
                     on_timeout,
-                },
-                pump,
-                run,
-            ),
+                });
+                return None;
+            }
             Intent::Done => Verdict::Done,
             Intent::NoCleanup => Verdict::NoCleanup,
             Intent::Fail(failure) => Verdict::Fail(failure),
             Intent::Switch(successor) => Verdict::Switch(Box::new(successor(&self.flow))),
-        }
+        })
     }
 
     fn sample(&mut self, pump: &Control, run: &Rc<Record>) -> bool {

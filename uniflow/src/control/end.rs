@@ -43,6 +43,7 @@ impl Control {
     /// Ends the runs whose cleanup the pump can no longer wait for, youngest first. One whose
     /// cleanup has not begun still gets its first step, which is where a device is told to halt.
     pub(crate) fn abandon_runs(&self) {
+        self.abandoning.set(true);
         while let Some(run) = self.youngest_run() {
             self.interrupt(&run, Outcome::Cancelled(reason::PUMP_STOPPED.into()));
             if run.phase.get() < Phase::Cleanup {
@@ -60,6 +61,10 @@ impl Control {
                 self.close(&run);
             }
         }
+    }
+
+    /// Ended runs that are still on the agenda hold the agenda in turn, so neither would be freed.
+    pub(crate) fn forget_runs(&self) {
         self.agenda.ready.take();
         self.agenda.unsettled.take();
         self.polling.take();
@@ -198,6 +203,7 @@ impl Control {
             self.emit(run, EventKind::CleanupFailed(&failure));
             if outcome_of(run).is_done() {
                 run.outcome.replace(Some(Outcome::Failed(failure)));
+                self.shield("destructor", || drop(run.successor.take()));
             }
         }
         run.phase.set(Phase::Closing);
@@ -210,21 +216,17 @@ impl Control {
         self.shield("destructor", || drop(run.body.take()));
         if let Some(next) = run.successor.take() {
             // While the hook decides, the run can be cancelled like any other.
-            let outcome = outcome_of(run);
-            run.ending.set(!outcome.is_done());
-            let admitted = outcome.is_done().then(|| {
-                self.admit(
-                    &run.flow,
-                    &next,
-                    StartKind::Switch,
-                    run.id,
-                    run.parent.as_ref(),
-                )
-            });
-            match admitted.filter(|_| !run.ending.get()) {
-                Some(Ok(task)) => return self.install(run, *next, task, EventKind::TaskSwitched),
-                Some(Err(refusal)) => self.decide(run, self.failed(run, refusal.into())),
-                None => {}
+            run.ending.set(false);
+            match self.admit(
+                &run.flow,
+                &next,
+                StartKind::Switch,
+                run.id,
+                run.parent.as_ref(),
+            ) {
+                _ if run.ending.get() => {}
+                Ok(task) => return self.install(run, *next, task, EventKind::TaskSwitched),
+                Err(refusal) => self.decide(run, self.failed(run, refusal.into())),
             }
             self.shield("destructor", || drop(next));
         }
@@ -232,6 +234,7 @@ impl Control {
     }
 
     fn finish(&self, run: &Rc<Record>) {
+        self.abandon_jobs(run);
         run.phase.set(Phase::Ended);
         self.progressed.set(true);
         self.runs.borrow_mut().remove(&run.id);
@@ -255,7 +258,13 @@ impl Control {
             job_time: duration(run.job_time.get()),
         };
         self.emit(run, ended);
-        run.handle.finish(outcome);
+        // A thread that waits for the run must then find its flow idle, and the other way round.
+        run.handle.set_outcome(outcome);
+        self.publish(&run.flow);
+        if self.is_idle() {
+            self.handle.0.busy.set(false);
+        }
+        run.handle.announce();
     }
 }
 

@@ -16,15 +16,21 @@ pub use start::{Start, StartKind};
 
 use crate::clock::{Clock, Deadline, Nanos, nanos};
 use crate::flow::FlowCore;
+use crate::job::Board;
 use crate::names::Names;
 use crate::record::{Agenda, Record, Runs};
 use crate::track::Read;
-use crate::{Config, Console, Flow, FlowId, Handle, Name, Observer, Refusal};
+use crate::{
+    ClockKind, Config, Console, Executor, Flow, FlowId, Handle, Inline, Name, Observer, Pool,
+    Refusal,
+};
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
+/// A flow, and its typed `Flow<F>`.
+type AnyFlow = (Rc<FlowCore>, Box<dyn Any>);
 type Admission = Box<dyn FnMut(&Control, &Start) -> Result<(), Refusal>>;
 
 /// Starts, cancels, holds and queries runs, on the pump's thread.
@@ -39,11 +45,12 @@ pub struct Control {
     pub(crate) admission: RefCell<Option<Admission>>,
     pub(crate) observers: RefCell<Vec<Box<dyn Observer>>>,
     pub(crate) observed: bool,
+    pub(crate) executor: Box<dyn Executor>,
+    pub(crate) jobs: Board,
     slow_step: Nanos,
     slow_round: Nanos,
     names: RefCell<Names>,
-    /// Each flow, and its typed `Flow<F>`.
-    flows: RefCell<Vec<(Rc<FlowCore>, Box<dyn Any>)>>,
+    flows: RefCell<Vec<AnyFlow>>,
     runs: Runs,
     last_run: Cell<u64>,
     agenda: Rc<Agenda>,
@@ -59,6 +66,8 @@ pub struct Control {
     /// Whether a run moved on in the last round.
     pub(crate) progressed: Cell<bool>,
     pub(crate) stopping: Cell<bool>,
+    /// Whether the time for stopping is up, so that not even a cleanup may start anything.
+    abandoning: Cell<bool>,
     all_held: Cell<bool>,
     all_single_step: Cell<bool>,
     stats: RefCell<PumpStats<Nanos>>,
@@ -71,6 +80,11 @@ impl Control {
             clock: Clock::new(config.clock, handle.0.epoch),
             slow_step: nanos(config.slow_step),
             slow_round: nanos(config.slow_round),
+            executor: match config.clock {
+                ClockKind::Manual => Box::new(Inline),
+                _ => Box::new(Pool::new(config.job_threads)),
+            },
+            jobs: Board::default(),
             config,
             handle,
             admission: RefCell::default(),
@@ -89,6 +103,7 @@ impl Control {
             in_round: Cell::default(),
             progressed: Cell::default(),
             stopping: Cell::default(),
+            abandoning: Cell::default(),
             all_held: Cell::default(),
             all_single_step: Cell::default(),
             stats: RefCell::default(),

@@ -179,7 +179,7 @@ impl Control {
         let wake_request = self.wake_request.get();
         self.reads.borrow_mut().clear();
         match tracked(&self.reads, || {
-            self.call(run, "condition", |body| body.sample(self, run))
+            self.call(run, "step", |body| body.sample(self, run))
         }) {
             Ok(true) => self.subscribe(run),
             Ok(false) => run.true_since.set(None),

@@ -238,6 +238,14 @@ impl Control {
         }
     }
 
+    /// Sets the totals of the pump and of every flow back to zero.
+    pub fn reset_stats(&self) {
+        self.stats.take();
+        for (flow, _) in self.flows.borrow().iter() {
+            flow.stats.take();
+        }
+    }
+
     fn snapshots(&self, runs: &Runs) -> Vec<RunInfo> {
         runs.borrow()
             .values()
@@ -245,7 +253,7 @@ impl Control {
             .collect()
     }
 
-    pub(crate) fn snapshot(&self, run: &Record) -> RunInfo {
+    fn snapshot(&self, run: &Record) -> RunInfo {
         let now = self.fresh_clock().now();
         let (in_step, timeout) = (run.elapsed(now), run.timeout.get());
         RunInfo {

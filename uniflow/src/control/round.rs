@@ -2,7 +2,7 @@
 
 use super::Control;
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
-use crate::handle::Post;
+use crate::handle::{Mail, Post};
 use crate::record::{Ready, Record};
 use crate::{ClockKind, EventKind, RoundProfile};
 use std::mem;
@@ -37,6 +37,7 @@ impl Control {
         } else {
             Vec::new()
         };
+        self.expire_jobs();
         self.sample_unsettled();
         let mut hook_time = self.run_hooks(&mut hooks.before);
         let post_time = if posts.is_empty() {
@@ -101,14 +102,14 @@ impl Control {
     fn read_mail(&self) -> Vec<Post> {
         let shared = &*self.handle.0;
         let woken_at = shared.woken_at.swap(NEVER, Relaxed);
-        let (posts, cancels, woken, outside_time) = shared.doorbell.mail(|mail| {
-            (
-                mem::take(&mut mail.posts),
-                mem::take(&mut mail.cancels),
-                mem::take(&mut mail.woken),
-                mail.outside_time,
-            )
-        });
+        let Mail {
+            posts,
+            cancels,
+            woken,
+            jobs,
+            outside_time,
+            ..
+        } = shared.doorbell.mail(Mail::take);
         if self.clock.kind == ClockKind::External {
             self.clock.follow(outside_time);
         }
@@ -122,6 +123,8 @@ impl Control {
             self.cancel(run, &reason);
         }
         woken.into_iter().for_each(|run| self.wake_by_mail(run));
+        jobs.into_iter()
+            .for_each(|(id, ending)| self.job_returned(id, ending));
         for (index, post) in posts.iter().enumerate() {
             self.emit_pump(EventKind::PostSubmitted {
                 caller: post.caller,
@@ -185,6 +188,7 @@ impl Control {
     /// When time alone will bring work.
     pub(crate) fn next_alarm(&self) -> Deadline {
         self.first_alarm()
+            .earliest(Deadline::real(self.jobs.first_deadline()))
             .earliest(self.next_poll.get())
             .earliest(self.wake_request.get())
     }

@@ -70,6 +70,17 @@ impl Control {
         kind: StartKind,
         parent: Option<&Rc<Record>>,
     ) -> Result<Run, Refusal> {
+        self.launch_from(Location::caller(), flow, entrant, kind, parent)
+    }
+
+    pub(crate) fn launch_from(
+        &self,
+        caller: &'static Location<'static>,
+        flow: &Rc<FlowCore>,
+        entrant: Entrant,
+        kind: StartKind,
+        parent: Option<&Rc<Record>>,
+    ) -> Result<Run, Refusal> {
         if !flow.pump.is(&self.handle) {
             return Err(Refusal::new(
                 code::INVALID,
@@ -91,6 +102,9 @@ impl Control {
             task,
             now,
         ));
+        if self.is_idle() {
+            self.handle.0.busy.set(true);
+        }
         let lists = [
             Some(&self.runs),
             Some(&flow.runs),
@@ -99,7 +113,7 @@ impl Control {
         for runs in lists.into_iter().flatten() {
             runs.borrow_mut().insert(id, run.clone());
         }
-        let (parent, caller) = (parent.map(|parent| parent.id), Location::caller());
+        let parent = parent.map(|parent| parent.id);
         self.install(
             &run,
             entrant,
@@ -112,6 +126,7 @@ impl Control {
         );
         if flow.main_run() == Some(id) {
             flow.busy_changed.changed();
+            self.publish(flow);
         }
         // The admission hook may have ended the parent, too early to catch this child.
         if let Some(parent) = run.parent.as_ref().filter(|parent| is_winding_down(parent)) {
@@ -183,7 +198,7 @@ impl Control {
         start: &Start,
         parent: Option<&Rc<Record>>,
     ) -> Result<(), Refusal> {
-        if self.stopping.get() && !start.in_cleanup {
+        if self.abandoning.get() || (self.stopping.get() && !start.in_cleanup) {
             return Err(Refusal::new(code::STOPPING, "the pump is stopping"));
         }
         if parent.is_some_and(|parent| is_winding_down(parent)) {

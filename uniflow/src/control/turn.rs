@@ -21,6 +21,7 @@ impl Control {
         if run.ending.get() && run.phase.get() != Phase::Ended {
             self.wind_down(run);
         }
+        self.publish(&run.flow);
     }
 
     #[inline]
@@ -43,11 +44,19 @@ impl Control {
     #[inline]
     pub(super) fn run_body(&self, run: &Rc<Record>) -> Verdict {
         add(&run.ticks, 1);
-        self.reads.borrow_mut().clear();
-        self.wake_request.set(Deadline::NEVER);
-        let verdict = tracked(&self.reads, || {
-            self.call(run, "step", |body| body.step(self, run))
-        });
+
+        let verdict = loop {
+            self.reads.borrow_mut().clear();
+            self.wake_request.set(Deadline::NEVER);
+            match tracked(&self.reads, || {
+                self.call(run, "step", |body| body.step(self, run))
+            }) {
+                Ok(Some(verdict)) => break verdict,
+                // The run now waits for what the condition reads, not for what the body did.
+                Ok(None) => {}
+                Err(failure) => break Verdict::Fail(failure),
+            }
+        };
         let took = self.clock.sample();
         add(&run.step_body, took);
         add(&run.run_body, took);
@@ -55,7 +64,7 @@ impl Control {
         if took > self.slow_step {
             self.emit(run, EventKind::SlowStep(duration(took)));
         }
-        verdict.unwrap_or_else(Verdict::Fail)
+        verdict
     }
 
     /// Runs the task's code. A panic is reported, and comes back as a failure.

@@ -1,26 +1,20 @@
 //! The observer that prints.
 
+use super::offload::{Item, Offload};
 use crate::{Event, Observer};
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
-
-const QUEUED_LINES: usize = 4096;
-/// How long dropping the observer waits for the sink to take the last lines.
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+use std::sync::mpsc::Receiver;
 
 /// Writes one aligned line per event, leaving out rounds, wakes and posts. A new pump has one,
 /// until it is given another observer.
 ///
 /// A thread of its own does the writing, so a slow sink never stalls the pump. When the sink is
 /// 4,096 lines behind, further lines are dropped, and a line says how many.
+#[derive(Default)]
 pub struct Console {
-    /// The sink, until the first line starts the thread.
+    /// The sink, if not standard error, until the first line starts the thread.
     sink: Option<Box<dyn Write + Send>>,
-    writer: Option<(SyncSender<String>, Receiver<()>)>,
-    dropped: Arc<AtomicU64>,
+    lines: Option<Offload<String>>,
 }
 
 impl Console {
@@ -28,36 +22,8 @@ impl Console {
     pub fn to(sink: impl Write + Send + 'static) -> Self {
         Self {
             sink: Some(Box::new(sink)),
-            writer: None,
-            dropped: Arc::default(),
+            lines: None,
         }
-    }
-
-    fn start(&mut self, mut sink: Box<dyn Write + Send>) {
-        let (lines, queue) = mpsc::sync_channel::<String>(QUEUED_LINES);
-        let (running, finished) = mpsc::channel();
-        let dropped = self.dropped.clone();
-        let write = move || -> io::Result<()> {
-            let _running = running;
-            for line in queue {
-                sink.write_all(line.as_bytes())?;
-                match dropped.swap(0, Relaxed) {
-                    0 => {}
-                    count => writeln!(sink, "({count} lines dropped)")?,
-                }
-            }
-            sink.flush()
-        };
-        let thread = std::thread::Builder::new()
-            .name("uniflow-console".into())
-            .spawn(write);
-        self.writer = thread.is_ok().then_some((lines, finished));
-    }
-}
-
-impl Default for Console {
-    fn default() -> Self {
-        Self::to(io::stderr())
     }
 }
 
@@ -66,25 +32,21 @@ impl Observer for Console {
         if event.kind.is_routine() {
             return;
         }
-        if let Some(sink) = self.sink.take() {
-            self.start(sink);
-        }
-        if self
-            .writer
-            .as_ref()
-            .is_some_and(|(lines, _)| lines.try_send(format!("{event}\n")).is_err())
-        {
-            self.dropped.fetch_add(1, Relaxed);
-        }
+        let lines = self.lines.get_or_insert_with(|| {
+            let sink = self.sink.take().unwrap_or_else(|| Box::new(io::stderr()));
+            // A sink that fails, such as a closed pipe, ends the log and nothing else.
+            Offload::start(|lines| drop(write_lines(lines, sink)))
+        });
+        lines.send(format!("{event}\n"));
     }
 }
 
-impl Drop for Console {
-    fn drop(&mut self) {
-        if let Some((lines, finished)) = self.writer.take() {
-            drop(lines);
-            // Nothing is ever sent: the thread ends by hanging up.
-            let _ = finished.recv_timeout(FLUSH_TIMEOUT);
+fn write_lines(lines: Receiver<Item<String>>, mut sink: impl Write) -> io::Result<()> {
+    for item in lines {
+        match item {
+            Item::Message(line) => sink.write_all(line.as_bytes())?,
+            Item::Dropped(count) => writeln!(sink, "({count} lines dropped)")?,
         }
     }
+    sink.flush()
 }

@@ -1,9 +1,16 @@
 //! Observers, and the ones that are built in.
 
 mod console;
+mod offload;
+#[cfg(feature = "tracing")]
+mod spans;
 mod text;
+mod trace;
 
 pub use console::Console;
+#[cfg(feature = "tracing")]
+pub use spans::Tracing;
+pub use trace::Trace;
 
 use crate::Event;
 

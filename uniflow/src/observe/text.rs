@@ -130,7 +130,11 @@ impl fmt::Display for Event<'_> {
         let place = self.place.map_or(String::new(), ToString::to_string);
         let (time, label) = (self.time.as_secs_f64(), self.kind.label());
         let line = format!("{time:9.3} {run:>5} {place:<36} {label:<14} {}", self.kind);
-        // Names and descriptions are users' text: they may not break the line or drive a terminal.
-        f.write_str(line.replace(char::is_control, " ").trim_end())
+        f.write_str(one_line(&line).trim_end())
     }
+}
+
+/// Names and descriptions are users' text: they may not break a line or drive a terminal.
+pub(super) fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
