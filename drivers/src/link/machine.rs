@@ -16,6 +16,9 @@ use crate::{DeviceId, Wiring};
 /// The most bytes that may wait for a port that takes none.
 const OUTGOING_LIMIT: usize = 1 << 20;
 
+/// The pause before replacing a connection that is out of step, while its devices stay up.
+const REPLACE_PAUSE: Duration = Duration::from_millis(10);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
     /// The runner must hold nothing open. The link opens again at this time.
@@ -86,11 +89,6 @@ impl Link {
 
     /// The link could not be opened, or broke.
     pub(crate) fn failed(&mut self, now: Duration, cause: String) {
-        if self.hosts.iter().any(Host::is_up) {
-            self.backoff.reset();
-        }
-        self.state = State::Closed(now + self.backoff.next());
-        self.outgoing.clear();
         if let Some(master) = &mut self.master {
             master.disconnected(now);
         }
@@ -98,6 +96,16 @@ impl Link {
         for host in &mut self.hosts {
             host.link_closed(now, fault.clone());
         }
+        self.reopen_later(now);
+    }
+
+    fn reopen_later(&mut self, now: Duration) {
+        let pause = match self.hosts.iter().any(Host::is_up) {
+            true => REPLACE_PAUSE,
+            false => self.backoff.next(self.hosts.iter().any(Host::is_stopping)),
+        };
+        self.state = State::Closed(now + pause);
+        self.outgoing.clear();
     }
 
     /// Fails what is still running, for good.
@@ -129,15 +137,18 @@ impl Link {
             self.mailbox.inboxes[self.bus].take(&mut self.orders);
             for (device, order) in self.orders.drain(..) {
                 if let Some(host) = self.hosts.iter_mut().find(|host| host.seat.id == device) {
+                    let is_stop = order.is_stop();
                     host.order(now, order);
+                    if is_stop && host.is_stopping() && matches!(self.state, State::Closed(_)) {
+                        self.state = State::Closed(now);
+                    }
                 }
             }
         }
         if let Some(master) = &mut self.master {
             master.expire(now, &mut self.hosts);
             if master.take_reconnect() {
-                self.state = State::Opening;
-                self.outgoing.clear();
+                self.reopen_later(now);
             }
         }
         if matches!(self.state, State::Closed(until) if now >= until) {
@@ -145,6 +156,9 @@ impl Link {
         }
         for host in self.hosts.iter_mut().filter(|host| host.due() <= now) {
             host.step(now);
+            if host.is_up() {
+                self.backoff.reset();
+            }
         }
         let own = match (self.state, &mut self.master) {
             (State::Open, Some(master)) => master.send(now, &mut self.hosts, &mut self.outgoing),

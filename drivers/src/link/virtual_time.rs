@@ -95,6 +95,22 @@ impl VirtualLinks {
         self.now
     }
 
+    /// Puts bytes on the first bus, as if its far end had sent them.
+    pub(crate) fn noise(&mut self, bytes: &[u8]) {
+        let bus = &mut self.buses[0];
+        if bus.link.state == State::Open {
+            bus.link.received(self.now, bytes);
+            bus.due = self.now;
+        }
+    }
+
+    /// Puts bytes on the first bus, as if the controller had sent them.
+    pub(crate) fn stranger(&mut self, bytes: &[u8]) {
+        let bus = &mut self.buses[0];
+        bus.line.receive(self.now, bytes, &mut self.rig.lock());
+        bus.due = self.now;
+    }
+
     fn advance(&mut self, end: Duration, until_report: bool) {
         let end = end.max(self.now);
         let mut next = self.next_deadline();
@@ -118,12 +134,10 @@ impl VirtualLinks {
             rig.tick(now);
             self.next_tick = now + rig.tick;
             let changed = std::mem::replace(&mut self.revision, rig.revision) != rig.revision;
-            for bus in self
-                .buses
-                .iter_mut()
-                .filter(|bus| bus.link.state == State::Open)
-            {
-                if changed && bus.line.is_unplugged(&rig) {
+            for bus in &mut self.buses {
+                if bus.link.state != State::Open {
+                    bus.line.waste(&mut rig);
+                } else if changed && bus.line.is_unplugged(&rig) {
                     bus.link.broke(now);
                     bus.line.reset();
                     bus.due = now;

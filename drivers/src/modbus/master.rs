@@ -336,7 +336,8 @@ impl Master {
         if dead {
             host.go_down(now, self.explain(seat, failure));
             // A peer that lost power leaves a connection that looks open for minutes.
-            if self.medium.is_socket() && self.units.iter().all(|unit| unit.failures >= TRIES) {
+            let unheard = !matches!(failure, Failure::Gateway(_)) && self.medium.is_socket();
+            if unheard && self.units.iter().all(|unit| unit.failures >= TRIES) {
                 self.drop_connection();
             }
         }

@@ -37,6 +37,7 @@ struct Sample {
     since: Duration,
     /// The same, debounced.
     settled: Option<Value>,
+    has_changed: bool,
     /// Its watchdog has run out.
     frozen: bool,
     next_beat: Duration,
@@ -100,8 +101,10 @@ impl ModbusIo {
         Ok(true)
     }
 
-    /// Lets debounces and watchdogs run.
-    fn age(&self, now: Duration) {
+    /// Lets debounces and watchdogs run. False while a watched heartbeat has neither beaten nor
+    /// run out since connecting: until then the inputs may be frozen ones.
+    fn age(&self, now: Duration) -> bool {
+        let mut decided = true;
         let mut samples = self.samples.borrow_mut();
         for &n in &self.timed {
             let (point, sample) = (&self.points[n], &mut samples[n]);
@@ -114,7 +117,9 @@ impl ModbusIo {
                 sample.frozen = !sample.frozen;
                 self.changed.set(true);
             }
+            decided &= point.watchdog.is_none() || sample.has_changed || sample.frozen;
         }
+        decided
     }
 
     /// Reports all signals at once, so that no reader sees half a scan.
@@ -230,20 +235,25 @@ impl Driver for ModbusIo {
     }
 
     async fn scan(&self, bus: &Modbus) -> Result<(), Fault> {
-        let mut index = 0;
-        while index < self.blocks.borrow().len() {
-            index += usize::from(self.read_block(bus, index).await?);
-        }
-        self.age(bus.now());
-        if self.changed.take() {
-            self.report(bus);
-        }
-        for &n in &self.timed {
-            if let Some(interval) = self.points[n].heartbeat {
-                self.beat(bus, n, interval).await?;
+        loop {
+            let mut index = 0;
+            while index < self.blocks.borrow().len() {
+                index += usize::from(self.read_block(bus, index).await?);
             }
+            let decided = self.age(bus.now());
+            if decided && self.changed.take() {
+                self.report(bus);
+            }
+            for &n in &self.timed {
+                if let Some(interval) = self.points[n].heartbeat {
+                    self.beat(bus, n, interval).await?;
+                }
+            }
+            if decided {
+                return Ok(());
+            }
+            bus.sleep(Duration::from_millis(20)).await;
         }
-        Ok(())
     }
 
     async fn write(&self, bus: &Modbus, signal: usize, value: &Value) -> Result<(), Fault> {
@@ -274,6 +284,7 @@ impl Sample {
         // The other bits of a register may change without this signal changing.
         if first || value != self.latest {
             self.since = now;
+            self.has_changed |= !first;
         }
         if first || value.is_none() || point.debounce.is_zero() {
             self.settled.clone_from(&value);

@@ -1,9 +1,11 @@
 //! `modbus_io`: any Modbus device, as inputs and outputs that the cell file lists.
 
+mod address;
 mod config;
 mod driver;
 mod plan;
 mod point;
+mod signal;
 mod simulator;
 
 pub use config::ModbusIoConfig;

@@ -243,6 +243,16 @@ impl Bench {
             .expect("a fault that fits the bus");
     }
 
+    /// Has these bytes arrive at the controller, now.
+    pub fn noise(&mut self, bytes: &[u8]) {
+        self.links.noise(bytes);
+    }
+
+    /// Has these bytes arrive at the simulator, now, as if from another master.
+    pub fn stranger(&mut self, bytes: &[u8]) {
+        self.links.stranger(bytes);
+    }
+
     /// Ends all faults of the link.
     pub fn clear_faults(&mut self) {
         for target in ["bus", "device"] {

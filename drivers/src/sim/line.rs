@@ -96,6 +96,14 @@ impl Line {
         }
     }
 
+    /// With nobody to hear it, what a serial device says is lost.
+    pub(crate) fn waste(&mut self, rig: &mut State) {
+        if let Simulation::Serial(device) = rig.devices.simulation(self.members[0].id) {
+            device.transmit(&mut self.spare);
+            self.spare.clear();
+        }
+    }
+
     /// When the next bytes arrive at the controller.
     pub(crate) fn due(&self) -> Duration {
         self.replies.front().map_or(NEVER, |(time, _)| *time)
@@ -123,6 +131,9 @@ impl Line {
     }
 
     pub(crate) fn receive(&mut self, now: Duration, bytes: &[u8], rig: &mut State) {
+        if self.is_unplugged(rig) {
+            return;
+        }
         let echoes = |member: &Member| rig.seats[member.id].1.echo;
         if rig.buses[self.bus].faults.echo || self.members.iter().any(echoes) {
             self.queue(now + self.medium.wire_time(bytes.len()), bytes.to_vec());

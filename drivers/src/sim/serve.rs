@@ -299,8 +299,7 @@ impl Client {
             Ok(0) | Err(_) => {
                 self.present = false;
                 self.line.reset();
-                // With nobody to hear it, what a device says is lost.
-                self.line.listen(clock.now(), &mut rig.lock());
+                self.line.waste(&mut rig.lock());
                 return false;
             }
             Ok(length) => length,

@@ -110,8 +110,8 @@ impl Host {
     }
 
     pub(crate) fn link_opened(&mut self) {
-        if let Phase::Offline(time) = &mut self.phase {
-            *time = Duration::ZERO;
+        if let Phase::Offline(NEVER) = self.phase {
+            self.phase = Phase::Offline(Duration::ZERO);
             self.rouse();
         }
     }
@@ -157,6 +157,9 @@ impl Host {
             Order::Rearm => self.shared().in_control.set(true),
         }
         if is_stop {
+            if matches!(self.phase, Phase::Offline(time) if time != NEVER) && self.is_stopping() {
+                self.phase = Phase::Offline(now);
+            }
             let gauges = &self.mailbox.devices[self.seat.id];
             gauges.stopping.store(true, SeqCst);
             gauges.stops_in_transit.fetch_sub(1, SeqCst);
@@ -267,7 +270,6 @@ impl Host {
         let fault = Fault::new(code::DEVICE_DOWN, fault.message);
         self.publish();
         let was_up = self.is_up();
-        self.phase = Phase::Offline(now + self.backoff.next());
         self.scan = None;
         self.failed_scans = 0;
         let shared = &self.context.0;
@@ -283,8 +285,11 @@ impl Host {
         self.end_tasks(&fault);
         self.end_writes(&fault);
         self.suspend_stops();
+        self.phase = Phase::Offline(now + self.backoff.next(self.is_stopping()));
         // A driver that panics here is down already.
         let _ = guarded(|| self.driver.lost());
+        self.confirm();
+        self.publish();
         self.rouse();
     }
 

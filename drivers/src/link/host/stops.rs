@@ -103,6 +103,11 @@ impl Host {
         self.stops.waiting.extend(id.map(|id| (id, safe)));
     }
 
+    /// Whether a stop or a safe state is pending.
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stops.standstill.pending || self.stops.safe.pending
+    }
+
     /// An attempt that is under way goes on: nothing can have started since it began.
     pub(super) fn demand_stop(&mut self) {
         self.stops.pausing = None;
@@ -166,9 +171,9 @@ impl Host {
 
     /// Finishes the stops and holds that have come true.
     pub(super) fn confirm(&mut self) {
+        let pending = self.is_stopping();
         let stops = &mut self.stops;
         let gauges = &self.mailbox.devices[self.seat.id];
-        let pending = stops.standstill.pending || stops.safe.pending;
         if gauges.stopping.load(SeqCst) != pending {
             gauges.stopping.store(pending, SeqCst);
         }

@@ -452,3 +452,15 @@ fn a_device_without_single_writes_gets_functions_15_and_16() {
         [&[15, 0, 0, 0, 1, 1, 1][..], &[16, 0, 0, 0, 1, 2, 0, 7]]
     );
 }
+
+#[test]
+fn inputs_that_are_frozen_from_the_start_are_never_believed() {
+    let mut bench = Bench::new(io(json!({
+        "estop_ok": { "discrete_input": 0 },
+        "plc_alive": { "input_register": 0, "watchdog": "1s" },
+    })));
+    bench.set("stall", true);
+    bench.up();
+    assert!(alarm(&bench).contains("has not changed"));
+    assert_eq!(bench.signal("estop_ok"), None);
+}

@@ -3,8 +3,10 @@
 mod commands;
 mod io;
 mod motor;
+mod parsers;
+pub mod peers;
 mod replies;
 mod settings;
 mod sharing;
-mod support;
+pub mod support;
 mod wire;

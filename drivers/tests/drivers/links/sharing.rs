@@ -171,3 +171,25 @@ fn reconnection_backs_off_to_two_seconds() {
     bench.up();
     assert!((ms(100)..ms(2050)).contains(&(bench.now() - plugged)));
 }
+
+#[test]
+fn a_silent_server_is_asked_less_and_less_often() {
+    let mut cell = Cell::new(&motors(tcp(), 1));
+    cell.rig.inject("m0", LinkFault::Unplugged, 1).unwrap();
+    cell.wait(ms(60_000));
+    assert!((20..40).contains(&cell.log.count(0, Some("timeout"))));
+}
+
+#[test]
+fn a_pending_stop_does_not_wait_out_the_back_off() {
+    for (link, target) in [(rtu(), "bus"), (rtu(), "device"), (tcp(), "device")] {
+        let mut bench = bench(link, MotorConfig::default());
+        bench.rig().inject(target, LinkFault::Unplugged, 1).unwrap();
+        bench.wait(ms(10_000));
+        bench.send(Command::Stop(1));
+        bench.wait(ms(3000));
+        bench.clear_faults();
+        bench.wait(ms(700));
+        assert!(bench.outcome(1).is_some(), "{target}");
+    }
+}
