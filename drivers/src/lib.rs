@@ -1,16 +1,24 @@
 //! Modbus and serial links, device drivers and their simulators for uniflow cells.
 
+mod axis;
 mod description;
 mod driver;
+mod grbl;
+mod leadshine_icl;
+mod lines;
 mod link;
 mod modbus;
 mod modbus_io;
+mod motion;
 mod port;
+mod robotiq_2f;
 mod sim;
 
 pub use description::*;
 pub use driver::erased::AnyDriver;
 pub use driver::*;
+pub use grbl::GrblConfig;
+pub use leadshine_icl::LeadshineIclConfig;
 pub use link::{
     BusConfig, BusSpec, DeviceSpec, Links, Parity, Place, PortConfig, Probe, SocketConfig,
     VirtualLinks, Wiring, probe,
@@ -18,9 +26,17 @@ pub use link::{
 pub use modbus_io::ModbusIoConfig;
 pub use modbus::{Exception, Function, Order, Table};
 pub use port::*;
+pub use robotiq_2f::Robotiq2fConfig;
 pub use sim::*;
 
 /// Gives every driver of this crate to `registry`.
 pub fn builtin_drivers(registry: &mut impl Registrar) {
     registry.driver::<ModbusIoConfig>();
+    registry.driver::<LeadshineIclConfig>();
+    registry.driver::<Robotiq2fConfig>();
+    registry.driver::<GrblConfig>();
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/drivers/writing-a-driver.md")]
+struct WritingADriver;

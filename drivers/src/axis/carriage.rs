@@ -1,0 +1,176 @@
+//! The mechanics of a simulated axis, behind any vendor's registers.
+
+use std::time::Duration;
+
+use uniflow_value::Value;
+
+use super::Settings;
+use crate::motion::{Motion, Switches, alarm_code, flag, number};
+
+/// How long a drive hears nothing after it is powered.
+const BOOT: Duration = Duration::from_secs(1);
+/// Homing takes this long even from the switch, which the drive must leave and find again.
+const LEAST_HOMING: Duration = Duration::from_millis(200);
+
+/// The motor is blocked, and the drive does not notice.
+const STALL: usize = 0;
+/// A limit switch is pressed, and ends every move.
+const LIMIT_SWITCH: usize = 1;
+
+/// A motor with an incremental encoder, its load and its switches.
+pub(crate) struct Carriage {
+    settings: Settings,
+    motion: Motion,
+    /// The true position at which the drive counts zero.
+    zero: f64,
+    /// When the homing that is under way may end.
+    homing: Option<Duration>,
+    boots_until: Duration,
+    faults: Switches<2>,
+    usual_alarm: u16,
+    pub(crate) now: Duration,
+    pub(crate) enabled: bool,
+    pub(crate) homed: bool,
+    /// A limit switch ended the last move.
+    pub(crate) limited: bool,
+    pub(crate) alarm: Option<u16>,
+}
+
+impl Carriage {
+    /// At its home switch but not homed. `usual_alarm` is the code of an unspecified alarm.
+    pub(crate) fn new(settings: Settings, usual_alarm: u16) -> Self {
+        Carriage {
+            settings,
+            motion: Motion::at(settings.home),
+            zero: settings.home,
+            homing: None,
+            boots_until: Duration::ZERO,
+            faults: Switches::new(["stall", "limit_switch"]),
+            usual_alarm,
+            now: Duration::ZERO,
+            enabled: false,
+            homed: false,
+            limited: false,
+            alarm: None,
+        }
+    }
+
+    /// What the drive counts.
+    pub(crate) fn pulses(&self) -> i32 {
+        ((self.motion.position - self.zero) * self.settings.scale()).round() as i32
+    }
+
+    pub(crate) fn running(&self) -> bool {
+        self.motion.busy() || self.homing.is_some()
+    }
+
+    pub(crate) fn booting(&self) -> bool {
+        self.now < self.boots_until
+    }
+
+    /// Starts a move. The rates are in pulses.
+    pub(crate) fn go(&mut self, pulses: i32, speed: f64, acceleration: f64) {
+        let scale = self.settings.scale();
+        let target = self.zero + f64::from(pulses) / scale;
+        self.motion.go(target, speed / scale, acceleration / scale);
+        self.homing = None;
+        self.limited = false;
+    }
+
+    /// Starts homing. The rates are in pulses.
+    pub(crate) fn home(&mut self, speed: f64, acceleration: f64) {
+        let (scale, switch) = (self.settings.scale(), self.settings.home);
+        self.motion.go(switch, speed / scale, acceleration / scale);
+        self.homing = Some(self.now + LEAST_HOMING);
+        self.homed = false;
+        self.limited = false;
+    }
+
+    /// Ramps down, `factor` times as hard as the move would have.
+    pub(crate) fn brake(&mut self, factor: f64) {
+        self.homing = None;
+        self.motion.brake(factor);
+        if self.faults[STALL] {
+            self.motion.freeze();
+        }
+    }
+
+    pub(crate) fn release(&mut self) {
+        self.enabled = false;
+        self.freeze();
+    }
+
+    fn freeze(&mut self) {
+        self.homing = None;
+        self.motion.freeze();
+    }
+
+    pub(crate) fn advance(&mut self, now: Duration) {
+        let elapsed = now - std::mem::replace(&mut self.now, now);
+        if !self.running() || self.faults[STALL] {
+            return;
+        }
+        if self.faults[LIMIT_SWITCH] {
+            self.limited = true;
+            return self.freeze();
+        }
+        self.motion.advance(elapsed.as_secs_f64());
+        if !self.motion.busy() && self.homing.take_if(|end| now >= *end).is_some() {
+            self.zero = self.motion.position;
+            self.homed = true;
+        }
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        let own = ["position", "moving", "enabled", "homed"];
+        let mut names = self.faults.names_after(&own);
+        names.extend(["alarm".into(), "power_cycle".into()]);
+        names
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Value> {
+        Some(match name {
+            "position" => self.motion.position.into(),
+            "moving" => (self.running() && !self.faults[STALL]).into(),
+            "enabled" => self.enabled.into(),
+            "homed" => self.homed.into(),
+            "alarm" => self.alarm.is_some().into(),
+            "power_cycle" => self.booting().into(),
+            _ => return self.faults.get(name),
+        })
+    }
+
+    /// `None` if `name` is nothing of the carriage's that can be set.
+    pub(crate) fn set(&mut self, name: &str, value: &Value) -> Option<Result<(), String>> {
+        Some(match name {
+            "position" => number(name, value).map(|position| self.place(position)),
+            "alarm" => alarm_code(value, self.usual_alarm).map(|code| {
+                if code.is_some() {
+                    self.alarm = code;
+                    self.release();
+                }
+            }),
+            "power_cycle" => flag(name, value).map(|on| {
+                if on {
+                    self.power_cycle();
+                }
+            }),
+            _ => return self.faults.set(name, value),
+        })
+    }
+
+    /// Before homing this is where the axis was when it was powered. Afterwards it is a shove.
+    fn place(&mut self, position: f64) {
+        if !self.homed {
+            self.zero += position - self.motion.position;
+        }
+        self.motion.position = position;
+    }
+
+    fn power_cycle(&mut self) {
+        self.release();
+        self.zero = self.motion.position;
+        self.boots_until = self.now + BOOT;
+        (self.homed, self.limited, self.alarm) = (false, false, None);
+    }
+}

@@ -1,0 +1,263 @@
+//! What is known of an axis from scan to scan, and whether its position can be trusted.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use uniflow_value::{Fault, Value, code};
+
+use super::settings::{self, Settings};
+use crate::Context;
+use crate::motion::{device_fault, require};
+
+/// How long a drive may take to show that it was enabled, released or reset.
+const REACTION: Duration = Duration::from_secs(1);
+/// No drive loses power, boots and answers again in less than this.
+const RESTART: Duration = Duration::from_millis(500);
+
+/// What every drive can tell.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Status {
+    /// The measured position.
+    pub(crate) pulses: i32,
+    pub(crate) enabled: bool,
+    pub(crate) moving: bool,
+    /// The drive's alarm code.
+    pub(crate) alarm: Option<u16>,
+}
+
+/// The PLCopen states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Disabled,
+    Standstill,
+    Homing,
+    DiscreteMotion,
+    Stopping,
+    ErrorStop,
+}
+
+const STATE_NAMES: [&str; 6] = [
+    "disabled",
+    "standstill",
+    "homing",
+    "discrete_motion",
+    "stopping",
+    "error_stop",
+];
+
+#[derive(Clone, Copy)]
+struct Sample {
+    status: Status,
+    /// When its scan began, so nothing in it is older.
+    began: Duration,
+    /// A task or a stop was under way.
+    commanded: bool,
+}
+
+/// The state that an axis's scan and its tasks share.
+pub(crate) struct Axis {
+    pub(crate) settings: Settings,
+    sample: Cell<Option<Sample>>,
+    homed: Cell<bool>,
+    activity: Cell<Option<State>>,
+    alarm: RefCell<Option<Fault>>,
+    state_names: [Value; 6],
+}
+
+/// Keeps the axis in a state until it is dropped.
+pub(super) struct Activity<'a>(&'a Axis);
+
+impl Drop for Activity<'_> {
+    fn drop(&mut self) {
+        self.0.activity.set(None);
+    }
+}
+
+impl Axis {
+    pub(super) fn new(settings: Settings) -> Self {
+        Axis {
+            settings,
+            sample: Cell::new(None),
+            homed: Cell::new(false),
+            activity: Cell::new(None),
+            alarm: RefCell::new(None),
+            state_names: STATE_NAMES.map(Value::from),
+        }
+    }
+
+    /// The latest status. While there is none, the drive counts as disabled.
+    pub(crate) fn status(&self) -> Status {
+        self.sample.get().map_or_else(Status::default, |s| s.status)
+    }
+
+    /// Nothing in the latest status is older than this.
+    pub(crate) fn sampled_at(&self) -> Duration {
+        self.sample.get().map_or(Duration::ZERO, |s| s.began)
+    }
+
+    pub(crate) fn position(&self) -> f64 {
+        self.settings.position(self.status().pulses)
+    }
+
+    /// The way between two readings, in the axis's unit.
+    pub(crate) fn distance(&self, from: i32, to: i32) -> f64 {
+        f64::from(from.abs_diff(to)) / self.settings.scale()
+    }
+
+    /// Whether the measured position is within tolerance of `target`.
+    pub(crate) fn is_at(&self, target: i32) -> bool {
+        self.distance(self.status().pulses, target) <= self.settings.tolerance
+    }
+
+    pub(crate) fn set_homed(&self, homed: bool) {
+        self.homed.set(homed);
+    }
+
+    pub(super) fn is_homed(&self) -> bool {
+        self.homed.get()
+    }
+
+    /// Fails unless the drive is enabled and has no alarm.
+    pub(super) fn ready(&self) -> Result<(), Fault> {
+        self.sound()?;
+        require(self.status().enabled, settings::enabled)
+    }
+
+    /// Fails with the drive's alarm, if it has one.
+    pub(crate) fn sound(&self) -> Result<(), Fault> {
+        self.alarm.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    /// Waits for a status newer than everything sent so far, and fails if the motion cannot go on.
+    pub(crate) async fn watch(&self, bus: &Context) -> Result<Status, Fault> {
+        bus.scanned().await;
+        self.sound()?;
+        if self.activity.get() == Some(State::DiscreteMotion) && !self.homed.get() {
+            let message = "its position jumped, as when the drive restarts; run `home` again";
+            return Err(Fault::new(code::NOT_HOMED, message));
+        }
+        match self.status() {
+            status if status.enabled => Ok(status),
+            _ => Err(device_fault("the drive switched its motor off")),
+        }
+    }
+
+    /// Whether the drive comes to meet `condition` in the time that a drive takes to react.
+    pub(crate) async fn reacts(&self, bus: &Context, condition: impl Fn(Status) -> bool) -> bool {
+        let end = bus.now() + REACTION;
+        loop {
+            bus.scanned().await;
+            let met = condition(self.status());
+            if met || self.sampled_at() >= end {
+                return met;
+            }
+        }
+    }
+
+    pub(super) async fn alarm_cleared(&self, bus: &Context) -> Result<(), Fault> {
+        self.reacts(bus, |status| status.alarm.is_none()).await;
+        self.sound().map_err(|alarm| {
+            device_fault(format!(
+                "{alarm}; it stays after a reset, so remove its cause and power the drive off and on"
+            ))
+        })
+    }
+
+    /// Why a move is not complete, although the drive has ended it.
+    pub(crate) fn off_target(&self, target: i32) -> Fault {
+        let (unit, tolerance) = (self.settings.unit(), self.settings.tolerance);
+        let distance = self.distance(self.status().pulses, target);
+        device_fault(format!(
+            "it rests {distance:.3} {unit} from its target, and `tolerance` is {tolerance} {unit}"
+        ))
+    }
+
+    /// A switch that trips within the soft limits shows that the position is wrong.
+    pub(crate) fn hit_limit(&self) -> Fault {
+        self.homed.set(false);
+        device_fault("a limit switch stopped it; free the axis, then run `home` again")
+    }
+
+    pub(super) fn enter(&self, bus: &Context, state: State) -> Activity<'_> {
+        self.activity.set(Some(state));
+        self.publish(bus);
+        Activity(self)
+    }
+
+    pub(super) fn forget(&self) {
+        self.homed.set(false);
+        self.sample.set(None);
+    }
+
+    /// Takes the result of a scan that began at `began`.
+    pub(super) fn sampled(
+        &self,
+        bus: &Context,
+        status: Status,
+        began: Duration,
+        alarm_words: impl Fn(u16) -> String,
+    ) {
+        let sample = Sample {
+            status,
+            began,
+            commanded: self.activity.get().is_some(),
+        };
+        let before = self.sample.replace(Some(sample));
+        if before.is_some_and(|before| self.jumped(before, sample, bus.now())) {
+            self.homed.set(false);
+        }
+        if before.map(|before| before.status.alarm) != Some(status.alarm) {
+            let alarm = status.alarm.map(|code| device_fault(alarm_words(code)));
+            self.alarm.replace(alarm.clone());
+            bus.alarm(alarm);
+        }
+        self.publish(bus);
+    }
+
+    /// Whether no motion of the axis explains the change between two samples.
+    fn jumped(&self, before: Sample, after: Sample, now: Duration) -> bool {
+        let Settings {
+            speed,
+            homing_speed,
+            tolerance,
+            ..
+        } = self.settings;
+        let change = self.distance(before.status.pulses, after.status.pulses);
+        let slack = 3.0 * tolerance + self.distance(0, 2);
+        let active = |sample: Sample| sample.commanded || sample.status.moving;
+        let driven = active(before) || active(after);
+        let held = before.status.enabled && after.status.enabled && !driven;
+        let elapsed = (now - before.began).as_secs_f64();
+        let reach = match held {
+            true => 0.0,
+            false => 2.0 * speed.max.max(homing_speed) * elapsed,
+        };
+        // A drive that restarts counts from zero again, wherever the axis stands. The outage can
+        // be too short for the link to give up, and long enough for any distance to be in reach.
+        let restarted = self.is_at(0)
+            && match driven {
+                true => now - after.began >= RESTART,
+                false => change > slack,
+            };
+        change > reach + slack || restarted
+    }
+
+    pub(super) fn publish(&self, bus: &Context) {
+        let Some(Sample { status, .. }) = self.sample.get() else {
+            return;
+        };
+        let state = match self.activity.get() {
+            _ if status.alarm.is_some() => State::ErrorStop,
+            _ if !status.enabled => State::Disabled,
+            Some(state) => state,
+            None if status.moving => State::DiscreteMotion,
+            None => State::Standstill,
+        };
+        bus.report(settings::POSITION, self.position());
+        bus.report(settings::HOMED, self.homed.get());
+        bus.report(settings::ENABLED, status.enabled);
+        bus.report(settings::MOVING, status.moving);
+        bus.report(settings::STATE, self.state_names[state as usize].clone());
+        bus.report(settings::FAULTED, status.alarm.is_some());
+    }
+}

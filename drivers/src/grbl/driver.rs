@@ -1,0 +1,385 @@
+//! The tasks of a GRBL stage.
+
+use std::cell::Cell;
+use std::fmt::Write;
+use std::time::Duration;
+
+use uniflow_value::{Args, Fault, TimeSpan, Value, code, suggest};
+
+use super::gcode::Program;
+use super::message::{Point, STATE_NAMES, State, alarm_words};
+use super::session::{Session, Status};
+use super::{AXIS_NAMES, GrblConfig, Homing};
+use crate::motion::{allowance, argument, device_fault, homed, require};
+use crate::{Driver, Effect, OnHold, Serial};
+
+/// How long an Arduino may take to greet after its port is opened.
+const BOOT: Duration = Duration::from_secs(3);
+/// GRBL's modes after a reset, so that nothing depends on the program that ran before.
+const USUAL_MODES: &str = "G17G21G54G90G94";
+/// A dwell is answered only once all earlier motion has ended. A move is answered when queued.
+const AWAIT_MOTION: &str = "G4P0.01";
+
+/// The driver of a GRBL stage.
+pub struct Grbl {
+    config: GrblConfig,
+    session: Session,
+    /// The settings have been read, so reports are in a known unit.
+    connected: Cell<bool>,
+    /// A program is running, and leaving the limits ends it.
+    guarded: Cell<bool>,
+    paused: Cell<bool>,
+    /// Motion was commanded, and its end has not been seen.
+    unfinished: Cell<bool>,
+    reported_alarm: Cell<Option<u8>>,
+    state_names: [Value; 11],
+}
+
+impl Grbl {
+    pub(super) fn new(config: GrblConfig) -> Self {
+        Grbl {
+            config,
+            session: Session::new(),
+            connected: Cell::new(false),
+            guarded: Cell::new(false),
+            paused: Cell::new(false),
+            unfinished: Cell::new(false),
+            reported_alarm: Cell::new(None),
+            state_names: STATE_NAMES.map(Value::from),
+        }
+    }
+
+    fn publish(&self, bus: &Serial) {
+        let session = &self.session;
+        let Some(status) = session.status.get().filter(|_| self.connected.get()) else {
+            return;
+        };
+        let mut first = 0;
+        for (index, _) in self.config.axes() {
+            bus.report(first, status.position[index]);
+            first += 1;
+        }
+        let alarm = session.alarm.get();
+        let state = match session.homing.get() {
+            true => State::Home,
+            false => status.state,
+        };
+        let name = self.state_names[state as usize].clone();
+        bus.report(first + super::HOMED, session.homed.get());
+        bus.report(first + super::MOVING, state.moving());
+        bus.report(first + super::STATE, name);
+        bus.report(first + super::FAULTED, alarm.is_some());
+        if self.reported_alarm.replace(alarm) != alarm {
+            bus.alarm(alarm.map(|code| device_fault(alarm_words(code))));
+        }
+    }
+
+    /// The first coordinate that lies beyond its limits, in words.
+    fn beyond_limits(&self, position: [Option<f64>; 3]) -> Option<String> {
+        let tolerance = self.config.tolerance();
+        self.config.axes().find_map(|(index, axis)| {
+            let (at, [low, high], name) = (position[index]?, axis.limits, AXIS_NAMES[index]);
+            let inside = (low - tolerance..=high + tolerance).contains(&at);
+            (!inside).then(|| format!("{name} = {at:.3}, beyond its limits [{low}, {high}]"))
+        })
+    }
+
+    /// A report that is newer than everything heard so far, and not taken during a hold of ours.
+    async fn fresh(&self, bus: &Serial) -> Result<Status, Fault> {
+        loop {
+            bus.until(|| !self.paused.get()).await;
+            let status = self.session.ask(bus).await;
+            self.session.untroubled()?;
+            // If it stays silent, the scan puts the device down.
+            if let (Ok(status), false) = (status, self.paused.get()) {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// Checks that a line sent now would run now, and not when somebody presses a button.
+    async fn idle(&self, bus: &Serial) -> Result<Status, Fault> {
+        let status = self.fresh(bus).await?;
+        require(self.session.homed.get(), homed)?;
+        if status.state == State::Idle {
+            return Ok(status);
+        }
+        let state = STATE_NAMES[status.state as usize];
+        let message = format!("GRBL's state is `{state}`, not `idle`; run `reset`");
+        Err(Fault::new(code::NOT_READY, message))
+    }
+
+    /// Waits for everything sent so far to have run.
+    async fn finish(&self, bus: &Serial) -> Result<Status, Fault> {
+        self.session.command(bus, AWAIT_MOTION).await?;
+        let mut status = self.fresh(bus).await?;
+        while status.state != State::Idle {
+            bus.scanned().await;
+            status = self.fresh(bus).await?;
+        }
+        Ok(status)
+    }
+
+    async fn home(&self, bus: &Serial) -> Result<(), Fault> {
+        let session = &self.session;
+        session.homed.set(false);
+        let state = self.fresh(bus).await?.state;
+        if !matches!(state, State::Idle | State::Alarm) {
+            session.abort(bus).await?;
+        }
+        bus.started();
+        if self.config.homing == Homing::Manual {
+            session.command(bus, "$X").await?;
+        } else {
+            session.untroubled()?;
+            session.homing.set(true);
+            self.publish(bus);
+            session.command(bus, "$H").await?;
+        }
+        // A start-up block runs after homing, and may move.
+        self.finish(bus).await?;
+        session.homed.set(true);
+        Ok(())
+    }
+
+    fn targets(&self, args: &Args) -> [Option<f64>; 3] {
+        AXIS_NAMES.map(|name| argument(args, name))
+    }
+
+    fn speed(&self, args: &Args) -> f64 {
+        argument(args, "speed").unwrap_or(self.config.speed().usual)
+    }
+
+    async fn move_to(&self, bus: &Serial, args: &Args) -> Result<Args, Fault> {
+        let targets = self.targets(args);
+        if targets == [None; 3] {
+            let message = "`move_to` needs a target for at least one axis";
+            return Err(Fault::new(code::BAD_ARGUMENT, message));
+        }
+        let mut line = String::from("G21G90G94G53G1");
+        for (letter, target) in "XYZ".chars().zip(targets) {
+            if let Some(target) = target {
+                let _ = write!(line, "{letter}{target:.3}");
+            }
+        }
+        let _ = write!(line, "F{:.1}", self.speed(args) * 60.0);
+        self.idle(bus).await?;
+        self.session.command(bus, &line).await?;
+        bus.started();
+        let Status { position, .. } = self.finish(bus).await?;
+        let mut results = Args::new();
+        for (index, _) in self.config.axes() {
+            let (name, at) = (AXIS_NAMES[index], position[index]);
+            let missed = |target: &f64| (target - at).abs() > self.config.tolerance();
+            if let Some(target) = targets[index].filter(missed) {
+                let message = format!("{name} came to rest at {at}, not at {target}");
+                return Err(device_fault(message));
+            }
+            results.insert(name.into(), at.into());
+        }
+        Ok(results)
+    }
+
+    fn program(&self, name: &str) -> Result<&Program, Fault> {
+        let found = self.config.programs().find(|(known, _)| *known == name);
+        let program = found.and_then(|(_, program)| program.as_ref().ok());
+        program.ok_or_else(|| {
+            let hint = suggest(name, self.config.programs.keys().map(String::as_str));
+            let message = format!("there is no program {name:?}; {hint}");
+            Fault::new(code::BAD_ARGUMENT, message)
+        })
+    }
+
+    async fn run(&self, bus: &Serial, name: &str) -> Result<(), Fault> {
+        let program = self.program(name)?;
+        let at_line = |number, fault: Fault| {
+            Fault::new(
+                fault.code,
+                format!("`{name}` line {number}: {}", fault.message),
+            )
+        };
+        self.idle(bus).await?;
+        // If this changes the work offset, the next report says so.
+        self.session.command(bus, USUAL_MODES).await?;
+        let start = self.idle(bus).await?;
+        for (number, end) in program.ends(start.position, start.offset) {
+            if let Some(beyond) = self.beyond_limits(end) {
+                let fault = Fault::new(code::OUT_OF_RANGE, format!("it would go to {beyond}"));
+                return Err(at_line(number, fault));
+            }
+        }
+        self.guarded.set(true);
+        bus.started();
+        for line in &program.lines {
+            let sent = self.session.command(bus, &line.text).await;
+            sent.map_err(|fault| at_line(line.number, fault))?;
+        }
+        self.finish(bus).await.map(drop)
+    }
+
+    async fn reset(&self, bus: &Serial) -> Result<(), Fault> {
+        let session = &self.session;
+        let state = session.abort(bus).await?.state;
+        session.begin_task();
+        if state == State::Alarm {
+            session.command(bus, "$X").await?;
+        }
+        self.fresh(bus).await?;
+        session.alarm.set(None);
+        Ok(())
+    }
+
+    fn move_time(&self, from: Point, args: &Args) -> f64 {
+        let (machine, speed) = (self.session.machine.get(), self.speed(args));
+        let (mut squares, mut slowest, mut ramps) = (0.0, 0.0f64, 0.0f64);
+        for (axis, target) in self.targets(args).into_iter().enumerate() {
+            let distance = target.map_or(0.0, |target| (target - from[axis]).abs());
+            squares += distance * distance;
+            slowest = slowest.max(distance / machine.top_speeds[axis]);
+            ramps = ramps.max(2.0 * (distance / machine.accelerations[axis]).sqrt());
+        }
+        ramps.min(self.braking_time()) + slowest.max(squares.sqrt() / speed)
+    }
+
+    /// The longest that any axis needs to come down from its top speed.
+    fn braking_time(&self) -> f64 {
+        let machine = self.session.machine.get();
+        let time = |axis: usize| machine.top_speeds[axis] / machine.accelerations[axis];
+        (0..3).map(time).fold(0.0, f64::max)
+    }
+}
+
+impl Driver for Grbl {
+    type Bus = Serial;
+
+    async fn connect(&self, bus: &Serial) -> Result<(), Fault> {
+        let session = &self.session;
+        let banners = session.banners.get();
+        self.paused.set(false);
+        // The pending stop runs only after this, and a board that kept its power is still moving.
+        if self.unfinished.get() {
+            bus.send(b"!");
+        }
+        let greeted = bus.within(BOOT, bus.until(|| session.banners.get() > banners));
+        let greeted = greeted.await.is_some();
+        let mut status = session.ask(bus).await;
+        let calm = |status: &Status| matches!(status.state, State::Idle | State::Alarm);
+        // A board that did not reboot may hold an old queue, or half a line.
+        if bus.in_control() && !(greeted && status.as_ref().is_ok_and(calm)) {
+            status = session.abort(bus).await;
+        }
+        let status = status?;
+        if !calm(&status) && status.state != State::Check {
+            let state = STATE_NAMES[status.state as usize];
+            let message = format!("GRBL's state is `{state}`, in which it takes no commands");
+            return Err(device_fault(message));
+        }
+        session.begin_task();
+        let settings = bus.within(BOOT, session.command(bus, "$$")).await;
+        settings.ok_or_else(|| device_fault("GRBL does not list its settings"))??;
+        session.ask(bus).await?;
+        self.unfinished.set(false);
+        self.connected.set(true);
+        Ok(())
+    }
+
+    async fn scan(&self, bus: &Serial) -> Result<(), Fault> {
+        // While GRBL homes it answers nothing, and the task's deadline stands in for this check.
+        let homing = || self.session.homing.get();
+        let result = match homing() {
+            true => Ok(()),
+            false => self.session.ask(bus).await.map(drop),
+        };
+        self.publish(bus);
+        if homing() { Ok(()) } else { result }
+    }
+
+    async fn task(&self, bus: &Serial, name: &str, args: &Args) -> Result<Args, Fault> {
+        self.session.begin_task();
+        self.guarded.set(false);
+        self.unfinished.set(true);
+        let nothing = |()| Args::new();
+        let result = match (name, args.get("program").and_then(Value::as_str)) {
+            ("home", _) => self.home(bus).await.map(nothing),
+            ("move_to", _) => self.move_to(bus, args).await,
+            ("run", Some(program)) => self.run(bus, program).await.map(nothing),
+            ("reset", _) => self.reset(bus).await.map(nothing),
+            _ => Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`"))),
+        };
+        self.guarded.set(false);
+        self.unfinished.set(result.is_err());
+        self.publish(bus);
+        result
+    }
+
+    fn deadline(&self, name: &str, args: &Args) -> Duration {
+        let or = |given: Option<TimeSpan>, minutes: u64| {
+            given.map_or(Duration::from_secs(60 * minutes), |time| time.0)
+        };
+        match (name, self.session.status.get()) {
+            ("home", _) => or(self.config.homing_timeout, 2),
+            ("run", _) => or(self.config.program_timeout, 10),
+            ("move_to", Some(status)) => allowance(self.move_time(status.position, args)),
+            _ => self.stop_deadline() + BOOT,
+        }
+    }
+
+    async fn stop(&self, bus: &Serial) -> Result<(), Fault> {
+        self.guarded.set(false);
+        self.paused.set(false);
+        let result = self.session.abort(bus).await.map(drop);
+        self.unfinished.set(result.is_err());
+        self.publish(bus);
+        result
+    }
+
+    fn stop_deadline(&self) -> Duration {
+        allowance(self.braking_time() + 1.0)
+    }
+
+    fn on_hold(&self, name: &str, _: Effect) -> OnHold {
+        match name {
+            "move_to" | "run" => OnHold::Pause,
+            // GRBL cannot hold its homing cycle.
+            "home" => OnHold::Restart,
+            _ => OnHold::Finish,
+        }
+    }
+
+    async fn pause(&self, bus: &Serial) -> Result<(), Fault> {
+        self.paused.set(true);
+        self.session.hold(bus).await?;
+        self.publish(bus);
+        Ok(())
+    }
+
+    async fn resume(&self, bus: &Serial) -> Result<(), Fault> {
+        // GRBL ignores `~` until the hold is complete. With its door closed again, `~` would also
+        // end that stop, which is not ours to end.
+        let held = |status: Status| matches!(status.state, State::Held | State::Holding);
+        while held(self.session.ask(bus).await?) && self.session.untroubled().is_ok() {
+            bus.send(b"~");
+            bus.sleep(Duration::from_millis(25)).await;
+        }
+        self.paused.set(false);
+        Ok(())
+    }
+
+    fn received(&self, bus: &Serial, bytes: &[u8]) {
+        self.session.receive(bus, bytes);
+        if self.guarded.get()
+            && let Some(status) = self.session.status.get()
+            && let Some(beyond) = self.beyond_limits(status.position.map(Some))
+        {
+            let left = || Fault::new(code::OUT_OF_RANGE, format!("it reached {beyond}"));
+            self.session.upset(left);
+        }
+        self.publish(bus);
+    }
+
+    fn lost(&self) {
+        self.session.forget();
+        self.connected.set(false);
+        self.reported_alarm.set(None);
+    }
+}

@@ -1,0 +1,252 @@
+//! G-code files, reduced to lines that can hold nothing but G-code.
+//!
+//! GRBL acts on `?`, `!`, `~` and many bytes above 127 wherever they fall, in comments too, and
+//! takes a line that starts with `$` as a change to its settings. So only letters and numbers
+//! are ever sent.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::message::Point;
+
+const LARGEST_FILE: u64 = 16 << 20;
+/// GRBL's line buffer, less its terminator.
+pub(super) const LONGEST_LINE: usize = 79;
+pub(super) const MM_PER_INCH: f64 = 25.4;
+
+/// The lines of a file that hold a command.
+#[derive(Debug, Default)]
+pub(super) struct Program {
+    pub(super) lines: Vec<Line>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Line {
+    /// Its number in the file.
+    pub(super) number: usize,
+    pub(super) text: Box<str>,
+}
+
+/// A letter and its number.
+pub(super) type Word = (char, f64);
+
+/// The words of a line in capitals, without spaces or comments. A damaged one is its text.
+pub(super) fn words(line: &str) -> impl Iterator<Item = Result<Word, &str>> {
+    let mut rest = line;
+    std::iter::from_fn(move || {
+        let letter = rest.chars().next()?;
+        let after = &rest[letter.len_utf8()..];
+        let is_numeral = |c: char| matches!(c, '0'..='9' | '.' | '-' | '+');
+        let digits = after.find(|c| !is_numeral(c)).unwrap_or(after.len());
+        let text;
+        (text, rest) = rest.split_at(letter.len_utf8() + digits);
+        let number = after[..digits].parse().ok();
+        let number = number.filter(|_| letter.is_ascii_uppercase());
+        Some(number.map(|number| (letter, number)).ok_or(text))
+    })
+}
+
+/// A line in capitals, without spaces and comments, and whether it ends inside a `(comment)`.
+pub(super) fn strip(line: &[u8]) -> (String, bool) {
+    let (mut kept, mut in_comment) = (Vec::new(), false);
+    for &byte in line {
+        match byte {
+            b')' if in_comment => in_comment = false,
+            _ if in_comment => {}
+            b'(' => in_comment = true,
+            b';' => break,
+            b' ' | b'\t' => {}
+            _ => kept.push(byte.to_ascii_uppercase()),
+        }
+    }
+    (String::from_utf8_lossy(&kept).into_owned(), in_comment)
+}
+
+impl Program {
+    pub(super) fn load(path: &Path) -> Result<Program, String> {
+        let cannot = |error| format!("cannot read {}: {error}", path.display());
+        // Opening a pipe or a port would wait, or act on whatever is behind it.
+        if !std::fs::metadata(path).map_err(cannot)?.is_file() {
+            return Err(format!("{} is not a file", path.display()));
+        }
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+            .map_err(cannot)?;
+        if bytes.len() as u64 > LARGEST_FILE {
+            return Err(format!("{} is larger than 16 MiB", path.display()));
+        }
+        Program::parse(&bytes).map_err(|cause| format!("{}: {cause}", path.display()))
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Program, String> {
+        if bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF") {
+            return Err("it is saved as UTF-16; save it as UTF-8".into());
+        }
+        let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+        let lines = bytes.split(|byte| *byte == b'\n').flat_map(|line| {
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            line.split(|byte| *byte == b'\r')
+        });
+        let mut program = Program::default();
+        for (line, number) in lines.zip(1..) {
+            let text = command(line).map_err(|cause| format!("line {number}: {cause}"))?;
+            if !text.is_empty() {
+                let text = text.into();
+                program.lines.push(Line { number, text });
+            }
+        }
+        match program.lines.is_empty() {
+            true => Err("it holds no G-code".into()),
+            false => Ok(program),
+        }
+    }
+
+    /// Each line's number and where it ends in the machine's frame, as far as that can be worked
+    /// out from where the program starts and the work offset then. Arcs count by their ends.
+    pub(super) fn ends(
+        &self,
+        start: Point,
+        offset: Point,
+    ) -> impl Iterator<Item = (usize, [Option<f64>; 3])> {
+        let (mut at, mut offset) = (start.map(Some), Some(offset));
+        let (mut relative, mut unit) = (false, 1.0);
+        self.lines.iter().map(move |line| {
+            let mut given = [None; 3];
+            let (mut in_machine_frame, mut moves) = (false, true);
+            for (letter, number) in words(&line.text).flatten() {
+                match (letter, (number * 10.0).round() as i32) {
+                    ('X'..='Z', _) => given[letter as usize - 'X' as usize] = Some(number),
+                    ('G', 200) => unit = MM_PER_INCH,
+                    ('G', 210) => unit = 1.0,
+                    ('G', 900) => relative = false,
+                    ('G', 910) => relative = true,
+                    ('G', 530) => in_machine_frame = true,
+                    // These change the offset, some by words that look like a move.
+                    ('G', 550..=590 | 921) => offset = None,
+                    ('G', 100 | 431 | 920) => (offset, moves) = (None, false),
+                    // These end at a stored position, or where the probe touches.
+                    ('G', 280 | 300 | 382..=385) => (at, moves) = ([None; 3], false),
+                    _ => {}
+                }
+            }
+            for (axis, given) in given.into_iter().enumerate() {
+                let origin = match (in_machine_frame, relative) {
+                    (true, _) => Some(0.0),
+                    (_, true) => at[axis],
+                    _ => offset.map(|offset| offset[axis]),
+                };
+                if let Some(given) = given.filter(|_| moves) {
+                    at[axis] = origin.map(|origin| origin + given * unit);
+                }
+            }
+            (line.number, at)
+        })
+    }
+}
+
+/// What is to be sent of a line, which may be nothing.
+fn command(line: &[u8]) -> Result<String, String> {
+    let (text, in_comment) = strip(line);
+    if in_comment {
+        return Err("a comment is not closed".into());
+    }
+    // The marks of a tape's ends, and the program's number, which GRBL refuses.
+    let numbered = |rest: &str| rest.parse::<u32>().is_ok();
+    if text == "%" || text.strip_prefix('O').is_some_and(numbered) {
+        return Ok(String::new());
+    }
+    if text.len() > LONGEST_LINE {
+        return Err(format!("GRBL takes at most {LONGEST_LINE} characters"));
+    }
+    for word in words(&text) {
+        let cause = match word {
+            Ok(('M', 0.0)) => "M0 waits for an operator; split the program in two there".into(),
+            Ok(_) => continue,
+            Err(text) if text.starts_with('$') => "a `$` command is not G-code".into(),
+            Err(text) if text.starts_with(',') => "write a decimal point, not a comma".into(),
+            Err(text) if text.starts_with('/') => "GRBL would run this `/` block anyway".into(),
+            Err(text) => format!("{text:?} is not a letter with a number"),
+        };
+        return Err(cause);
+    }
+    Ok(text)
+}
+
+/// What must hold for any file at all.
+#[cfg(any(test, fuzzing))]
+pub fn check_any_program(bytes: &[u8]) {
+    let Ok(program) = Program::parse(bytes) else {
+        return;
+    };
+    for Line { text, .. } in &program.lines {
+        let harmless = |c| matches!(c, 'A'..='Z' | '0'..='9' | '.' | '-' | '+');
+        assert!(text.chars().all(harmless) && text.len() <= LONGEST_LINE);
+    }
+    let ends = program.ends([0.0; 3], [1.0; 3]);
+    assert_eq!(ends.count(), program.lines.len());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(file: &[u8]) -> Vec<(usize, String)> {
+        let lines = Program::parse(file).unwrap().lines.into_iter();
+        lines.map(|line| (line.number, line.text.into())).collect()
+    }
+
+    #[test]
+    fn files_as_people_save_them_give_the_same_lines() {
+        let clean = lines(b"\n\nG1X1.5F100\nM2");
+        for file in [
+            &b"%\nO1001\ng1 x1.5 f100\nM2\n%\n"[..],
+            b"\xEF\xBB\xBF\r\n(ready?)\r\nG1 X1.5\tF100 ; go!\r\nM2\r\n",
+            b"(45\xB0 ~ $X)\r\rG1 (a;b) X1.5 F100\rM2 ;(\r",
+        ] {
+            assert_eq!(lines(file), clean, "{}", file.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn what_is_not_plain_g_code_is_refused_with_its_line_and_cause() {
+        for (file, cause) in [
+            (&b"G0X1\n$RST=*"[..], "line 2: a `$` command"),
+            (b"G0X1!", "line 1: \"!\" is not"),
+            (b"G0X1\x18", "is not a letter"),
+            (b"G0X1\x91", "is not a letter"),
+            (b"G0 X1,5", "decimal point"),
+            (b"G0 X1.2.3", "\"X1.2.3\""),
+            (b"G0 X1 (oops\nG0 X2)", "not closed"),
+            (b"/G0X1", "`/` block"),
+            (b"M00", "M0 waits"),
+            (b"\xFF\xFEG\x00", "UTF-16"),
+            (b"; nothing", "no G-code"),
+            ("X1".repeat(40).as_bytes(), "at most 79"),
+        ] {
+            let error = Program::parse(file).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn ends_follow_units_frames_and_what_cannot_be_known() {
+        let file = b"G0X1\nG91X2\nG20X1\nG21G53X7\nG90G92X0\nX5\nG53X4\nG28";
+        let program = Program::parse(file).unwrap();
+        let ends = program.ends([0.0; 3], [10.0, 0.0, 0.0]);
+        let x: Vec<_> = ends.map(|(_, at)| at[0]).collect();
+        let known = [11.0, 13.0, 38.4, 7.0, 7.0].map(Some);
+        assert_eq!(x, [&known[..], &[None, Some(4.0), None]].concat());
+    }
+
+    #[test]
+    fn no_file_gets_a_command_of_its_own_through() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let pieces = "G1 X-1.5 y2 ( ) ; \n \r ! ? ~ $ \u{18} é % / 0 .".split(' ');
+        let pieces: Vec<&str> = pieces.collect();
+        for _ in 0..20_000 {
+            let piece = |_| pieces[random.usize(..pieces.len())];
+            check_any_program((0..6).map(piece).collect::<String>().as_bytes());
+        }
+    }
+}

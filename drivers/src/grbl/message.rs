@@ -1,0 +1,237 @@
+//! The lines that GRBL 1.1 sends, and its codes in words.
+
+/// A position in X, Y and Z.
+pub(super) type Point = [f64; 3];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Message {
+    /// The answer to a line: `ok`, or `error:N`.
+    Reply(Result<(), u8>),
+    Alarm(u8),
+    /// The greeting after every reset.
+    Banner,
+    /// After a hard or soft limit it hears nothing but a reset.
+    ResetToContinue,
+    Report(Report),
+    Setting(u16, f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Idle,
+    Run,
+    /// `Hold:1`: still ramping down.
+    Holding,
+    /// `Hold:0`.
+    Held,
+    Jog,
+    Home,
+    Alarm,
+    /// `Door:0` and `Door:1`.
+    Door,
+    /// `Door:2` and `Door:3`: stopping, parking or returning.
+    DoorMoving,
+    Check,
+    Sleep,
+}
+
+/// The `state` signal's texts, in the order of [`State`].
+pub(super) const STATE_NAMES: [&str; 11] = [
+    "idle", "run", "hold", "hold", "jog", "home", "alarm", "door", "door", "check", "sleep",
+];
+
+impl State {
+    pub(super) fn moving(self) -> bool {
+        use State::*;
+        matches!(self, Run | Holding | Jog | Home | DoorMoving)
+    }
+}
+
+/// A status report, in millimetres or inches as setting 13 has it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Report {
+    pub(super) state: State,
+    pub(super) position: Point,
+    /// The position is `WPos`, to which the offset must be added.
+    pub(super) in_work_frame: bool,
+    /// `WCO`, which only some reports carry.
+    pub(super) offset: Option<Point>,
+}
+
+impl Message {
+    /// `None` for a line that is damaged or of no interest.
+    pub(super) fn parse(line: &[u8]) -> Option<Message> {
+        // A reset cuts off whatever was being sent, but the banner starts on a new line.
+        let line = str::from_utf8(line).ok()?.trim();
+        if let Some(fields) = line.strip_prefix('<') {
+            return parse_report(fields.strip_suffix('>')?).map(Message::Report);
+        }
+        if let Some(setting) = line.strip_prefix('$') {
+            let (key, value) = setting.split_once('=')?;
+            return Some(Message::Setting(key.parse().ok()?, finite(value)?));
+        }
+        Some(match line.split_once(':') {
+            _ if line == "ok" => Message::Reply(Ok(())),
+            _ if line.starts_with("Grbl") => Message::Banner,
+            Some(("error", code)) => Message::Reply(Err(code.parse().ok()?)),
+            Some(("ALARM", code)) => Message::Alarm(code.parse().ok()?),
+            Some(("[MSG", "Reset to continue]")) => Message::ResetToContinue,
+            _ => return None,
+        })
+    }
+}
+
+fn parse_report(fields: &str) -> Option<Report> {
+    let mut fields = fields.split('|');
+    let state = match fields.next()? {
+        "Idle" => State::Idle,
+        "Run" => State::Run,
+        "Hold:0" => State::Held,
+        "Hold:1" => State::Holding,
+        "Jog" => State::Jog,
+        "Home" => State::Home,
+        "Alarm" => State::Alarm,
+        "Door:0" | "Door:1" => State::Door,
+        "Door:2" | "Door:3" => State::DoorMoving,
+        "Check" => State::Check,
+        "Sleep" => State::Sleep,
+        other if other.starts_with("Alarm:") => State::Alarm,
+        _ => return None,
+    };
+    let (in_work_frame, position) = match fields.next()?.split_once(':')? {
+        ("MPos", position) => (false, position),
+        ("WPos", position) => (true, position),
+        _ => return None,
+    };
+    let offset = match fields.find_map(|field| field.strip_prefix("WCO:")) {
+        Some(offset) => Some(point(offset)?),
+        None => None,
+    };
+    Some(Report {
+        state,
+        position: point(position)?,
+        in_work_frame,
+        offset,
+    })
+}
+
+/// Builds with more than three axes list the others after these.
+fn point(text: &str) -> Option<Point> {
+    let mut numbers = text.split(',').map(finite);
+    Some([numbers.next()??, numbers.next()??, numbers.next()??])
+}
+
+fn finite(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.abs() < 1e9)
+}
+
+pub(super) const HARD_LIMIT: u8 = 1;
+pub(super) const SOFT_LIMIT: u8 = 2;
+pub(super) const RESET_IN_MOTION: u8 = 3;
+pub(super) const RESET_WHILE_HOMING: u8 = 6;
+pub(super) const SWITCH_NOT_FOUND: u8 = 9;
+/// Ours: the machine is locked by an alarm whose line never arrived.
+pub(super) const UNSEEN_ALARM: u8 = 0;
+
+pub(super) fn alarm_keeps_position(code: u8) -> bool {
+    matches!(code, SOFT_LIMIT | 4 | 5)
+}
+
+pub(super) fn alarm_words(code: u8) -> String {
+    let cause = match code {
+        UNSEEN_ALARM => return "GRBL is locked by an alarm".into(),
+        HARD_LIMIT => "a limit switch tripped",
+        SOFT_LIMIT => "the target is beyond GRBL's own soft limits",
+        RESET_IN_MOTION => "it was reset while moving",
+        4 => "the probe was in the wrong state at the start",
+        5 => "the probe touched nothing",
+        RESET_WHILE_HOMING => "it was reset while homing",
+        7 => "the door opened while homing",
+        8 => "a switch is still pressed after homing has pulled off",
+        SWITCH_NOT_FOUND => "homing did not find a switch",
+        10 => "homing did not find the second switch of a dual axis",
+        _ => "a code that GRBL 1.1 does not have",
+    };
+    format!("GRBL alarm {code}: {cause}")
+}
+
+pub(super) fn error_words(code: u8) -> String {
+    let cause = match code {
+        1 => "a letter was expected",
+        2 => "a bad number",
+        3 => "an unknown `$` command",
+        4 => "a negative value",
+        5 => "homing is switched off; set $22=1, or write `homing: manual`",
+        8 => "the machine is not idle",
+        9 => "the machine is locked by an alarm",
+        11 => "the line is too long",
+        13 => "the door is open",
+        20 => "an unsupported G-code",
+        21 => "two commands of one modal group",
+        22 => "no feed rate has been set",
+        23..=38 => "the G-code's words do not fit together",
+        _ => "see GRBL's list of errors",
+    };
+    format!("error {code} ({cause})")
+}
+
+/// What must hold for any line at all.
+#[cfg(any(test, fuzzing))]
+pub fn check_any_message(line: &[u8]) {
+    match Message::parse(line) {
+        Some(Message::Report(report)) => {
+            let mut numbers = report.position.iter().chain(report.offset.iter().flatten());
+            assert!(numbers.all(|number| number.is_finite()));
+        }
+        Some(Message::Reply(Ok(()))) => assert_eq!(String::from_utf8_lossy(line).trim(), "ok"),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REPORT: &str = "<Hold:0|WPos:1.5,-2.000,3|Bf:15,128|FS:0,0|WCO:0.000,10.000,0.5|Pn:XZ>\r";
+
+    #[test]
+    fn each_sort_of_line_is_told_apart() {
+        let report = Report {
+            state: State::Held,
+            position: [1.5, -2.0, 3.0],
+            in_work_frame: true,
+            offset: Some([0.0, 10.0, 0.5]),
+        };
+        for (line, message) in [
+            (REPORT, Some(Message::Report(report))),
+            ("ok\r", Some(Message::Reply(Ok(())))),
+            ("error:22", Some(Message::Reply(Err(22)))),
+            ("ALARM:9", Some(Message::Alarm(9))),
+            ("Grbl 1.1h ['$' for help]", Some(Message::Banner)),
+            ("[MSG:Reset to continue]", Some(Message::ResetToContinue)),
+            ("$110=500.000", Some(Message::Setting(110, 500.0))),
+            // What a start-up block prints is no answer to a line of ours.
+            (">G54:ok", None),
+            ("[MSG:Caution: Unlocked]", None),
+            ("<Idle|MPos:1.000,2.0", None),
+            ("<Idle|MPos:1,2>", None),
+            ("<Idle|MPos:nan,2,3>", None),
+        ] {
+            assert_eq!(Message::parse(line.as_bytes()), message, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_report_never_gives_a_position_that_is_no_number() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..20_000 {
+            let mut line = REPORT.as_bytes().to_vec();
+            for _ in 0..random.usize(1..4) {
+                let at = random.usize(..line.len());
+                let pieces: [&[u8]; 7] = [b"", b"inf", b"e999", b",", b"|", b"\xFF", b">"];
+                line.splice(at..=at, pieces[random.usize(..7)].iter().copied());
+            }
+            check_any_message(&line);
+        }
+    }
+}

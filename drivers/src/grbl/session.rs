@@ -1,0 +1,280 @@
+//! The conversation with GRBL: what has been heard, asking and answering, stopping and resetting.
+//!
+//! GRBL's output is one ordered stream, so a report that arrives after an `ok` is newer than it.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use uniflow_value::{Fault, code};
+
+use super::gcode::MM_PER_INCH;
+use super::message::*;
+use crate::Serial;
+use crate::lines::Lines;
+use crate::motion::device_fault;
+
+const SOFT_RESET: &[u8] = b"\x18";
+/// GRBL is silent for half a second after an alarm, and may then restart.
+const ALARM_SILENCE: Duration = Duration::from_secs(1);
+/// Enough to outlast that silence, and a bound for a device that sends nothing but banners.
+const MOST_QUESTIONS: usize = 20;
+/// The pause between reports while a hold ramps down.
+const HOLD_POLL: Duration = Duration::from_millis(25);
+
+/// GRBL's settings that the driver needs, in millimetres and seconds.
+#[derive(Clone, Copy)]
+pub(super) struct Machine {
+    reports_inches: bool,
+    pub(super) top_speeds: Point,
+    pub(super) accelerations: Point,
+}
+
+/// The latest report.
+#[derive(Clone, Copy)]
+pub(super) struct Status {
+    pub(super) state: State,
+    /// In the machine's frame, in millimetres.
+    pub(super) position: Point,
+    pub(super) offset: Point,
+}
+
+pub(super) struct Session {
+    lines: RefCell<Lines>,
+    pub(super) machine: Cell<Machine>,
+    pub(super) status: Cell<Option<Status>>,
+    /// The work offset, as last reported.
+    offset: Cell<Option<Point>>,
+    reports: Cell<u64>,
+    pub(super) banners: Cell<u64>,
+    reply: Cell<Option<Result<(), u8>>>,
+    silent_until: Cell<Duration>,
+    /// The next banner answers a reset of ours.
+    resetting: Cell<bool>,
+    /// `$H` has not been answered, and until then GRBL answers nothing.
+    pub(super) homing: Cell<bool>,
+    pub(super) homed: Cell<bool>,
+    /// It stays until the task `reset`.
+    pub(super) alarm: Cell<Option<u8>>,
+    /// Why the running task cannot go on.
+    trouble: RefCell<Option<Fault>>,
+}
+
+impl Session {
+    pub(super) fn new() -> Self {
+        Session {
+            lines: RefCell::new(Lines::new(b"\n")),
+            machine: Cell::new(Machine {
+                reports_inches: false,
+                top_speeds: [500.0 / 60.0; 3],
+                accelerations: [10.0; 3],
+            }),
+            status: Cell::new(None),
+            offset: Cell::new(None),
+            reports: Cell::new(0),
+            banners: Cell::new(0),
+            reply: Cell::new(None),
+            silent_until: Cell::default(),
+            resetting: Cell::new(false),
+            homing: Cell::new(false),
+            homed: Cell::new(false),
+            alarm: Cell::new(None),
+            trouble: RefCell::new(None),
+        }
+    }
+
+    pub(super) fn forget(&self) {
+        self.lines.borrow_mut().clear();
+        self.status.set(None);
+        self.offset.set(None);
+        for flag in [&self.resetting, &self.homing, &self.homed] {
+            flag.set(false);
+        }
+    }
+
+    /// Ends the running task. The first cause stands.
+    pub(super) fn upset(&self, cause: impl FnOnce() -> Fault) {
+        self.trouble.borrow_mut().get_or_insert_with(cause);
+    }
+
+    pub(super) fn begin_task(&self) {
+        self.trouble.take();
+    }
+
+    pub(super) fn untroubled(&self) -> Result<(), Fault> {
+        self.trouble.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn receive(&self, bus: &Serial, bytes: &[u8]) {
+        self.lines.borrow_mut().feed(bytes, |line| {
+            if let Some(message) = Message::parse(line) {
+                self.hear(bus, message);
+            }
+        });
+    }
+
+    fn hear(&self, bus: &Serial, message: Message) {
+        match message {
+            Message::Reply(reply) => {
+                self.reply.set(Some(reply));
+                self.homing.set(false);
+            }
+            Message::Alarm(code) => {
+                self.silent_until.set(bus.now() + ALARM_SILENCE);
+                self.homing.set(false);
+                // A reset is the only way to stop homing, so that alarm is no news.
+                if code != RESET_WHILE_HOMING || !self.resetting.get() {
+                    self.raise(code);
+                }
+            }
+            // It restarts locked, so nothing moves, and then tells where it is again.
+            Message::ResetToContinue => self.send_reset(bus),
+            Message::Banner => {
+                self.banners.set(self.banners.get() + 1);
+                self.homing.set(false);
+                if !self.resetting.replace(false) {
+                    self.homed.set(false);
+                    let message = "GRBL restarted and lost its position; run `home` again";
+                    self.upset(|| Fault::new(code::NOT_HOMED, message));
+                }
+            }
+            Message::Report(report) => self.take_report(report),
+            Message::Setting(key, value) => {
+                let mut machine = self.machine.get();
+                let axis = usize::from(key % 10);
+                match key {
+                    13 => machine.reports_inches = value != 0.0,
+                    110..=112 if value > 0.0 => machine.top_speeds[axis] = value / 60.0,
+                    120..=122 if value > 0.0 => machine.accelerations[axis] = value,
+                    _ => {}
+                }
+                self.machine.set(machine);
+            }
+        }
+    }
+
+    fn raise(&self, code: u8) {
+        self.alarm.set(self.alarm.get().or(Some(code)));
+        if !alarm_keeps_position(code) {
+            self.homed.set(false);
+        }
+        self.upset(|| device_fault(alarm_words(code)));
+    }
+
+    fn take_report(&self, report: Report) {
+        self.offset.set(report.offset.or(self.offset.get()));
+        if report.in_work_frame && self.offset.get().is_none() {
+            // The first report after a reset has it, and then one in thirty at least.
+            return;
+        }
+        let offset = self.offset.get().unwrap_or_default();
+        let unit = match self.machine.get().reports_inches {
+            true => MM_PER_INCH,
+            false => 1.0,
+        };
+        let shift = |axis: usize| f64::from(u8::from(report.in_work_frame)) * offset[axis];
+        self.status.set(Some(Status {
+            state: report.state,
+            position: std::array::from_fn(|axis| (report.position[axis] + shift(axis)) * unit),
+            offset: offset.map(|offset| offset * unit),
+        }));
+        self.reports.set(self.reports.get() + 1);
+        match report.state {
+            State::Alarm if self.homed.get() && self.alarm.get().is_none() => {
+                self.raise(UNSEEN_ALARM);
+            }
+            State::Door | State::DoorMoving => self.upset(|| device_fault("GRBL's door is open")),
+            _ => {}
+        }
+    }
+
+    /// Asks for a report, and returns the next that comes.
+    pub(super) async fn ask(&self, bus: &Serial) -> Result<Status, Fault> {
+        let reports = self.reports.get();
+        // It is asked again after an alarm's silence or a restart, which lose the question.
+        for _ in 0..MOST_QUESTIONS {
+            let (banners, silence) = (self.banners.get(), self.silent_until.get());
+            let excused = bus.now() < silence;
+            bus.send(b"?");
+            let news = || self.reports.get() > reports || self.banners.get() > banners;
+            let heard = bus.within(bus.timeout(), bus.until(news)).await.is_some();
+            if let Some(status) = self.status.get().filter(|_| self.reports.get() > reports) {
+                return Ok(status);
+            }
+            if !heard && !excused && self.silent_until.get() == silence {
+                break;
+            }
+        }
+        let message = "GRBL does not answer; check its power, cable and baud rate";
+        Err(Fault::new(code::DEVICE_DOWN, message))
+    }
+
+    /// Sends a line and waits for its answer. GRBL delays that while its planner is full, which
+    /// paces a program; and with one line out at a time, none can run after one that failed.
+    pub(super) async fn command(&self, bus: &Serial, line: &str) -> Result<(), Fault> {
+        self.untroubled()?;
+        self.reply.set(None);
+        bus.send(line.as_bytes());
+        bus.send(b"\n");
+        let answered = || self.reply.get().is_some() || self.trouble.borrow().is_some();
+        bus.until(answered).await;
+        // An alarm or a reset also releases an `ok`.
+        self.untroubled()?;
+        match self.reply.get() {
+            Some(Err(code)) => Err(device_fault(format!(
+                "GRBL refused `{line}`: {}",
+                error_words(code)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Holds the feed, and returns the status once the machine is at rest and will stay so.
+    pub(super) async fn hold(&self, bus: &Serial) -> Result<Status, Fault> {
+        // The first report may have been asked for before the hold.
+        let (mut resting, mut misses) = (0, 0);
+        loop {
+            bus.send(b"!");
+            match self.ask(bus).await {
+                Ok(status) if status.state == State::Home => return Ok(status),
+                Ok(status) if status.state.moving() || status.state == State::Idle => {
+                    resting = 0;
+                    bus.sleep(HOLD_POLL).await;
+                }
+                Ok(status) if resting > 0 => return Ok(status),
+                Ok(_) => resting += 1,
+                Err(silence) if misses > 0 => return Err(silence),
+                Err(_) => misses += 1,
+            }
+        }
+    }
+
+    /// Stops, and empties GRBL's queue with a reset. Only a reset at rest keeps the position.
+    pub(super) async fn abort(&self, bus: &Serial) -> Result<Status, Fault> {
+        let before = match self.homing.get() {
+            true => None,
+            false => self.hold(bus).await.ok(),
+        };
+        let banners = self.banners.get();
+        self.send_reset(bus);
+        let restarted = bus.until(|| self.banners.get() > banners);
+        if (bus.within(ALARM_SILENCE + bus.timeout(), restarted).await).is_none() {
+            self.resetting.set(false);
+            self.homed.set(false);
+            return Err(Fault::new(
+                code::DEVICE_DOWN,
+                "GRBL does not answer a reset",
+            ));
+        }
+        let after = self.ask(bus).await?;
+        // The banner may as well have come from a loss of power.
+        if before.is_none_or(|before| before.position != after.position) {
+            self.homed.set(false);
+        }
+        Ok(after)
+    }
+
+    fn send_reset(&self, bus: &Serial) {
+        self.resetting.set(true);
+        bus.send(SOFT_RESET);
+    }
+}

@@ -1,0 +1,337 @@
+use serde_json::{Value as Json, json};
+use uniflow_drivers::*;
+use uniflow_value::{Value, code};
+
+use super::support::*;
+
+fn settings(more: Json) -> GrblConfig {
+    let axes = json!({"x": {"limits": [-200, 0]}, "z": {"limits": [0, 50]}});
+    config(json!({"axes": axes, "speed": 20}), more)
+}
+
+fn homed_with(config: GrblConfig, quirks: &[&str]) -> Bench {
+    let mut bench = Bench::new(config);
+    quirks.iter().for_each(|quirk| bench.set(quirk, true));
+    bench.up();
+    bench.ok("home", &[]);
+    bench
+}
+
+fn homed(quirks: &[&str]) -> Bench {
+    homed_with(settings(json!({})), quirks)
+}
+
+fn x(position: i32) -> [(&'static str, Value); 1] {
+    [("x", position.into())]
+}
+
+fn moving(quirks: &[&str]) -> (Bench, CommandId) {
+    let mut bench = homed(quirks);
+    let id = bench.start("move_to", &x(-150));
+    bench.until(|bench| bench.truth("x") < -20.0);
+    (bench, id)
+}
+
+/// Settings with one program, `part`. Its file is read at once, and is gone afterwards.
+fn with_program(text: &str, mut more: Json) -> GrblConfig {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("part.nc"), text).unwrap();
+    more["programs"] = json!({"part": "part.nc"});
+    let mut config = settings(more);
+    config.locate(folder.path());
+    let _ = config.describe();
+    config
+}
+
+fn running(text: &str) -> (Bench, CommandId) {
+    let mut bench = homed_with(with_program(text, json!({})), &[]);
+    let id = bench.start("run", &[("program", "part".into())]);
+    (bench, id)
+}
+
+fn sent(bench: &Bench) -> String {
+    String::from_utf8(bench.sent().concat()).unwrap()
+}
+
+#[test]
+fn start_up_waits_for_the_banner_and_moves_nothing() {
+    let mut bench = Bench::new(settings(json!({})));
+    bench.up();
+    bench.stays("x");
+    assert!(bench.sent_at()[0].0 >= ms(800));
+    assert_eq!(sent(&bench).replace('?', ""), "$$\n");
+    assert_eq!(
+        (bench.health(), bench.state()),
+        (&Health::Up, "alarm".into())
+    );
+    assert!(!bench.says("homed") && !bench.says("faulted"));
+    fails(bench.run("move_to", &x(-5)), code::NOT_HOMED, "run `home`");
+}
+
+#[test]
+fn a_move_ends_at_rest_on_its_target_however_grbl_reports() {
+    let quirks = [
+        "no_reset_on_open",
+        "reports_inches",
+        "reports_work_position",
+    ];
+    for quirks in quirks.chunks(1).chain([&quirks[..], &[]]) {
+        let mut bench = homed(quirks);
+        bench.set("work_offset_x", -30);
+        let began = bench.now();
+        let results = bench.ok("move_to", &[("x", (-41).into()), ("z", 30.into())]);
+        // The `ok` came at once, and a report then would still have said Idle.
+        assert_eq!((bench.truth("x"), bench.truth("z")), (-41.0, 30.0));
+        near((bench.now() - began).as_secs_f64(), 2.65, 0.06);
+        near(results["x"].as_f64().unwrap(), -41.0, 0.003);
+        near(bench.reads("z"), 30.0, 0.003);
+        bench.ok("move_to", &[("z", 10.into())]);
+        assert_eq!((bench.truth("x"), bench.truth("z")), (-41.0, 10.0));
+        assert!(!sent(&bench).contains('\r'));
+    }
+}
+
+#[test]
+fn silence_while_homing_is_no_lost_link() {
+    let mut bench = Bench::new(settings(json!({})));
+    bench.set("x", -190);
+    bench.up();
+    let id = bench.start("home", &[]);
+    bench.wait(ms(6000));
+    assert_eq!(
+        (bench.health(), bench.state()),
+        (&Health::Up, "home".into())
+    );
+    assert!(bench.says("moving"));
+    bench.finish(id).unwrap();
+    assert_eq!((bench.truth("x"), bench.reads("x")), (-1.0, -1.0));
+    assert!(bench.says("homed"));
+}
+
+#[test]
+fn homing_has_a_deadline_of_its_own() {
+    let mut bench = Bench::new(settings(json!({"homing_timeout": "5s"})));
+    bench.set("x", -190);
+    bench.up();
+    fails(bench.run("home", &[]), code::TIMEOUT, "5.0s");
+    bench.wait(ms(50));
+    bench.stays("x");
+    assert!(!bench.says("homed") && !bench.says("faulted"));
+}
+
+#[test]
+fn an_alarm_before_the_ok_means_that_homing_failed() {
+    let mut bench = homed(&[]);
+    bench.set("homing_fails", true);
+    fails(bench.run("home", &[]), code::DEVICE_FAULT, "alarm 9");
+    bench.wait(ms(5000));
+    assert!(!bench.says("homed") && matches!(bench.health(), Health::Alarm(_)));
+    bench.set("homing_fails", false);
+    bench.ok("reset", &[]);
+    assert!(!bench.says("homed") && !bench.says("faulted"));
+    bench.ok("home", &[]);
+}
+
+#[test]
+fn manual_homing_moves_nothing() {
+    let mut bench = homed_with(settings(json!({"homing": "manual"})), &[]);
+    assert!(bench.says("homed") && !sent(&bench).contains("$H"));
+    bench.ok("move_to", &x(-5));
+}
+
+#[test]
+fn an_unexpected_banner_fails_the_move_and_unhomes() {
+    let (mut bench, id) = moving(&[]);
+    bench.set("power_cycle", true);
+    fails(bench.finish(id), code::NOT_HOMED, "restarted");
+    bench.stays("x");
+    assert!(!bench.says("homed"));
+    bench.ok("home", &[]);
+    bench.ok("move_to", &x(-10));
+    assert_eq!(bench.truth("x"), -10.0);
+}
+
+#[test]
+fn a_reopened_port_leaves_it_unhomed_and_at_rest_whether_or_not_it_reboots() {
+    for quirks in [&[][..], &["no_reset_on_open"]] {
+        let (mut bench, id) = moving(quirks);
+        bench.inject(LinkFault::Unplugged);
+        fails(bench.finish(id), code::DEVICE_DOWN, "");
+        bench.replug();
+        bench.stays("x");
+        assert!(!bench.says("homed") && bench.truth("x") > -40.0);
+        assert_eq!(
+            (bench.health(), bench.port().unconfirmed()),
+            (&Health::Up, vec![])
+        );
+        bench.ok("home", &[]);
+    }
+}
+
+#[test]
+fn a_stop_at_any_moment_keeps_the_position_and_empties_the_queue() {
+    for delay in (0..60).chain([700, 1230]) {
+        let mut bench = homed(&[]);
+        let id = bench.start("move_to", &x(-150));
+        bench.wait(ms(delay));
+        bench.stop();
+        fails(bench.finish(id), code::STOPPED, "");
+        assert!(!bench.truly("moving"));
+        bench.stays("x");
+        assert!(bench.says("homed") && !bench.says("faulted"), "{delay}");
+        assert_eq!(bench.state(), "idle");
+        near(bench.reads("x"), bench.truth("x"), 0.001);
+        bench.ok("move_to", &x(-3));
+    }
+}
+
+#[test]
+fn a_hold_at_any_moment_rests_and_then_finishes_the_move() {
+    for delay in (0..700).step_by(7) {
+        let mut bench = homed(&[]);
+        let id = bench.start("move_to", &x(-11));
+        bench.wait(ms(delay));
+        bench.hold();
+        bench.stays("x");
+        bench.wait(ms(5000));
+        bench.resume();
+        bench.finish(id).unwrap();
+        assert_eq!(bench.truth("x"), -11.0);
+        bench.ok("move_to", &x(-10));
+    }
+}
+
+#[test]
+fn held_homing_starts_again() {
+    let mut bench = Bench::new(settings(json!({})));
+    bench.set("x", -100);
+    bench.up();
+    let id = bench.start("home", &[]);
+    bench.wait(ms(1000));
+    bench.hold();
+    bench.stays("x");
+    bench.resume();
+    bench.finish(id).unwrap();
+    assert_eq!(bench.truth("x"), -1.0);
+}
+
+#[test]
+fn a_limit_switch_is_an_alarm_and_not_a_lost_link() {
+    let (mut bench, id) = moving(&[]);
+    bench.set("limit_switch", true);
+    fails(bench.finish(id), code::DEVICE_FAULT, "limit switch");
+    bench.set("limit_switch", false);
+    bench.stays("x");
+    let down = |report: &Report| matches!(report, Report::Health(Health::Down(_)));
+    assert!(!bench.reports().iter().any(down));
+    assert!(bench.says("faulted") && !bench.says("homed") && !bench.says("moving"));
+    bench.ok("reset", &[]);
+    assert_eq!(bench.health(), &Health::Up);
+    bench.stays("x");
+    bench.ok("home", &[]);
+}
+
+#[test]
+fn a_stalled_move_times_out_and_does_not_go_on_when_freed() {
+    let (mut bench, id) = moving(&[]);
+    bench.set("stall", true);
+    fails(bench.finish(id), code::TIMEOUT, "move_to");
+    bench.wait(ms(1000));
+    bench.set("stall", false);
+    bench.stays("x");
+}
+
+#[test]
+fn an_open_door_ends_the_move_for_good() {
+    let (mut bench, id) = moving(&[]);
+    bench.set("door", true);
+    fails(bench.finish(id), code::DEVICE_FAULT, "door");
+    bench.wait(ms(1000));
+    bench.set("door", false);
+    bench.stays("x");
+    bench.ok("reset", &[]);
+    bench.stays("x");
+    bench.ok("move_to", &x(-5));
+}
+
+#[test]
+fn a_program_far_larger_than_grbls_buffers_runs_whole() {
+    let steps = "X-0.25 Z0.1 (is this ok? yes! ~ 45°)\r\n".repeat(300);
+    let (mut bench, id) = running(&format!("%\r\nG91 G1 F3000\r\n{steps}M2\r\n%\r\n"));
+    bench.wait(ms(2000));
+    bench.hold();
+    bench.stays("x");
+    let holds = sent(&bench).matches('!').count();
+    bench.resume();
+    bench.finish(id).unwrap();
+    near(bench.truth("x"), -76.0, 1e-6);
+    near(bench.truth("z"), 30.0, 1e-6);
+    assert_eq!(sent(&bench).matches('!').count(), holds);
+    // The modes that it left behind do not change a move.
+    bench.ok("move_to", &x(-70));
+    assert_eq!(bench.truth("x"), -70.0);
+}
+
+#[test]
+fn no_line_runs_after_one_that_grbl_refuses() {
+    let (mut bench, id) = running("G1 X-5 F600\n\nG41\nG0 Z40\n");
+    let cause = "`part` line 3: GRBL refused `G41`: error 20 (an unsupported G-code)";
+    fails(bench.finish(id), code::DEVICE_FAULT, cause);
+    bench.wait(ms(3000));
+    assert!(!sent(&bench).contains("Z40") && bench.says("homed"));
+}
+
+#[test]
+fn a_program_that_would_leave_the_limits_does_not_start() {
+    let (mut bench, id) = running("G0 X-5\nG0 Z45\n");
+    bench.set("work_offset_z", 10);
+    let cause = "line 2: it would go to z = 55.000";
+    fails(bench.finish(id), code::OUT_OF_RANGE, cause);
+    assert_eq!(bench.truth("x"), -1.0);
+}
+
+#[test]
+fn a_program_whose_way_cannot_be_foreseen_is_stopped_at_the_limits() {
+    let (mut bench, id) = running("G92 Z0\nG1 Z500 F600\n");
+    fails(bench.finish(id), code::OUT_OF_RANGE, "it reached z");
+    bench.wait(ms(3000));
+    assert!(bench.truth("z") < 53.0);
+}
+
+#[test]
+fn a_programs_name_is_neither_a_path_nor_sent() {
+    let mut bench = homed_with(with_program("G0 X-5", json!({})), &[]);
+    for name in ["part.nc", "../part", "part\n$RST=*"] {
+        let result = bench.run("run", &[("program", name.into())]);
+        fails(result, code::BAD_ARGUMENT, "no program");
+    }
+    assert!(!sent(&bench).contains("RST") && !sent(&bench).contains("X-5"));
+}
+
+#[test]
+fn one_lost_or_damaged_report_changes_nothing() {
+    for fault in [LinkFault::Lost, LinkFault::Split, LinkFault::Short] {
+        let (mut bench, id) = moving(&[]);
+        bench.inject(fault);
+        bench.finish(id).unwrap();
+        assert_eq!(bench.truth("x"), -150.0);
+    }
+}
+
+#[test]
+fn mistakes_in_the_settings_and_the_programs_are_all_named() {
+    let axes = json!({"x": {"limits": [0, -200]}, "y": {"limits": [0, 50], "home": -1}});
+    let found = mistakes(&with_program(
+        "G0 X1\n$H",
+        json!({"axes": axes, "speed": 0}),
+    ));
+    for start in ["axes.x.limits:", "axes.y.home:", "speed:", "programs.part:"] {
+        assert!(found.contains(start), "{found}");
+    }
+    assert!(found.contains("part.nc: line 2"), "{found}");
+    let missing = settings(json!({"axes": {}, "programs": {"a": "missing.nc", "b": "."}}));
+    let found = mistakes(&missing);
+    for cause in ["needs an axis", "cannot read missing.nc", "is not a file"] {
+        assert!(found.contains(cause), "{found}");
+    }
+}
