@@ -8,7 +8,7 @@ use crate::Table;
 /// How a device's manual numbers its addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Addressing {
+pub(crate) enum Addressing {
     /// As on the wire: the first is 0.
     ZeroBased,
     /// The first is 1.
@@ -19,7 +19,7 @@ pub(super) enum Addressing {
 }
 
 /// The error is the cause and the cure.
-pub(super) fn wire_address(
+pub(crate) fn wire_address(
     table: Table,
     number: u32,
     addressing: Option<Addressing>,

@@ -8,4 +8,5 @@ mod point;
 mod signal;
 mod simulator;
 
+pub(crate) use address::{Addressing, wire_address};
 pub use config::ModbusIoConfig;

@@ -94,7 +94,8 @@ impl Point {
     /// The numbers that its registers can hold.
     pub(super) fn capacity(&self) -> [f64; 2] {
         let raw = match self.ty {
-            DataType::F32 => [f32::MIN.into(), f32::MAX.into()],
+            // The greatest f32 as `decode` gives it.
+            DataType::F32 => [-3.4028235e38, 3.4028235e38],
             DataType::F64 => [f64::MIN, f64::MAX],
             ty => ty.limits().map(|limit| limit as f64),
         };

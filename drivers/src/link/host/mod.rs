@@ -18,7 +18,7 @@ use super::mailbox::{Mailbox, Order};
 use super::wiring::Seat;
 use crate::driver::context::{Lane, Shared};
 use crate::driver::erased::{Hosted, Work};
-use crate::{Command, CommandId, Context, Description, DeviceSpec, Health, Report};
+use crate::{Command, CommandId, Context, Description, DeviceSpec, Health, Protocol, Report};
 
 /// This many failures in a row put a device down.
 pub(crate) const TRIES: u8 = 3;
@@ -38,6 +38,7 @@ pub(crate) struct Host {
     pub(crate) seat: Seat,
     pub(crate) context: Context,
     name: String,
+    protocol: Protocol,
     driver: Rc<dyn Hosted>,
     description: Description,
     mailbox: Arc<Mailbox>,
@@ -69,6 +70,7 @@ impl Host {
         Host {
             seat,
             name: spec.name.clone(),
+            protocol: spec.device.protocol(),
             driver: spec.device.new_driver().attach(context.clone()),
             context,
             description,
@@ -232,6 +234,17 @@ impl Host {
             return false;
         };
         self.scan = None;
+        // On Modbus the master tells of each request. Here a scan that waited stands for one.
+        if let Some(observer) = &self.mailbox.observer
+            && self.protocol == Protocol::Serial
+            && now > began
+        {
+            let kind = |fault: &Fault| match fault.code.as_ref() {
+                code::TIMEOUT | code::DEVICE_DOWN => "timeout",
+                _ => "bad_reply",
+            };
+            observer.transaction(self.seat.id, now - began, result.as_ref().err().map(kind));
+        }
         match result {
             Ok(()) => {
                 shared.scan_done.set(shared.scans_begun.get());

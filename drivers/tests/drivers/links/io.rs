@@ -62,6 +62,11 @@ fn every_type_and_order_has_the_words_that_manuals_give() {
             1.0.into(),
             &[0, 0x3F80],
         ),
+        (
+            json!({ "type": "f32" }),
+            3.4028235e38.into(),
+            &[0x7F7F, 0xFFFF],
+        ),
         (json!({ "type": "f32" }), 4.2.into(), &[0x4086, 0x6666]),
         (json!({ "type": "f64" }), (-2.5).into(), &[0xC004, 0, 0, 0]),
         (

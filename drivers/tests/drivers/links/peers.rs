@@ -292,3 +292,52 @@ fn pymodbus_reads_and_writes_the_simulated_io() {
         assert_eq!(module.pymodbus("readwrite_registers", both), json!([0, 5]));
     }
 }
+
+#[test]
+#[ignore = "needs mbpoll and pymodbus"]
+fn both_clients_move_the_simulated_leadshine_axis() {
+    let config = json!({ "pulses_per_mm": 500, "limits": [-100, 400] });
+    let config: LeadshineIclConfig = serde_json::from_value(config).unwrap();
+    let axis = Exhibit::new("rtu", config);
+    let arrives = |pulses: u16| {
+        let position = json!({ "address": 0x602C, "count": 2 });
+        eventually(|| {
+            axis.pymodbus("read_holding_registers", position.clone()) == json!([0, pulses])
+        });
+        assert_eq!(
+            axis.mbpoll("-t 4:int -B -r 24620", ""),
+            [pulses.to_string()]
+        );
+        axis.get("position").as_f64().unwrap()
+    };
+    let start = arrives(0);
+    axis.mbpoll("-r 15", "1");
+    // Path 0: absolute, the target, 600 rpm, the ramps, no pause, run.
+    axis.mbpoll("-r 25088", "1 0 5000 600 50 50 0 16");
+    assert!((arrives(5000) - start - 10.0).abs() < 0.01);
+    let path = json!({ "address": 0x6200, "values": [1, 0, 1000, 600, 50, 50, 0, 16] });
+    axis.pymodbus("write_registers", path);
+    assert!((arrives(1000) - start - 2.0).abs() < 0.01);
+}
+
+#[test]
+#[ignore = "needs mbpoll and pymodbus"]
+fn both_clients_move_the_simulated_robotiq_gripper() {
+    let config: Robotiq2fConfig = serde_json::from_value(json!({})).unwrap();
+    let gripper = Exhibit::new("rtu", config);
+    let reaches = |status: &str| eventually(|| gripper.mbpoll("-t 4:hex -r 2000", "") == [status]);
+    gripper.mbpoll("-r 1000", "0 0 0");
+    gripper.mbpoll("-r 1000", "256 0 0");
+    reaches("0x3100");
+    gripper
+        .rig
+        .set("device", "part_width", 30.0.into())
+        .unwrap();
+    let close = json!({ "address": 1000, "values": [0x0900, 0x00FF, 0xFFFF] });
+    gripper.pymodbus("write_registers", close);
+    reaches("0xB900");
+    assert_eq!(gripper.get("opening"), 30.0.into());
+    gripper.mbpoll("-r 1000", "2304 0 65535");
+    reaches("0xF900");
+    assert_eq!(gripper.get("holding"), false.into());
+}

@@ -282,3 +282,51 @@ fn a_probe_shows_values_beside_their_words_and_writes_nothing() {
         [Some(false.into()), Some(true.into())]
     );
 }
+
+fn stage() -> Wiring {
+    let axes = json!({ "axes": { "x": { "limits": [0, 50] } }, "homing": "manual" });
+    let stage: GrblConfig = serde_json::from_value(axes).unwrap();
+    let link = json!({ "serial": { "port": "/nonexistent/tty", "baud": 115200 }, "timeout": "5s" });
+    wiring(bus(link), vec![DeviceSpec::new("stage", 0, stage)])
+}
+
+#[test]
+fn a_serial_device_comes_back_when_its_adapter_is_replugged() {
+    let (rig, served) = serve(&stage());
+    let (_links, mut view, log) = open(served.wiring());
+    view.until(|view| view.signal(0, 0).is_some() && log.count(0, None) > 0);
+    rig.inject("bus", LinkFault::Unplugged, 1).unwrap();
+    view.until(|view| {
+        view.why_down(0)
+            .is_some_and(|why| why.contains("does not exist"))
+    });
+    assert_eq!(view.signal(0, 0), None);
+    rig.clear_faults("bus").unwrap();
+    view.until(|view| view.signal(0, 0).is_some());
+}
+
+#[test]
+fn a_probe_opens_a_port_that_reboots_its_device_only_when_that_is_named() {
+    let unnamed = probe(&stage(), &[]).unwrap();
+    assert!(unnamed.all_reachable() && unnamed.to_string().contains("not opened"));
+    let (_rig, served) = serve(&stage());
+    let named = probe(served.wiring(), &["stage".into()])
+        .unwrap()
+        .to_string();
+    assert!(named.contains("stage (grbl): reachable"), "{named}");
+}
+
+#[test]
+fn simulators_answer_on_a_serial_port_that_is_given_to_them() {
+    use serialport::{SerialPort, TTYPort};
+    let (mut ours, theirs) = TTYPort::pair().unwrap();
+    ours.set_timeout(ms(60_000)).unwrap();
+    let wiring = cell(rtu());
+    let _served = Rig::new(&wiring)
+        .serve_at(&wiring, |_| true, |_| theirs.name())
+        .unwrap();
+    ours.write_all(&[1, 3, 0, 0, 0, 1, 0x84, 0x0A]).unwrap();
+    let mut reply = [0; 7];
+    ours.read_exact(&mut reply).unwrap();
+    assert_eq!(reply, [1, 3, 2, 0, 0, 0xB8, 0x44]);
+}
