@@ -1,6 +1,7 @@
 //! Modbus and serial links, device drivers and their simulators for uniflow cells.
 
 mod axis;
+mod cia402;
 mod description;
 mod driver;
 mod grbl;
@@ -12,8 +13,10 @@ mod modbus_io;
 mod motion;
 mod port;
 mod robotiq_2f;
+mod serial_line;
 mod sim;
 
+pub use cia402::Cia402Config;
 pub use description::*;
 pub use driver::erased::AnyDriver;
 pub use driver::*;
@@ -27,14 +30,17 @@ pub use modbus_io::ModbusIoConfig;
 pub use modbus::{Exception, Function, Order, Table};
 pub use port::*;
 pub use robotiq_2f::Robotiq2fConfig;
+pub use serial_line::SerialLineConfig;
 pub use sim::*;
 
 /// Gives every driver of this crate to `registry`.
 pub fn builtin_drivers(registry: &mut impl Registrar) {
     registry.driver::<ModbusIoConfig>();
     registry.driver::<LeadshineIclConfig>();
+    registry.driver::<Cia402Config>();
     registry.driver::<Robotiq2fConfig>();
     registry.driver::<GrblConfig>();
+    registry.driver::<SerialLineConfig>();
 }
 
 #[cfg(doctest)]

@@ -39,6 +39,12 @@ impl Lines {
         }
     }
 
+    /// Drops the line that has begun, if one has, once it ends.
+    pub(crate) fn spoil(&mut self) {
+        // What is left of a longer line end than the terminator is no beginning.
+        self.spoilt |= self.pending.iter().any(|byte| !b"\r\n".contains(byte));
+    }
+
     /// Forgets the line that has begun, as when its sender has restarted.
     pub(crate) fn clear(&mut self) {
         self.pending.clear();

@@ -20,6 +20,9 @@ use crate::{Driver, Modbus};
 /// How often a trigger is sent in all, if each time the drive is seen not to have acted on it.
 pub(crate) const TRIGGER_TRIES: usize = 3;
 
+/// A drive that has shown no motion for this long is neither about to start nor settling.
+pub(crate) const QUIET: Duration = Duration::from_millis(300);
+
 /// A move in the drive's pulses, with its rates in the axis's own unit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Move {

@@ -10,7 +10,7 @@ use crate::Context;
 use crate::motion::{device_fault, require};
 
 /// How long a drive may take to show that it was enabled, released or reset.
-const REACTION: Duration = Duration::from_secs(1);
+const REACTION: Duration = Duration::from_secs(2);
 /// No drive loses power, boots and answers again in less than this.
 const RESTART: Duration = Duration::from_millis(500);
 
@@ -131,6 +131,11 @@ impl Axis {
     /// Waits for a status newer than everything sent so far, and fails if the motion cannot go on.
     pub(crate) async fn watch(&self, bus: &Context) -> Result<Status, Fault> {
         bus.scanned().await;
+        self.may_go_on()
+    }
+
+    /// The latest status, unless the motion cannot go on.
+    pub(crate) fn may_go_on(&self) -> Result<Status, Fault> {
         self.sound()?;
         if self.activity.get() == Some(State::DiscreteMotion) && !self.homed.get() {
             let message = "its position jumped, as when the drive restarts; run `home` again";

@@ -175,7 +175,8 @@ fn command(line: &[u8]) -> Result<String, String> {
 
 /// What must hold for any file at all.
 #[cfg(any(test, fuzzing))]
-pub fn check_any_program(bytes: &[u8]) {
+#[cfg_attr(fuzzing, allow(dead_code))]
+pub(super) fn check_any_program(bytes: &[u8]) {
     let Ok(program) = Program::parse(bytes) else {
         return;
     };

@@ -177,7 +177,8 @@ pub(super) fn error_words(code: u8) -> String {
 
 /// What must hold for any line at all.
 #[cfg(any(test, fuzzing))]
-pub fn check_any_message(line: &[u8]) {
+#[cfg_attr(fuzzing, allow(dead_code))]
+pub(super) fn check_any_message(line: &[u8]) {
     match Message::parse(line) {
         Some(Message::Report(report)) => {
             let mut numbers = report.position.iter().chain(report.offset.iter().flatten());

@@ -16,8 +16,6 @@ use serde::Deserialize;
 use uniflow_value::{Param, Signature, TimeSpan, Type};
 
 use self::gcode::Program;
-#[cfg(fuzzing)]
-pub use self::{gcode::check_any_program, message::check_any_message};
 use crate::motion::{Checks, Rate, homed, no_fault};
 use crate::{
     ConfigError, Coordinate, Description, DeviceConfig, Effect, Kind, SignalSpec, Simulation,

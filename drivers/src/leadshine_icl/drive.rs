@@ -1,18 +1,15 @@
 //! How an iCL-RS drive is read, moved and stopped.
 
 use std::cell::Cell;
-use std::time::Duration;
 
 use uniflow_value::{Fault, code};
 
 use super::registers::*;
 use super::{HomingSwitch, LeadshineIclConfig};
 use crate::Modbus;
-use crate::axis::{Axis, Drive, Move, Status, TRIGGER_TRIES};
+use crate::axis::{Axis, Drive, Move, QUIET, Status, TRIGGER_TRIES};
 use crate::motion::device_fault;
 
-/// A drive that has shown no motion for this long is neither about to start nor settling.
-const QUIET: Duration = Duration::from_millis(300);
 const MOST_RPM: f64 = 3000.0;
 
 /// The registers' side of a Leadshine axis.

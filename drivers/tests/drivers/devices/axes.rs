@@ -49,6 +49,9 @@ macro_rules! for_each_vendor {
         mod leadshine {
             $(#[test] fn $name() { super::$name(&crate::devices::leadshine::VENDOR) })*
         }
+        mod cia402 {
+            $(#[test] fn $name() { super::$name(&crate::devices::cia402::VENDOR) })*
+        }
     };
 }
 

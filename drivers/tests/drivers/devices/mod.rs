@@ -1,7 +1,11 @@
 //! Each driver against its simulator, in virtual time.
 
 mod axes;
+mod cia402;
 mod grbl;
 mod leadshine;
+mod noise;
+mod peers;
 mod robotiq;
+mod serial_line;
 mod support;

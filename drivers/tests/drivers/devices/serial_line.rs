@@ -1,0 +1,232 @@
+use serde_json::{Value as Json, json};
+use uniflow_drivers::*;
+use uniflow_value::code;
+
+use super::support::*;
+
+fn scale() -> Json {
+    json!({
+        "signals": {"request": "SI", "reply": "S {_} {weight:float} g"},
+        "tasks": {
+            "weigh": {
+                "request": "S", "reply": "S S {stable:float} g", "errors": ["S I"], "timeout": "3s",
+            },
+            "preset": {"request": "TA {tare:float} g", "reply": "TA A {tare:float} g"},
+            "show": {"request": "D {text}"},
+        },
+    })
+}
+
+fn reader() -> Json {
+    json!({
+        "terminator": "\r",
+        "tasks": {
+            "read": {"request": "LON", "reply": "{code}", "errors": ["NoRead"], "timeout": "2s"},
+            "listen": {"reply": "{code}", "timeout": "2s"},
+        },
+    })
+}
+
+fn up(base: Json, more: Json) -> Bench {
+    let mut bench = Bench::new(config::<SerialLineConfig>(base, more));
+    bench.up();
+    bench
+}
+
+#[test]
+fn a_polled_scale_gives_signals_and_typed_results() {
+    let mut bench = up(scale(), json!({}));
+    bench.set("weight", -12.5);
+    bench.set("stable", 99.25);
+    bench.wait(ms(200));
+    assert_eq!(bench.reads("weight"), -12.5);
+    // The task's answer fits the poll's pattern too, and neither is taken for the other.
+    for delay in (0..110).step_by(5) {
+        bench.wait(ms(delay));
+        assert_eq!(bench.ok("weigh", &[])["stable"], 99.25.into());
+        assert_eq!(bench.reads("weight"), -12.5);
+    }
+    assert_eq!(
+        bench.ok("preset", &[("tare", 2.5.into())])["tare"],
+        2.5.into()
+    );
+    assert!(bench.sent().contains(&b"TA 2.5 g\r\n".to_vec()));
+}
+
+#[test]
+fn a_scale_that_falls_silent_goes_stale_then_down_and_comes_back() {
+    for more in [json!({}), json!({"signals": {"reply": "{weight:float} g"}})] {
+        let mut bench = up(scale(), more);
+        bench.set("weight", 7);
+        bench.wait(ms(400));
+        assert_eq!(bench.reads("weight"), 7.0);
+        bench.set("stall", true);
+        bench.wait(ms(1300));
+        assert_eq!(bench.signal("weight"), None);
+        bench.until(|bench| matches!(bench.health(), Health::Down(_)));
+        bench.set("stall", false);
+        bench.until(|bench| bench.signal("weight") == Some(7.0.into()));
+    }
+}
+
+#[test]
+fn a_line_with_no_value_makes_the_signal_stale_at_once() {
+    let mut bench = up(scale(), json!({}));
+    bench.set("stall", true);
+    bench.wait(ms(300));
+    bench.noise(b"S +\r\n");
+    bench.wait(ms(1));
+    assert_eq!(
+        (bench.signal("weight"), bench.health()),
+        (None, &Health::Up)
+    );
+}
+
+#[test]
+fn the_tail_of_a_line_that_began_before_the_port_opened_is_no_value() {
+    let streams = json!({"signals": {"reply": "{weight:float} g"}});
+    let mut bench = Bench::new(config::<SerialLineConfig>(json!({}), streams));
+    bench.set("stall", true);
+    bench.wait(ms(90));
+    bench.noise(b"23");
+    bench.wait(ms(20));
+    bench.noise(b".4 g\r\n");
+    bench.wait(ms(20));
+    assert_eq!(bench.signal("weight"), None);
+    bench.noise(b"123.4 g\r\n");
+    bench.wait(ms(20));
+    assert_eq!(bench.reads("weight"), 123.4);
+}
+
+#[test]
+fn a_line_from_before_its_trigger_is_not_its_answer() {
+    let mut bench = up(reader(), json!({}));
+    bench.set("code", "NEW");
+    bench.wait(ms(100));
+    bench.noise(b"OLD\rHALF");
+    bench.wait(ms(10));
+    let id = bench.start("read", &[]);
+    bench.wait(ms(5));
+    bench.noise(b"-OLD\r");
+    assert_eq!(bench.finish(id).unwrap()["code"], "NEW".into());
+}
+
+#[test]
+fn the_late_answer_to_a_request_that_was_given_up_is_not_the_next_ones() {
+    for cancelled in [true, false] {
+        let mut bench = up(reader(), json!({}));
+        bench.set("code", "FIRST");
+        bench.wait(ms(100));
+        bench.set("delay", 2.5);
+        let first = bench.start("read", &[]);
+        if cancelled {
+            bench.wait(ms(10));
+            bench.stop();
+        }
+        assert!(bench.finish(first).is_err());
+        bench.set("delay", 0.6);
+        bench.set("stall", true);
+        bench.set("code", "SECOND");
+        bench.set("stall", false);
+        assert_eq!(bench.ok("read", &[])["code"], "SECOND".into());
+    }
+}
+
+#[test]
+fn a_reader_that_sends_unasked_answers_only_a_task_that_listens_already() {
+    let mut bench = up(reader(), json!({}));
+    bench.set("code", "MISSED");
+    bench.wait(ms(100));
+    let id = bench.start("listen", &[]);
+    bench.wait(ms(500));
+    bench.set("code", "0042 é");
+    assert_eq!(bench.finish(id).unwrap()["code"], "0042 é".into());
+    assert!(bench.sent().is_empty());
+}
+
+#[test]
+fn no_read_silence_and_a_stranger_each_fail_with_their_cause() {
+    let mut bench = up(reader(), json!({}));
+    bench.set("code", "");
+    fails(bench.run("read", &[]), code::DEVICE_FAULT, "\"NoRead\"");
+    bench.set("stall", true);
+    fails(
+        bench.run("read", &[]),
+        code::TIMEOUT,
+        "no line came within 2s",
+    );
+    let id = bench.start("listen", &[]);
+    bench.wait(ms(1500));
+    bench.noise(b"caf\xE9\r");
+    fails(bench.finish(id), code::TIMEOUT, "the last was");
+}
+
+#[test]
+fn an_echo_and_a_longer_line_end_are_not_part_of_the_answer() {
+    let mut bench = up(reader(), json!({}));
+    bench.set("stall", true);
+    bench.inject(LinkFault::Echo);
+    for _ in 0..2 {
+        let id = bench.start("read", &[]);
+        bench.wait(ms(50));
+        bench.noise(b"A1\r\n");
+        assert_eq!(bench.finish(id).unwrap()["code"], "A1".into());
+    }
+}
+
+#[test]
+fn an_argument_cannot_add_a_command() {
+    let mut bench = up(scale(), json!({"signals": null, "allow": "/"}));
+    for text in [
+        "a\r\nZ",
+        "a\rZ",
+        "a;Z",
+        "a\u{1b}Z",
+        "a\"Z",
+        "a\u{85}Z",
+        &"a".repeat(2000),
+    ] {
+        fails(
+            bench.run("show", &[("text", text.into())]),
+            code::BAD_ARGUMENT,
+            "",
+        );
+    }
+    assert!(bench.sent().is_empty());
+    bench.ok("show", &[("text", "lot 12/3-a".into())]);
+    assert_eq!(bench.sent().concat(), b"D lot 12/3-a\r\n");
+}
+
+#[test]
+fn it_works_again_after_endless_bytes() {
+    let mut bench = up(scale(), json!({}));
+    for _ in 0..200 {
+        bench.noise(&[b'9'; 4000]);
+        bench.wait(ms(1));
+    }
+    bench.set("weight", 3);
+    bench.until(|bench| bench.signal("weight") == Some(3.0.into()));
+}
+
+#[test]
+fn mistakes_in_the_settings_are_all_named() {
+    let wrong = json!({
+        "terminator": "\\r\\n",
+        "allow": "\t",
+        "signals": {"request": "Q {n:int}", "reply": "{w:real}"},
+        "tasks": {"stop": {"request": "A\rB"}, "empty": {}, "any": {"request": "{_}"}},
+    });
+    let found = mistakes(&config::<SerialLineConfig>(json!({}), wrong));
+    for cause in [
+        "terminator: `\\r\\n` is taken letter by letter",
+        "allow:",
+        "signals.request: a scan has no arguments",
+        "signals.reply: \"real\" is not a type",
+        "tasks.stop: \"stop\" cannot name",
+        "tasks.stop.request: it holds the end of a line",
+        "tasks.empty: it has no `reply`",
+        "tasks.any.request:",
+    ] {
+        assert!(found.contains(cause), "{cause}: {found}");
+    }
+}
