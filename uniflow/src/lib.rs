@@ -33,7 +33,9 @@ mod sync {
 
 pub use clock::{BadScale, ClockKind};
 pub use config::Config;
-pub use control::{Control, FlowStats, PumpStats, RunInfo, Start, StartKind, Visit};
+pub use control::{
+    Control, FlowStats, PumpStats, RunInfo, Start, StartKind, StartOptions, Visit, no_cleanup,
+};
 pub use cx::Cx;
 pub use event::{Event, EventKind, RoundProfile};
 pub use flow::Flow;

@@ -109,9 +109,9 @@ impl View for SideView {
         let rows = flows.map(|(id, name)| match pump.runs_of(id).first() {
             Some(run) => {
                 let waits_for = match run.waits_for.last() {
-_ if run.held => "the hold to end".into(),
-last => last.map_or(String::new(), ToString::to_string),
-};
+                    _ if run.held => "the hold to end".into(),
+                    last => last.map_or(String::new(), ToString::to_string),
+                };
                 let time = format!("{:.1} s", run.in_step.as_secs_f64());
                 Row::new([
                     name.to_string(),

@@ -1,5 +1,6 @@
 //! The pump's state, and what can be done with it on the pump's thread.
 
+mod as_data;
 mod emit;
 mod end;
 mod hold;
@@ -10,6 +11,7 @@ mod start;
 mod time;
 mod turn;
 
+pub use as_data::{StartOptions, no_cleanup};
 pub use query::{FlowStats, PumpStats, RunInfo, Visit};
 pub(crate) use round::Hooks;
 pub use start::{Start, StartKind};
