@@ -1,1 +1,40 @@
-//! Checks a uniflow cell file and runs its devices, sequences, guards and supervisor.
+//! Checks a uniflow cell file and runs it: devices, sequences, guards and the PackML supervisor,
+//! all as flows on one pump.
+//!
+//! A [`Registry`] checks a file into a [`Plan`]. A [`Cell`] runs the plan on real links, and a
+//! [`VirtualCell`] runs it against simulators in virtual time. Both are commanded through a
+//! [`CellHandle`]. Flows written in Rust join in through [`FlowConfig`].
+//!
+//! ```
+//! use uniflow_control::{Outcome, Registry, VirtualCell};
+//! use uniflow_file::Source;
+//!
+//! let file = "sequences: { oven: { tasks: { bake: { steps: [{ delay: 20min }] } } } }";
+//! let plan = Registry::default().check(&Source::new("oven.yaml", file))?;
+//! let mut cell = VirtualCell::simple(plan);
+//! let baked = cell.run("oven.bake", "")?;
+//! assert_eq!((baked.outcome, baked.took.as_secs()), (Outcome::Done, 1200));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod api;
+mod cell;
+mod check;
+mod custom;
+mod devices;
+mod format;
+mod guarding;
+mod log;
+mod plan;
+mod registry;
+mod runtime;
+mod tasks;
+mod virtual_cell;
+
+pub use api::*;
+pub use cell::{Cell, Listener, Options};
+pub use custom::{Call, CellContext, FlowConfig, Input, Launch, Launched, Output, Uses};
+pub use plan::{FlowPlan, Outline, OutlineStep, Plan, SignalPlan, TaskId, TaskPlan};
+pub use registry::{Registry, Section};
+pub use runtime::{Child, Write};
+pub use virtual_cell::VirtualCell;

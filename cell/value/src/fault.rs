@@ -33,6 +33,10 @@ pub mod code {
     pub const UNKNOWN_TASK: &str = "unknown_task";
     /// No run has that id.
     pub const UNKNOWN_RUN: &str = "unknown_run";
+    /// No command has that name.
+    pub const UNKNOWN_COMMAND: &str = "unknown_command";
+    /// No step waits for an event of that name.
+    pub const UNKNOWN_EVENT: &str = "unknown_event";
     /// An argument is unknown, missing, malformed or of the wrong type.
     pub const BAD_ARGUMENT: &str = "bad_argument";
     /// A target or an argument lies beyond its limits.
@@ -51,6 +55,14 @@ pub mod code {
     pub const WRONG_STATE: &str = "wrong_state";
     /// A stop overtook the request.
     pub const STOPPED: &str = "stopped";
+    /// The run, or a child that it waited for, was cancelled.
+    pub const CANCELLED: &str = "cancelled";
+    /// The cell was aborted.
+    pub const ABORTED: &str = "aborted";
+    /// The e-stop is pressed, or cannot be read.
+    pub const ESTOP: &str = "estop";
+    /// A guard is open, or cannot be read.
+    pub const GUARD: &str = "guard";
     /// A queue is full.
     pub const OVERLOADED: &str = "overloaded";
     /// The cell is shutting down or gone.

@@ -1,0 +1,171 @@
+//! What happens in a cell, as it happens.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use flume::TrySendError;
+use serde::Serialize;
+use uniflow_value::{Args, Refusal, Value};
+
+use super::snapshot::seconds;
+use super::{Alarm, DeviceHealth, Mode, RunRecord, State};
+
+/// One thing that happened.
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    /// When, on the cell's clock.
+    #[serde(serialize_with = "seconds")]
+    pub time: Duration,
+    /// What.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+/// Names a run. A parallel branch is a run whose task is called `TASK/STEP`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RunInfo {
+    /// Its id, which is never 0 and never used twice by one cell.
+    pub id: u64,
+    /// The run that started it.
+    pub parent: Option<u64>,
+    /// The run that was started from outside, of which it is part. Its own id if that is itself.
+    pub root: u64,
+    /// Its flow.
+    pub flow: Arc<str>,
+    /// Its task.
+    pub task: Arc<str>,
+}
+
+/// A step that has ended.
+#[derive(Clone, Debug, Serialize)]
+pub struct StepEnd {
+    /// Its name.
+    pub step: Arc<str>,
+    /// A small number that stands for this flow, task and step, to index an array by.
+    #[serde(skip)]
+    pub id: usize,
+    /// How long it took.
+    #[serde(serialize_with = "seconds")]
+    pub took: Duration,
+    /// Whether its timeout ended it.
+    pub timed_out: bool,
+}
+
+/// What an [`Event`] tells.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum EventKind {
+    /// A run began.
+    RunStarted { run: RunInfo },
+    /// A run changed step. `from` is `None` at the first step of its task and of its cleanup,
+    /// and `to` after the last of each.
+    Step {
+        run: RunInfo,
+        from: Option<StepEnd>,
+        to: Option<Arc<str>>,
+    },
+    /// A run ended, after its cleanup.
+    RunEnded { record: Arc<RunRecord> },
+    /// A start from outside was refused. The names are the caller's own text.
+    Refused {
+        flow: String,
+        task: String,
+        refusal: Refusal,
+    },
+    /// The PackML state or mode changed.
+    State { state: State, mode: Mode },
+    /// An alarm or a warning was raised.
+    AlarmRaised { alarm: Alarm },
+    /// A standing alarm was acknowledged, or its cause went or came back.
+    AlarmChanged { alarm: Alarm },
+    /// An alarm was reset, or a warning's cause went.
+    AlarmCleared { alarm: Alarm },
+    /// A device's health changed. `device` is its index in [`Plan::devices`](crate::Plan::devices).
+    Device {
+        device: usize,
+        name: Arc<str>,
+        health: DeviceHealth,
+        message: String,
+    },
+    /// A signal changed. `signal` is its index in [`Plan::signals`](crate::Plan::signals).
+    Signal { signal: usize, value: Option<Value> },
+    /// A run of the cell's `cycle` task ended done.
+    Cycle {
+        run: u64,
+        #[serde(serialize_with = "seconds")]
+        took: Duration,
+    },
+    /// A part was counted.
+    Part { good: bool },
+    /// An event was posted to the sequences.
+    Posted { name: Arc<str>, payload: Args },
+    /// Anything else worth a line in the log: a `log` step, a command, a hold, a slow step, a panic.
+    Note {
+        source: Arc<str>,
+        message: String,
+        warning: bool,
+    },
+}
+
+/// A bounded stream of events. When it is full, new events are dropped and counted.
+pub struct Events {
+    /// The events. It disconnects when the cell has shut down.
+    pub receiver: flume::Receiver<Event>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl Events {
+    /// How many events did not fit.
+    pub fn dropped(&self) -> u64 {
+        self.dropped.load(Relaxed)
+    }
+}
+
+struct Subscriber {
+    sender: flume::Sender<Event>,
+    wants: fn(&EventKind) -> bool,
+    dropped: Arc<AtomicU64>,
+}
+
+/// The senders of some [`Events`].
+#[derive(Default)]
+pub(crate) struct Subscribers(Vec<Subscriber>);
+
+impl Subscribers {
+    pub(crate) fn add(&mut self, capacity: usize, wants: fn(&EventKind) -> bool) -> Events {
+        let (sender, receiver) = flume::bounded(capacity);
+        let dropped = Arc::<AtomicU64>::default();
+        self.0.push(Subscriber {
+            sender,
+            wants,
+            dropped: dropped.clone(),
+        });
+        Events { receiver, dropped }
+    }
+
+    pub(crate) fn append(&mut self, others: &mut Subscribers) {
+        self.0.append(&mut others.0);
+    }
+
+    /// Returns how many streams were too full to take it.
+    pub(crate) fn publish(&mut self, event: &Event) -> u64 {
+        let mut full = 0;
+        self.0.retain(|subscriber| {
+            if !(subscriber.wants)(&event.kind) {
+                return true;
+            }
+            match subscriber.sender.try_send(event.clone()) {
+                Err(TrySendError::Disconnected(_)) => return false,
+                Err(TrySendError::Full(_)) => {
+                    subscriber.dropped.fetch_add(1, Relaxed);
+                    full += 1;
+                }
+                Ok(()) => {}
+            }
+            true
+        });
+        full
+    }
+}

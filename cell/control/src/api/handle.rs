@@ -1,0 +1,182 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use uniflow_value::{Args, Fault, Refusal, Value, code};
+
+use super::mailbox::{Mailbox, QueueStats, Request, Urgent};
+use super::reply::shut_down;
+use super::{Answer, Command, EventKind, Events, PackMl, Reply, RunRecord, Snapshot, reply};
+use crate::Plan;
+
+/// A start that was accepted.
+#[derive(Debug)]
+pub struct Started {
+    /// The run's id.
+    pub run: u64,
+    /// Answers when the run has ended and been cleaned up.
+    pub ended: Reply<Arc<RunRecord>>,
+}
+
+/// Commands and watches a cell from any thread. No call blocks, and every request is answered once.
+#[derive(Clone)]
+pub struct CellHandle {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) mailbox: Arc<Mutex<Mailbox>>,
+    pub(crate) pump: uniflow::Handle,
+}
+
+impl CellHandle {
+    /// The checked cell file that it runs.
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// Answers once every device has been heard from or found to be down.
+    pub fn ready(&self) -> Reply<()> {
+        self.ask(Request::Ready)
+    }
+
+    /// Starts a task, or refuses with the cause. Nothing is queued behind a busy flow.
+    pub fn start(&self, flow: &str, task: &str, args: Args) -> Reply<Started> {
+        self.ask(|answer| Request::Start {
+            flow: flow.into(),
+            task: task.into(),
+            args,
+            answer,
+        })
+    }
+
+    /// Cancels a run with its children. Cancelling one that has ended is no error.
+    pub fn cancel(&self, run: u64) -> Reply<()> {
+        self.ask(|answer| Request::Cancel { run, answer })
+    }
+
+    /// Cancels whatever a flow is running.
+    pub fn cancel_flow(&self, flow: &str) -> Reply<()> {
+        self.ask(|answer| Request::CancelFlow {
+            flow: flow.into(),
+            answer,
+        })
+    }
+
+    /// Answers when a run has ended, at once if it has. The last 4,096 that were started from
+    /// outside are remembered.
+    pub fn outcome(&self, run: u64) -> Reply<Arc<RunRecord>> {
+        self.ask(|answer| Request::Outcome { run, answer })
+    }
+
+    /// Gives a command to the supervisor. Stop and abort overtake the queue.
+    pub fn command(&self, command: impl Into<Command>) -> Reply<()> {
+        let taken = match command.into() {
+            Command::PackMl(PackMl::Stop) => self.stop(),
+            Command::PackMl(PackMl::Abort) => {
+                self.abort("cell", Fault::new(code::ABORTED, "an abort was commanded"))
+            }
+            command => return self.ask(|answer| Request::Command { command, answer }),
+        };
+        let (answer, reply) = reply();
+        answer.send(taken);
+        reply
+    }
+
+    /// A controlled stop: stops every device and cancels every run, in any state. It overtakes the
+    /// queue, and refuses every start that waits there.
+    pub fn stop(&self) -> Result<(), Refusal> {
+        self.overtake(|urgent| urgent.stop = true)
+    }
+
+    /// Aborts the cell, with an alarm that gives `source` and `cause`.
+    pub fn abort(&self, source: &str, cause: Fault) -> Result<(), Refusal> {
+        self.overtake(|urgent| {
+            urgent.abort.get_or_insert((source.into(), cause));
+        })
+    }
+
+    /// A cell that is not enabled refuses every start and every command that could move something,
+    /// its own buttons' too. Disabling it also stops it.
+    pub fn set_enabled(&self, enabled: bool) -> Result<(), Refusal> {
+        self.overtake(|urgent| {
+            urgent.stop |= !enabled;
+            urgent.enabled = Some(enabled);
+        })
+    }
+
+    /// Sets the clock of a cell that was started with [`Options::external_clock`](crate::Options).
+    pub fn set_time(&self, stamp: Duration) {
+        self.pump.set_time(stamp);
+    }
+
+    /// Posts an event to the steps that wait for it. A name that no step waits for is refused.
+    pub fn post(&self, name: &str, payload: Args) -> Reply<()> {
+        let event = self.plan.event(name).and_then(|event| {
+            let finite = payload.values().all(Value::is_finite);
+            let bad = || Refusal::new(code::BAD_ARGUMENT, "the payload holds a NaN or an infinity");
+            finite.then_some(event).ok_or_else(bad)
+        });
+        match event {
+            Ok(event) => self.ask(|answer| Request::Post {
+                event,
+                payload,
+                answer,
+            }),
+            Err(refusal) => {
+                let (answer, reply) = reply();
+                answer.send(Err(refusal));
+                reply
+            }
+        }
+    }
+
+    /// Wakes the pump, so that steps that poll run now.
+    pub fn wake(&self) {
+        self.pump.wake();
+    }
+
+    /// The state of the whole cell. A stalled pump does not answer.
+    pub fn snapshot(&self) -> Reply<Snapshot> {
+        self.ask(Request::Snapshot)
+    }
+
+    /// A stream of the events from now on that `wants` picks, holding at most `capacity`.
+    pub fn subscribe(&self, capacity: usize, wants: fn(&EventKind) -> bool) -> Events {
+        let mut mailbox = self.mailbox.lock();
+        match mailbox.closed {
+            true => super::Subscribers::default().add(capacity, wants),
+            false => mailbox.subscribers.add(capacity, wants),
+        }
+    }
+
+    /// How long the pump has been in its present round: zero while it sleeps, `None` once it is gone.
+    pub fn busy_for(&self) -> Option<Duration> {
+        (!self.mailbox.lock().closed).then(|| self.pump.round_time())
+    }
+
+    /// The depth of the queues, and what did not fit.
+    pub fn queues(&self) -> QueueStats {
+        let mailbox = self.mailbox.lock();
+        QueueStats {
+            depth: mailbox.depth(),
+            ..mailbox.stats
+        }
+    }
+
+    pub(crate) fn overtake(&self, ask: impl FnOnce(&mut Urgent)) -> Result<(), Refusal> {
+        let mut mailbox = self.mailbox.lock();
+        if mailbox.closed {
+            return Err(shut_down());
+        }
+        mailbox.overtake();
+        ask(&mut mailbox.urgent);
+        drop(mailbox);
+        self.wake();
+        Ok(())
+    }
+
+    fn ask<T>(&self, request: impl FnOnce(Answer<T>) -> Request) -> Reply<T> {
+        let (answer, reply) = reply();
+        self.mailbox.lock().push(request(answer));
+        self.wake();
+        reply
+    }
+}

@@ -1,0 +1,19 @@
+//! What the node, the command line, the monitor and the bench see of a running cell.
+
+mod command;
+mod event;
+mod handle;
+pub(crate) mod mailbox;
+mod packml;
+mod reply;
+mod snapshot;
+
+pub use command::{Command, command_signatures};
+pub(crate) use event::Subscribers;
+pub use event::{Event, EventKind, Events, RunInfo, StepEnd};
+pub use handle::{CellHandle, Started};
+pub use mailbox::QueueStats;
+pub use packml::{Mode, PackMl, State};
+pub use reply::Reply;
+pub(crate) use reply::{Answer, reply, shut_down};
+pub use snapshot::*;

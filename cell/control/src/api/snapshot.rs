@@ -1,0 +1,212 @@
+//! The state of a cell at one moment. Times count from the cell's start, on its own clock,
+//! and are serialised as seconds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+use uniflow_value::{Args, Value};
+
+use super::{Mode, RunInfo, State};
+
+/// Everything that an operator can be shown.
+#[derive(Clone, Debug, Serialize)]
+pub struct Snapshot {
+    /// The cell's clock.
+    #[serde(serialize_with = "seconds")]
+    pub time: Duration,
+    /// The PackML state.
+    pub state: State,
+    /// The PackML mode.
+    pub mode: Mode,
+    /// Every flow, in the order of [`Plan::flows`](crate::Plan::flows).
+    pub flows: Vec<FlowStatus>,
+    /// Every device that has a link, in the order of [`Plan::devices`](crate::Plan::devices).
+    pub devices: Vec<DeviceStatus>,
+    /// Every signal, in the order of [`Plan::signals`](crate::Plan::signals). `None` is stale.
+    pub signals: Vec<Option<Value>>,
+    /// Every zone.
+    pub zones: Vec<ZoneStatus>,
+    /// Alarms and warnings, oldest first.
+    pub alarms: Vec<Alarm>,
+    /// What has been counted since the start.
+    pub counts: Counts,
+}
+
+/// Totals since the cell started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    /// Runs of the cell's `cycle` task that ended done.
+    pub cycles: u64,
+    /// Parts counted good.
+    pub good: u64,
+    /// Parts counted rejected.
+    pub rejected: u64,
+}
+
+/// What one flow is doing.
+#[derive(Clone, Debug, Serialize)]
+pub struct FlowStatus {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Its task, then that task's subtasks and parallel branches. Empty when idle.
+    pub runs: Vec<RunStatus>,
+    /// How its last task ended.
+    pub last: Option<Arc<RunRecord>>,
+}
+
+/// Where a run stands.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunStatus {
+    /// Which run.
+    #[serde(flatten)]
+    pub run: RunInfo,
+    /// Its step.
+    pub step: Arc<str>,
+    /// How long it has been in that step, holds left out.
+    #[serde(serialize_with = "seconds")]
+    pub in_step: Duration,
+    /// How long until the step times out.
+    #[serde(serialize_with = "maybe_seconds")]
+    pub time_left: Option<Duration>,
+    /// Why it is waiting: the condition with its present values, the zone's holder, the child.
+    pub waiting_for: String,
+    /// Whether it is held.
+    pub held: bool,
+    /// Whether it is paused by a breakpoint or single-stepping.
+    pub paused: bool,
+    /// Whether it is in its cleanup.
+    pub cleaning_up: bool,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunRecord {
+    /// Which run.
+    #[serde(flatten)]
+    pub run: RunInfo,
+    /// Done, failed or cancelled.
+    pub outcome: Outcome,
+    /// Why it failed or was cancelled, for programs. Empty when done.
+    pub code: String,
+    /// Why it failed or was cancelled, for people. Empty when done.
+    pub message: String,
+    /// The `flow.task.step` where a failure began. Empty otherwise.
+    pub origin: String,
+    /// What it returned.
+    pub results: Args,
+    /// From its start to the end of its cleanup.
+    #[serde(serialize_with = "seconds")]
+    pub took: Duration,
+}
+
+/// The three ways a run ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Outcome {
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl Outcome {
+    /// All three.
+    pub const ALL: [Outcome; 3] = [Outcome::Done, Outcome::Failed, Outcome::Cancelled];
+
+    /// `done`, `failed` or `cancelled`.
+    pub fn name(self) -> &'static str {
+        ["done", "failed", "cancelled"][self as usize]
+    }
+}
+
+/// How a device is.
+#[derive(Clone, Debug, Serialize)]
+pub struct DeviceStatus {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Whether it answers.
+    pub health: DeviceHealth,
+    /// Why it is down or in alarm.
+    pub message: String,
+    /// How long ago it was last sampled, in real time.
+    #[serde(serialize_with = "maybe_seconds")]
+    pub age: Option<Duration>,
+}
+
+/// Whether a device answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeviceHealth {
+    /// Not heard from yet.
+    Connecting,
+    /// It answers.
+    Up,
+    /// It answers, with an alarm of its own.
+    Alarm,
+    /// It does not answer.
+    Down,
+}
+
+impl DeviceHealth {
+    /// `connecting`, `up`, `alarm` or `down`.
+    pub fn name(self) -> &'static str {
+        ["connecting", "up", "alarm", "down"][self as usize]
+    }
+}
+
+/// Who is in a zone, and who wants it.
+#[derive(Clone, Debug, Serialize)]
+pub struct ZoneStatus {
+    /// Its name.
+    pub name: Arc<str>,
+    /// The flow that holds its claim.
+    pub holder: Option<Arc<str>>,
+    /// The members that are inside, on their way in, or of unknown position.
+    pub inside: Vec<Arc<str>>,
+    /// The flows that wait for it, first in line first.
+    pub waiting: Vec<Arc<str>>,
+    /// Whether the manual override is on.
+    pub overridden: bool,
+}
+
+/// Something that an operator should know of.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Alarm {
+    /// An alarm stays until it is reset. A warning goes with its cause.
+    pub severity: Severity,
+    /// What kind of trouble it is.
+    pub code: String,
+    /// The device, flow, guard, interlock, rule or zone that it concerns.
+    pub source: String,
+    /// The `flow.task.step` that failed, or that the source was in.
+    pub step: String,
+    /// Its cause when it was first raised.
+    pub message: String,
+    /// When it was first raised.
+    #[serde(serialize_with = "seconds")]
+    pub time: Duration,
+    /// Whether no other alarm stood when it was raised: the first cause.
+    pub first: bool,
+    /// Whether its cause is still there, so that it cannot be reset.
+    pub active: bool,
+    /// Whether an operator has seen it.
+    pub acknowledged: bool,
+}
+
+/// How much an [`Alarm`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Severity {
+    Warning,
+    Alarm,
+}
+
+pub(super) fn seconds<S: Serializer>(time: &Duration, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_f64(time.as_secs_f64())
+}
+
+fn maybe_seconds<S: Serializer>(time: &Option<Duration>, out: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.as_secs_f64()).serialize(out)
+}

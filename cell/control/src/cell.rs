@@ -1,0 +1,205 @@
+//! A cell on real links and the real clock.
+
+use std::any::Any;
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use uniflow::{ClockKind, Config, Observer, Pump};
+use uniflow_drivers::{LinkObserver, Links, Port, Served};
+use uniflow_value::Fault;
+
+use crate::runtime::Machine;
+use crate::{CellHandle, Event, Plan};
+
+/// How long a shutdown waits for cleanups and for devices to confirm that they are safe.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Hears every [`Event`] on the pump thread, and so misses none. It must not block.
+pub type Listener = Box<dyn FnMut(&Event) + Send>;
+
+/// How a cell is run.
+#[derive(Default)]
+pub struct Options {
+    /// Hear the cell's events.
+    pub listeners: Vec<Listener>,
+    /// Hear the pump's own events, such as rounds and jobs. The flow `cell` is the supervisor's.
+    pub observers: Vec<Box<dyn Observer + Send>>,
+    /// Hears every transaction on a link.
+    pub link_observer: Option<Arc<dyn LinkObserver>>,
+    /// What Rust flows can ask for with [`CellContext::service`](crate::CellContext::service).
+    pub services: Vec<Arc<dyn Any + Send + Sync>>,
+    /// Simulators that stand in for some devices, or all. [`Cell`] keeps them running.
+    pub simulators: Option<Served>,
+    /// Steps follow [`CellHandle::set_time`]. Refused while any device is real.
+    pub external_clock: bool,
+    /// Starts as after [`CellHandle::set_enabled`] with false.
+    pub disabled: bool,
+    /// How long the pump spins before it sleeps, for quicker reactions at the cost of a core.
+    pub spin: Duration,
+}
+
+/// A running cell: its pump thread, its links and its watchdog.
+///
+/// Dropping it shuts it down as [`shutdown`](Self::shutdown) does.
+pub struct Cell {
+    handle: CellHandle,
+    port: Arc<dyn Port>,
+    /// Disconnects when the pump thread ends.
+    pump_ended: flume::Receiver<()>,
+    helpers: Vec<JoinHandle<()>>,
+    // Dropped in this order, so that the last safe states reach the simulators.
+    _links: Links,
+    _simulators: Option<Served>,
+}
+
+impl Cell {
+    /// Opens the links and starts the pump. Nothing moves until it is commanded.
+    /// It does not wait for the devices to answer: [`CellHandle::ready`] does.
+    pub fn start(plan: Arc<Plan>, mut options: Options) -> io::Result<Cell> {
+        let simulators = options.simulators.take();
+        let wiring = simulators.as_ref().map_or(&plan.wiring, Served::wiring);
+        let simulated = simulators
+            .as_ref()
+            .map(Served::endpoints)
+            .unwrap_or_default();
+        let mut real = wiring.devices.iter().filter(|device| {
+            !simulated
+                .iter()
+                .any(|(bus, _)| *bus == wiring.buses[device.bus].name)
+        });
+        if let Some(device) = real.next().filter(|_| options.external_clock) {
+            let message = format!(
+                "simulated time cannot be used while a device is real, and `{}` is",
+                device.name
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+
+        let waker = Arc::new(OnceLock::<uniflow::Handle>::new());
+        let wake = {
+            let waker = waker.clone();
+            move || waker.get().into_iter().for_each(uniflow::Handle::wake)
+        };
+        let links = Links::open(wiring, wake, options.link_observer.take())?;
+        let port = links.port();
+        let clock = if options.external_clock {
+            ClockKind::External
+        } else {
+            ClockKind::Real
+        };
+        let config = Config {
+            clock,
+            spin: options.spin,
+            stop_timeout: Duration::from_secs(1),
+            ..Config::default()
+        };
+
+        let ((built, handles), (alive, pump_ended)) = (flume::bounded(1), flume::bounded::<()>(0));
+        let pump_port = port.clone();
+        let pump = thread::Builder::new().name("pump".into()).spawn(move || {
+            let _alive = alive;
+            let pump = Pump::with(config);
+            waker.get_or_init(|| pump.handle());
+            let mut machine = Machine::new(pump, plan, pump_port, options);
+            // The log subscribes before the first round, and so misses nothing.
+            let _ = built.send((
+                machine.handle.clone(),
+                crate::log::subscribe(&machine.handle),
+            ));
+            machine.pump.run();
+        })?;
+        let (handle, events) = handles
+            .recv()
+            .map_err(|_| io::Error::other("a flow panicked while the cell was being built"))?;
+        let mut cell = Cell {
+            handle,
+            port,
+            pump_ended,
+            helpers: vec![pump],
+            _links: links,
+            _simulators: simulators,
+        };
+
+        let (handle, port, pump_ended) = (
+            cell.handle.clone(),
+            cell.port.clone(),
+            cell.pump_ended.clone(),
+        );
+        cell.helpers.push(
+            thread::Builder::new()
+                .name("watchdog".into())
+                .spawn(move || watchdog(&handle, &*port, &pump_ended))?,
+        );
+        cell.helpers.push(
+            thread::Builder::new()
+                .name("log".into())
+                .spawn(move || crate::log::write(&events))?,
+        );
+        Ok(cell)
+    }
+
+    /// Commands and watches the cell.
+    pub fn handle(&self) -> &CellHandle {
+        &self.handle
+    }
+
+    /// Stops every device, sets the safe states and runs the cleanups, which may not move anything,
+    /// in bounded time. Returns the devices that did not confirm it.
+    pub fn shutdown(mut self) -> Vec<String> {
+        self.close();
+        let devices = &self.handle.plan.wiring.devices;
+        self.port
+            .unconfirmed()
+            .into_iter()
+            .map(|device| devices[device].name.clone())
+            .collect()
+    }
+
+    fn close(&mut self) {
+        if self.helpers.is_empty() {
+            return;
+        }
+        let has_ended = |deadline| {
+            self.pump_ended.recv_deadline(deadline) == Err(flume::RecvTimeoutError::Disconnected)
+        };
+        let _ = self.handle.overtake(|urgent| urgent.shut_down = true);
+        if !has_ended(Instant::now() + SHUTDOWN_TIMEOUT) {
+            self.port.trip();
+            self.handle.pump.stop();
+            if !has_ended(Instant::now() + Duration::from_secs(2)) {
+                // A pump that is stuck in a step cannot be waited for.
+                return self.helpers.clear();
+            }
+        }
+        self.helpers
+            .drain(..)
+            .for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Drop for Cell {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// Makes the devices safe when the pump stalls or dies. It uses real time, and never wakes the pump.
+fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<()>) {
+    let (limit, mut tripped) = (handle.plan.watchdog, false);
+    while pump_ended.recv_timeout(limit / 4) != Err(flume::RecvTimeoutError::Disconnected) {
+        let stalled = handle.pump.round_time() > limit;
+        if stalled && !tripped {
+            port.trip();
+            let message =
+                format!("the pump stalled for more than {limit:?}, so every device was stopped");
+            tracing::error!("{message}");
+            let _ = handle.abort("cell", Fault::new("pump_stalled", message));
+        }
+        tripped = stalled;
+    }
+    if !handle.mailbox.lock().in_good_order {
+        port.trip();
+    }
+}

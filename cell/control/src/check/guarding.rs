@@ -1,0 +1,267 @@
+//! Checks zones, interlocks, guards and the e-stop.
+
+use uniflow_drivers::Effect;
+use uniflow_file::{Node, Spanned};
+use uniflow_value::{code, suggest};
+
+use super::{Checker, Scope};
+use crate::TaskId;
+use crate::format::{self, CellFile, Name, Named, Reaction};
+use crate::plan::{Extent, Formula, Guard, Interlock, Member, Work, Zone};
+
+impl Checker {
+    pub(super) fn zones(&mut self, zones: &Named<Node>) {
+        for (name, node) in zones {
+            self.check_name(name);
+            let format::Zone {
+                description,
+                members: written,
+            } = self.decode(node).unwrap_or_default();
+            self.plan
+                .guarding
+                .push(("zone", name.value.clone(), description));
+            let mut members = Vec::new();
+            for (member, extents) in &written {
+                if self.check_name(member) && extents.is_empty() {
+                    let help = "give the range of each axis in which it is inside, as in `{ x: [250, 400] }`";
+                    self.problem(member.span, format!("`{}` has no axes", **member), help);
+                }
+                let extents = extents
+                    .iter()
+                    .filter_map(|(axis, range)| self.extent(axis, range));
+                members.push(Member {
+                    name: member.as_str().into(),
+                    extents: extents.collect(),
+                });
+            }
+            self.zone_names
+                .insert(name.value.clone(), self.plan.zones.len());
+            self.plan.zones.push(Zone {
+                name: name.as_str().into(),
+                members,
+            });
+        }
+    }
+
+    fn extent(&mut self, axis: &Name, range: &Spanned<[f64; 2]>) -> Option<Extent> {
+        let (device, coordinate_name) = axis.split_once('.').unwrap_or((axis, "position"));
+        let flow = self.flow(&Spanned {
+            value: device.into(),
+            span: axis.span,
+        })?;
+        let coordinates = self.plan.flows[flow].coordinates();
+        let found = coordinates
+            .iter()
+            .position(|coordinate| coordinate.name == coordinate_name);
+        let signals = self
+            .plan
+            .signal_of(flow, coordinate_name)
+            .zip(self.plan.signal_of(flow, "homed"));
+        let Some((coordinate, (position, homed))) = found.zip(signals) else {
+            let names: Vec<_> = coordinates
+                .iter()
+                .map(|known| format!("{device}.{}", known.name))
+                .collect();
+            let help = suggest(axis, names.iter().map(String::as_str));
+            self.problem(axis.span, format!("`{}` is not an axis", **axis), help);
+            return None;
+        };
+        let ([low, high], [min, max]) = (range.value, coordinates[coordinate].limits);
+        if low > high {
+            self.problem(
+                range.span,
+                "this range runs backwards",
+                format!("write `[{high}, {low}]`"),
+            );
+        } else if high < min || low > max {
+            let message = format!("`{}` can never be in this range", **axis);
+            self.problem(
+                range.span,
+                message,
+                format!("its limits are {min} to {max}"),
+            );
+        }
+        // A range that reaches a limit goes on past it: an axis that overran is still inside.
+        let range = [
+            if low <= min { f64::MIN } else { low },
+            if high >= max { f64::MAX } else { high },
+        ];
+        Some(Extent {
+            flow,
+            coordinate,
+            position,
+            homed,
+            range,
+        })
+    }
+
+    fn flow(&mut self, name: &Name) -> Option<usize> {
+        match self.plan.flow(name) {
+            Ok(flow) => return Some(flow),
+            Err(_) if self.is_broken(name) => {}
+            Err(refusal) => self.refused(name.span, refusal),
+        }
+        None
+    }
+
+    pub(super) fn interlocks(&mut self, interlocks: &Named<Node>) {
+        for (name, node) in interlocks {
+            self.check_name(name);
+            let Some(written) = self.decode::<format::Interlock>(node) else {
+                continue;
+            };
+            self.plan
+                .guarding
+                .push(("interlock", name.value.clone(), written.description));
+            let (mut tasks, mut outputs) = (Vec::new(), Vec::new());
+            for guarded in self.one_or_more(&written.guarded) {
+                self.guarded(&guarded, &mut tasks, &mut outputs);
+            }
+            let Some(require) = self.standing_condition(&written.require) else {
+                continue;
+            };
+            let index = self.plan.interlocks.len();
+            for task in &tasks {
+                self.plan.flows[task.flow].tasks[task.task]
+                    .interlocks
+                    .push(index);
+            }
+            for output in &outputs {
+                self.plan.signals[*output].interlocks.push(index);
+            }
+            self.plan.interlocks.push(Interlock {
+                name: name.as_str().into(),
+                require,
+                tasks,
+                outputs,
+            });
+        }
+    }
+
+    /// Adds the tasks and outputs that one entry of an interlock's `for` stands for.
+    fn guarded(
+        &mut self,
+        name: &Name,
+        tasks: &mut Vec<TaskId>,
+        outputs: &mut Vec<usize>,
+    ) -> Option<()> {
+        if let Some(signal) = self.plan.signal(name) {
+            if self.plan.signals[signal].output.is_none() {
+                self.problem(
+                    name.span,
+                    format!("`{}` is not an output", **name),
+                    "an interlock guards tasks and outputs",
+                );
+            }
+            outputs.push(signal);
+        } else if name.contains('.') {
+            let task = self.task(name, &Scope::default())?;
+            if self.plan[task].effect == Effect::Stops {
+                self.problem(
+                    name.span,
+                    format!("`{}` is always allowed", **name),
+                    "it only makes the cell safer",
+                );
+            }
+            tasks.push(task);
+            // A relative move is the same move by another way in, and the other way round.
+            let (flow, name) = self.plan.names(task);
+            if matches!(name, "move_to" | "move_by") && self.plan.flows[task.flow].device.is_some()
+            {
+                let twin = if name == "move_to" {
+                    "move_by"
+                } else {
+                    "move_to"
+                };
+                tasks.extend(self.plan.task(flow, twin));
+            }
+        } else {
+            let flow = self.flow(name)?;
+            let plan = &self.plan.flows[flow];
+            // Outputs are guarded one by one, so that `set` can still make them safe.
+            let moves = |task: &usize| {
+                plan.tasks[*task].effect == Effect::Moves
+                    && !matches!(plan.tasks[*task].work, Work::Set)
+            };
+            let before = tasks.len() + outputs.len();
+            tasks.extend(
+                (0..plan.tasks.len())
+                    .filter(moves)
+                    .map(|task| TaskId { flow, task }),
+            );
+            outputs.extend(
+                plan.signals
+                    .clone()
+                    .filter(|signal| self.plan.signals[*signal].output.is_some()),
+            );
+            if tasks.len() + outputs.len() == before {
+                self.problem(
+                    name.span,
+                    format!("`{}` moves nothing", **name),
+                    "name its task, as in `FLOW.TASK`",
+                );
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn guards(&mut self, file: &CellFile) {
+        if let Some(estop) = file
+            .estop
+            .as_ref()
+            .and_then(|node| self.decode::<format::Estop>(node))
+            && let Some(open) = self.standing_condition(&estop.pressed)
+        {
+            let (name, tripped) = ("estop".into(), "the e-stop is pressed".into());
+            let (then, except) = (Reaction::Abort, Vec::new());
+            self.plan.guards.push(Guard {
+                name,
+                code: code::ESTOP,
+                tripped,
+                open,
+                then,
+                except,
+            });
+        }
+        for (name, node) in &file.guards {
+            self.check_name(name);
+            if let Some(format::Guard {
+                open,
+                then,
+                except,
+                description,
+            }) = self.decode(node)
+                && let Some(open) = self.standing_condition(&open)
+            {
+                self.plan
+                    .guarding
+                    .push(("guard", name.value.clone(), description));
+                let (tripped, name) = (
+                    format!("the guard `{}` is open", **name),
+                    name.as_str().into(),
+                );
+                self.plan.guards.push(Guard {
+                    name,
+                    code: code::GUARD,
+                    tripped,
+                    open,
+                    then,
+                    except,
+                });
+            }
+        }
+    }
+
+    /// A condition that guards something, and so must depend on something.
+    fn standing_condition(&mut self, node: &Node) -> Option<Formula> {
+        let condition = self.condition(node)?;
+        if let Some(value) = condition.constant() {
+            self.problem(
+                node.span(),
+                format!("this condition is always {value}"),
+                "make it read a signal",
+            );
+        }
+        Some(condition)
+    }
+}

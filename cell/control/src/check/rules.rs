@@ -1,0 +1,270 @@
+//! Checks standing rules and the supervisor.
+
+use std::time::Duration;
+
+use uniflow_file::{Node, Source};
+use uniflow_value::{Args, Type};
+
+use super::{Checker, Scope};
+use crate::format::{self, CellFile, Name, Named, Plc, Supervisor};
+use crate::plan::{Rule, RuleKind};
+use crate::{Command, Mode, PackMl, Severity, State, TaskId};
+
+const DEFAULT_BLINK: Duration = Duration::from_secs(1);
+const FASTEST_BLINK: Duration = Duration::from_millis(50);
+
+impl Checker {
+    pub(super) fn rules(&mut self, rules: &Named<Node>) {
+        for (name, node) in rules {
+            self.check_name(name);
+            let Some(rule) = self.decode::<format::Rule>(node) else {
+                continue;
+            };
+            let (kind, strangers): (_, &[&str]) = if let Some(output) = &rule.output {
+                (
+                    self.follow(name, output, &rule),
+                    &["when", "settle", "command", "post", "alarm", "warning"],
+                )
+            } else if let Some(when) = &rule.when {
+                (
+                    self.trigger(name, when, &rule),
+                    &["follows", "blinks", "period"],
+                )
+            } else {
+                let help = "give it an `output` to drive, or a condition under `when`";
+                self.problem(
+                    name.span,
+                    format!("the rule `{}` does nothing", **name),
+                    help,
+                );
+                continue;
+            };
+            for entry in node
+                .as_map()
+                .unwrap_or_default()
+                .iter()
+                .filter(|entry| strangers.contains(&&*entry.key))
+            {
+                let lead = if rule.output.is_some() {
+                    "output"
+                } else {
+                    "when"
+                };
+                self.problem(
+                    entry.key_span,
+                    format!("`{}` does not go with `{lead}`", entry.key),
+                    "make it a rule of its own",
+                );
+            }
+            self.plan
+                .guarding
+                .push(("rule", name.value.clone(), rule.description));
+            self.add_rule(name, kind);
+        }
+    }
+
+    fn add_rule(&mut self, name: &str, kind: Option<RuleKind>) {
+        if let Some(RuleKind::Follow { output, .. }) = kind {
+            self.plan.signals[output].rule = Some(name.into());
+        }
+        self.plan.rules.extend(kind.map(|kind| Rule {
+            name: name.into(),
+            kind,
+        }));
+    }
+
+    fn follow(&mut self, name: &Name, output: &Name, rule: &format::Rule) -> Option<RuleKind> {
+        let id = self.own_output(output, name)?;
+        let ty = self.plan.signals[id].ty;
+        let period = rule
+            .period
+            .as_ref()
+            .map_or(DEFAULT_BLINK, |period| period.0);
+        if let Some(written) = rule.period.as_ref().filter(|_| period < FASTEST_BLINK) {
+            self.problem(
+                written.span,
+                "that is too fast to blink",
+                "use 50ms or more",
+            );
+        }
+        if let Some(blinks) = rule.blinks.as_ref().filter(|_| ty != Type::Bool) {
+            self.problem(
+                blinks.span(),
+                format!("`{}` is {ty}, and cannot blink", **output),
+                "use `follows`",
+            );
+        }
+        let blinks = rule
+            .blinks
+            .as_ref()
+            .and_then(|node| Some((self.condition(node)?, period)));
+        let value = match &rule.follows {
+            Some(node) => self.formula(node, ty, &Scope::default())?,
+            None if rule.blinks.is_some() => crate::plan::Formula::from_value(false.into()),
+            None => {
+                self.problem(
+                    name.span,
+                    "nothing says what the output should be",
+                    "add `follows` or `blinks`",
+                );
+                return None;
+            }
+        };
+        Some(RuleKind::Follow {
+            output: id,
+            value,
+            blinks,
+        })
+    }
+
+    fn trigger(&mut self, name: &Name, when: &Node, rule: &format::Rule) -> Option<RuleKind> {
+        let (when, settle) = (self.condition(when), rule.settle.unwrap_or_default().0);
+        let mut commands = Vec::new();
+        for name in rule
+            .command
+            .as_ref()
+            .map(|node| self.one_or_more(node))
+            .unwrap_or_default()
+        {
+            match Command::parse(&name, &Args::new()) {
+                Ok(command) => commands.push(command),
+                Err(refusal) => self.refused(name.span, refusal),
+            }
+        }
+        let (severity, message) = match (&rule.alarm, &rule.warning) {
+            (Some(message), None) => (Severity::Alarm, message),
+            (None, Some(message)) => (Severity::Warning, message),
+            (Some(_), Some(second)) => {
+                self.problem(
+                    second.span(),
+                    "a rule raises an alarm or a warning, not both",
+                    "remove one",
+                );
+                return None;
+            }
+            (None, None) => {
+                if rule.command.is_none() && rule.post.is_none() {
+                    let help = "add `command`, `post`, `alarm` or `warning`";
+                    self.problem(
+                        name.span,
+                        format!("the rule `{}` does nothing", **name),
+                        help,
+                    );
+                }
+                let post = rule.post.as_ref().map(|event| self.posted(event));
+                return Some(RuleKind::Button {
+                    when: when?,
+                    settle,
+                    commands,
+                    post,
+                });
+            }
+        };
+        use PackMl::{Abort, Hold, Stop, Suspend};
+        let command = match (&commands[..], &rule.post) {
+            ([], None) => None,
+            ([Command::PackMl(command @ (Abort | Stop | Hold | Suspend))], None) => Some(*command),
+            _ => {
+                let help = "give it one `command`: abort, stop, hold or suspend";
+                self.problem(
+                    name.span,
+                    "an alarm or a warning can only bring the cell to rest",
+                    help,
+                );
+                None
+            }
+        };
+        let message = self.formula(message, Type::Text, &Scope::default())?;
+        Some(RuleKind::Alarm {
+            when: when?,
+            settle,
+            severity,
+            message,
+            command,
+        })
+    }
+
+    pub(super) fn supervisor(&mut self, file: &CellFile) {
+        self.plan.setup = file.setup.as_ref().and_then(|name| self.unattended(name));
+        self.plan.cycle = file.cycle.as_ref().and_then(|name| self.unattended(name));
+        for (state, task) in [
+            (State::Resetting, self.plan.setup),
+            (State::Execute, self.plan.cycle),
+        ] {
+            self.plan.state_tasks.extend(task.map(|task| (state, task)));
+        }
+        let Some(Supervisor { states, plc }) =
+            file.supervisor.as_ref().and_then(|node| self.decode(node))
+        else {
+            return;
+        };
+        for (state, name) in &states {
+            if state.when_done().is_none() && **state != State::Execute {
+                let help = "attach it to `execute`, or to a state that ends in -ing";
+                self.problem(
+                    state.span,
+                    format!("nothing runs while the cell is {}", **state),
+                    help,
+                );
+            }
+            let task = self.unattended(name);
+            self.plan
+                .state_tasks
+                .extend(task.map(|task| (**state, task)));
+        }
+        self.plc(plc);
+    }
+
+    /// A task that is started with no arguments.
+    fn unattended(&mut self, name: &Name) -> Option<TaskId> {
+        let task = self.task(name, &Scope::default())?;
+        if let Err(refusal) = self.plan[task].signature.bind(&Args::new()) {
+            self.problem(
+                name.span,
+                refusal.message,
+                "it is started with no arguments, so give each a default",
+            );
+        }
+        Some(task)
+    }
+
+    /// The registers for a line PLC are standing rules.
+    fn plc(&mut self, plc: Plc) {
+        for (output, shown) in [(plc.state, "state"), (plc.mode, "mode")] {
+            let Some(output) = output else { continue };
+            let name = format!("plc.{shown}");
+            let Some(id) = self.own_output(&output, &name) else {
+                continue;
+            };
+            if !self.plan.signals[id].ty.accepts(Type::Int) {
+                self.problem(
+                    output.span,
+                    format!("`{}` cannot hold a number", *output),
+                    "use a register",
+                );
+            }
+            let node = Source::new("", format!("cell.{shown}")).parse(&mut self.problems);
+            let value = node.and_then(|node| self.formula(&node, Type::Int, &Scope::default()));
+            self.add_rule(
+                &name,
+                value.map(|value| RuleKind::Follow {
+                    output: id,
+                    value,
+                    blinks: None,
+                }),
+            );
+        }
+        let command: fn(i64) -> _ = |number| PackMl::from_number(number).map(Command::PackMl);
+        let mode: fn(i64) -> _ = |number| Mode::from_number(number).map(Command::Mode);
+        for (input, name, decode) in [
+            (plc.command, "plc.command", command),
+            (plc.mode_command, "plc.mode_command", mode),
+        ] {
+            let value = input.and_then(|node| self.formula(&node, Type::Int, &Scope::default()));
+            self.add_rule(
+                name,
+                value.map(|value| RuleKind::Register { value, decode }),
+            );
+        }
+    }
+}

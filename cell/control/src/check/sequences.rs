@@ -1,0 +1,263 @@
+//! Checks sequences and templates, down to each task's arguments and variables.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow_drivers::Effect;
+use uniflow_file::Node;
+use uniflow_value::{Param, Signature, Type, Value, suggest};
+
+use super::names::Binding;
+use super::steps::Compiler;
+use super::{Checker, Scope};
+use crate::TaskId;
+use crate::format::{Argument, CellFile, Name, Named, Sequence, Task, Template, Variable};
+use crate::plan::Work;
+
+const DEFAULT_CLEANUP_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The most tasks and steps that a cell may have, templates expanded.
+pub(super) const MOST_STEPS: usize = 500_000;
+
+/// A task whose signature is known and whose steps are not compiled yet.
+pub(super) struct Body {
+    id: TaskId,
+    task: Task,
+    scope: Scope,
+}
+
+impl Checker {
+    pub(super) fn declare_sequences(&mut self, file: &CellFile) -> Vec<Body> {
+        let mut templates = HashMap::new();
+        for (name, node) in &file.templates {
+            templates.insert(name.as_str(), self.decode::<Template>(node));
+        }
+        let mut bodies = Vec::new();
+        for (name, node) in &file.sequences {
+            let declared = self.check_leading_name(name).then(|| {
+                let sequence: Sequence = self.decode(node)?;
+                let plain = Template::default();
+                let template = match &sequence.template {
+                    None => &plain,
+                    Some(wanted) if templates.contains_key(wanted.as_str()) => {
+                        templates[wanted.as_str()].as_ref()?
+                    }
+                    Some(wanted) => {
+                        let help = suggest(wanted, file.templates.keys().map(|name| name.as_str()));
+                        self.problem(
+                            wanted.span,
+                            format!("there is no template `{}`", **wanted),
+                            help,
+                        );
+                        return None;
+                    }
+                };
+                self.declare_sequence(name, &sequence, template, &mut bodies)
+            });
+            if declared.flatten().is_none() && !self.plan.flow_names.contains_key(name.as_str()) {
+                self.broken.insert(name.value.clone());
+            }
+        }
+        bodies
+    }
+
+    fn declare_sequence(
+        &mut self,
+        name: &Name,
+        sequence: &Sequence,
+        template: &Template,
+        bodies: &mut Vec<Body>,
+    ) -> Option<()> {
+        let params = self.bind_params(name, &sequence.with, template)?;
+        let description = sequence
+            .description
+            .as_ref()
+            .unwrap_or(&template.description);
+        let flow = self.add_flow(name, description.clone(), "sequence");
+        let scope = Scope {
+            flow: Some(flow),
+            params,
+            ..Scope::default()
+        };
+        if template.tasks.is_empty() && sequence.tasks.is_empty() {
+            self.problem(
+                name.span,
+                format!("`{}` has no tasks", **name),
+                "add `tasks` or a `template`",
+            );
+        }
+        for (task_name, node) in template.tasks.iter().chain(&sequence.tasks) {
+            if !self.grow(node) {
+                break;
+            }
+            self.check_name(task_name);
+            if self.plan.flows[flow].tasks.contains_key(task_name.as_str()) {
+                let message = format!("the template has a task `{}` already", **task_name);
+                self.problem(task_name.span, message, "choose another name");
+            } else if let Some((task, signature)) = self.signature(task_name, node) {
+                let id = TaskId {
+                    flow,
+                    task: self.plan.flows[flow].tasks.len(),
+                };
+                self.add_task(
+                    flow,
+                    signature,
+                    Effect::Moves,
+                    Work::Sequence(Arc::default()),
+                );
+                bodies.push(Body {
+                    id,
+                    task,
+                    scope: scope.clone(),
+                });
+            } else {
+                self.broken.insert(format!("{}.{}", **name, **task_name));
+            }
+        }
+        Some(())
+    }
+
+    /// Counts one more task or step. False once there are too many.
+    pub(super) fn grow(&mut self, node: &Node) -> bool {
+        self.size += 1;
+        if self.size == MOST_STEPS + 1 {
+            let message = format!("the cell has more than {MOST_STEPS} steps, templates expanded");
+            self.problem(node.span(), message, "split it into several cells");
+        }
+        self.size <= MOST_STEPS
+    }
+
+    fn bind_params(
+        &mut self,
+        sequence: &Name,
+        with: &Named<Node>,
+        template: &Template,
+    ) -> Option<HashMap<String, Binding>> {
+        for given in with.keys().filter(|given| !template.params.contains(given)) {
+            let help = suggest(given, template.params.iter().map(|param| param.as_str()));
+            self.problem(
+                given.span,
+                format!("there is no template parameter `{}`", **given),
+                help,
+            );
+        }
+        let mut params = HashMap::new();
+        for param in &template.params {
+            self.check_name(param);
+            let Some(node) = with.get(param) else {
+                let message = format!(
+                    "`{}` does not say what `{}` stands for",
+                    **sequence, **param
+                );
+                self.problem(
+                    sequence.span,
+                    message,
+                    format!("add `{}` to its `with`", **param),
+                );
+                continue;
+            };
+            let binding = match node.as_str() {
+                Some(name) => Some(Binding::Name(name.into())),
+                None => self.decode(node).map(Binding::Value),
+            };
+            params.extend(binding.map(|binding| (param.value.clone(), binding)));
+        }
+        template
+            .params
+            .iter()
+            .all(|param| params.contains_key(param.as_str()))
+            .then_some(params)
+    }
+
+    fn signature(&mut self, name: &str, node: &Node) -> Option<(Task, Signature)> {
+        let task: Task = self.decode(node)?;
+        let mut signature = Signature::new(name, &*task.description);
+        let args: Vec<_> = task
+            .args
+            .iter()
+            .map(|(name, node)| self.argument(name, node))
+            .collect();
+        signature.args = args.into_iter().collect::<Option<_>>()?;
+        for (name, ty) in &task.results {
+            self.check_name(name);
+            signature.results.push(Param::new(name.as_str(), *ty, ""));
+        }
+        Some((task, signature))
+    }
+
+    fn argument(&mut self, name: &str, node: &Node) -> Option<Param> {
+        if node.as_map().is_none() {
+            return Some(Param::new(name, self.decode(node)?, ""));
+        }
+        let Argument {
+            ty,
+            description,
+            default,
+            min,
+            max,
+        } = self.decode(node)?;
+        if (min.is_some() || max.is_some()) && !matches!(ty, Type::Int | Type::Float) {
+            self.problem(node.span(), "only a number can have `min` and `max`", "");
+        } else if min.zip(max).is_some_and(|(min, max)| min > max) {
+            self.problem(node.span(), "`min` is greater than `max`", "swap them");
+        }
+        let param = Param {
+            min,
+            max,
+            ..Param::new(name, ty, description)
+        };
+        let Some(default) = default else {
+            return Some(param);
+        };
+        if let Err(refusal) = param.check(&default) {
+            self.refused(default.span, refusal);
+        }
+        Some(param.default(default.value))
+    }
+
+    /// A variable's type, first value and description.
+    pub(super) fn variable(&mut self, node: &Node) -> Option<(Type, Value, String)> {
+        let Variable {
+            ty,
+            description,
+            initial,
+        } = match node.as_map() {
+            Some(_) => self.decode(node)?,
+            None => Variable {
+                ty: None,
+                description: String::new(),
+                initial: self.decode(node)?,
+            },
+        };
+        let ty = ty.unwrap_or(initial.ty());
+        match Param::new("initial", ty, "").check(&initial) {
+            Ok(initial) => return Some((ty, initial, description)),
+            Err(refusal) => self.refused(initial.span, refusal),
+        }
+        None
+    }
+
+    pub(super) fn compile(&mut self, Body { id, task, scope }: Body) {
+        let types: Vec<Type> = self.plan[id]
+            .signature
+            .args
+            .iter()
+            .map(|param| param.ty)
+            .collect();
+        let mut compiler = Compiler::new(self, id, scope);
+        for (name, ty) in task.args.keys().zip(types) {
+            compiler.declare(name, ty, None);
+        }
+        for (name, node) in &task.vars {
+            let variable = compiler.checker.variable(node);
+            let (ty, initial) =
+                variable.map_or((Type::Any, None), |(ty, value, _)| (ty, Some(value)));
+            compiler.declare(name, ty, initial);
+        }
+        let timeout = task
+            .cleanup_timeout
+            .map_or(DEFAULT_CLEANUP_TIMEOUT, |timeout| timeout.0);
+        compiler.task(&task.steps, task.cleanup.as_ref(), timeout);
+    }
+}

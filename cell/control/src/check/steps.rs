@@ -1,0 +1,569 @@
+//! Compiles a task's steps to a [`Program`]: their order, loops, branches and handlers.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow_file::{Node, Span};
+use uniflow_value::{TimeSpan, Type, Value, suggest};
+
+use super::calls::Notes;
+use super::{Checker, Scope};
+use crate::TaskId;
+use crate::format::{Name, Step};
+use crate::plan::{Action, Address, Formula, Handler, Local, Op, Program, Retry, Work};
+
+/// Where in a task the compiler is.
+#[derive(Clone)]
+pub(super) struct Context {
+    /// The name of the task, or of the lane within it.
+    lane: Arc<str>,
+    handler: Option<usize>,
+    claims: usize,
+    /// Whether a run can get by without coming here.
+    pub conditional: bool,
+    /// What this is part of, if that cannot `return`.
+    pub no_return: Option<&'static str>,
+}
+
+/// The step being compiled.
+pub(super) struct Site {
+    pub name: Arc<str>,
+    pub span: Span,
+    pub timeout: Option<Duration>,
+    pub context: Context,
+}
+
+pub(super) struct Compiler<'a> {
+    pub checker: &'a mut Checker,
+    pub id: TaskId,
+    pub scope: Scope,
+    pub program: Program,
+    pub notes: Notes,
+    pub returns: bool,
+    steps: Vec<(Arc<str>, Arc<str>)>,
+    given_names: HashSet<String>,
+    made_names: HashMap<String, usize>,
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn new(checker: &'a mut Checker, id: TaskId, scope: Scope) -> Self {
+        Compiler {
+            checker,
+            id,
+            scope,
+            program: Program::default(),
+            notes: Notes::default(),
+            returns: false,
+            steps: Vec::new(),
+            given_names: HashSet::new(),
+            made_names: HashMap::new(),
+        }
+    }
+
+    /// Compiles the task and puts it in the plan.
+    pub(super) fn task(mut self, steps: &Node, cleanup: Option<&Node>, cleanup_timeout: Duration) {
+        let signature = &self.checker.plan[self.id].signature;
+        let (lane, has_results) = (
+            signature.name.as_str().into(),
+            !signature.results.is_empty(),
+        );
+        let context = Context {
+            lane,
+            handler: None,
+            claims: 0,
+            conditional: false,
+            no_return: None,
+        };
+        self.block(steps, &context);
+        self.silent(Action::End, &context);
+        if has_results && !self.returns {
+            let help = "end it with a step such as `return: { NAME: VALUE }`";
+            self.checker.problem(
+                steps.span(),
+                "the task has `results` and never returns them",
+                help,
+            );
+        }
+        if let Some(cleanup) = cleanup {
+            let context = Context {
+                no_return: Some("a cleanup"),
+                ..context
+            };
+            self.program.cleanup = Some(self.here());
+            self.block(cleanup, &context);
+            self.silent(Action::End, &context);
+        }
+        self.program.cleanup_timeout = cleanup_timeout;
+        let task = &mut self.checker.plan.flows[self.id.flow].tasks[self.id.task];
+        (task.steps, task.work) = (self.steps, Work::Sequence(Arc::new(self.program)));
+        self.checker.notes.insert(self.id, self.notes);
+    }
+
+    /// Adds an argument or a variable that expressions can name.
+    pub(super) fn declare(&mut self, name: &Name, ty: Type, initial: Option<Value>) -> usize {
+        self.check_free(name);
+        self.named_local(name.value.clone(), ty, initial)
+    }
+
+    pub(super) fn check_free(&mut self, name: &Name) {
+        let taken = self.scope.locals.contains_key(name.as_str())
+            || self.scope.params.contains_key(name.as_str());
+        if self.checker.check_leading_name(name) && taken {
+            let message = format!("`{}` is an argument, variable or parameter already", **name);
+            self.checker
+                .problem(name.span, message, "choose another name");
+        }
+    }
+
+    pub(super) fn named_local(&mut self, name: String, ty: Type, initial: Option<Value>) -> usize {
+        self.scope
+            .locals
+            .insert(name.clone(), (self.program.locals.len(), ty));
+        self.program.locals.push(Local { name, ty, initial });
+        self.program.locals.len() - 1
+    }
+
+    /// A local for the interpreter's own use, empty each time the run comes by here.
+    pub(super) fn scratch(&mut self, context: &Context) -> usize {
+        self.program.locals.push(Local {
+            name: String::new(),
+            ty: Type::Any,
+            initial: None,
+        });
+        let slot = self.program.locals.len() - 1;
+        self.silent(Action::Forget(slot), context);
+        slot
+    }
+
+    pub(super) fn formula(&mut self, node: &Node, want: Type) -> Formula {
+        // The stand-in is never run, since a problem has been reported.
+        (self.checker.formula(node, want, &self.scope)).unwrap_or(Formula::from_value(false.into()))
+    }
+
+    pub(super) fn here(&self) -> Address {
+        self.program.ops.len()
+    }
+
+    pub(super) fn emit(&mut self, action: Action, site: &Site) -> Address {
+        let Site {
+            name,
+            span,
+            timeout,
+            context,
+        } = site;
+        if action.is_step() {
+            self.steps.push((context.lane.clone(), name.clone()));
+        }
+        let (name, timeout, handler, claims) =
+            (name.clone(), *timeout, context.handler, context.claims);
+        self.program.ops.push(Op {
+            name,
+            action,
+            timeout,
+            handler,
+            claims,
+        });
+        self.notes.spans.push(*span);
+        self.here() - 1
+    }
+
+    fn silent(&mut self, action: Action, context: &Context) -> Address {
+        let (name, context) = (context.lane.clone(), context.clone());
+        self.emit(
+            action,
+            &Site {
+                name,
+                span: Span::default(),
+                timeout: None,
+                context,
+            },
+        )
+    }
+
+    /// Makes the jump, or the way out of the branch or loop, at `address` lead here.
+    fn land(&mut self, address: Address) {
+        let here = self.here();
+        match &mut self.program.ops[address].action {
+            Action::Jump(to)
+            | Action::Branch { otherwise: to, .. }
+            | Action::Repeat { exit: to, .. } => *to = here,
+            _ => unreachable!("only jumps land"),
+        }
+    }
+
+    fn block(&mut self, node: &Node, context: &Context) {
+        for node in self.list(node) {
+            if let Some((verb, step, site)) = self.read(node, context) {
+                self.step(verb, &step, node, site);
+            }
+        }
+    }
+
+    fn list<'n>(&mut self, node: &'n Node) -> &'n [Node] {
+        node.as_list().unwrap_or_else(|| {
+            self.checker.problem(
+                node.span(),
+                "expected a list of steps",
+                "begin each step with `- `",
+            );
+            &[]
+        })
+    }
+
+    /// Decodes one step, and finds what it does, its name and its timeout.
+    fn read(&mut self, node: &Node, context: &Context) -> Option<(&'static str, Step, Site)> {
+        let before = self.checker.problems.len();
+        let step: Step = self
+            .checker
+            .grow(node)
+            .then(|| self.checker.decode(node))??;
+        let Some(&(verb, companions)) = Step::VERBS
+            .iter()
+            .find(|(verb, _)| node.get(verb).is_some())
+        else {
+            if self.checker.problems.len() == before {
+                let help = suggest("", Step::VERBS.iter().map(|(verb, _)| *verb));
+                self.checker
+                    .problem(node.span(), "this step does nothing", help);
+            }
+            return None;
+        };
+        for entry in node.as_map().unwrap_or_default() {
+            let key = &*entry.key;
+            let owner = Step::VERBS
+                .iter()
+                .find(|(other, keys)| *other == key || keys.contains(&key));
+            if entry.value.is_null() && key != "return" && key != "args" {
+                self.checker.problem(
+                    entry.key_span,
+                    format!("`{key}` has no value"),
+                    "give it one, or remove it",
+                );
+            } else if let Some((owner, _)) =
+                owner.filter(|_| key != verb && !companions.contains(&key))
+            {
+                let help = match *owner == key {
+                    true => "a step does one thing; begin the next with `- `".into(),
+                    false => format!("it goes with `{owner}`"),
+                };
+                self.checker.problem(
+                    entry.key_span,
+                    format!("`{key}` does not go with `{verb}`"),
+                    help,
+                );
+            }
+        }
+        if verb != "return" && node.get(verb).is_some_and(Node::is_null) {
+            return None;
+        }
+        let timeout = match &step.timeout {
+            Some(node) if node.as_str() == Some("never") => None,
+            Some(node) => self
+                .checker
+                .decode::<TimeSpan>(node)
+                .map(|timeout| timeout.0),
+            None if matches!(verb, "wait" | "event" | "claim") => {
+                let help = "add one, such as `timeout: 5s`, or say `timeout: never`";
+                self.checker
+                    .problem(node.span(), format!("this `{verb}` has no timeout"), help);
+                None
+            }
+            None => None,
+        };
+        let name = self.name(&step, verb);
+        Some((
+            verb,
+            step,
+            Site {
+                name,
+                span: node.span(),
+                timeout,
+                context: context.clone(),
+            },
+        ))
+    }
+
+    /// The step's own name, or one made from what it does: `x.move_to`, `x.move_to#2`.
+    fn name(&mut self, step: &Step, verb: &str) -> Arc<str> {
+        let base = match (&step.name, &step.run) {
+            (Some(name), _) => {
+                if self.checker.check_name(name) && !self.given_names.insert(name.value.clone()) {
+                    let message = format!("this task has a step `{}` already", **name);
+                    self.checker.problem(
+                        name.span,
+                        message,
+                        "metrics and breakpoints need a name for each",
+                    );
+                }
+                name.value.clone()
+            }
+            (None, Some(task)) => task.value.clone(),
+            (None, None) => verb.to_owned(),
+        };
+        let count = self.made_names.entry(base.clone()).or_default();
+        *count += 1;
+        if *count == 1 {
+            base.into()
+        } else {
+            format!("{base}#{count}").into()
+        }
+    }
+
+    /// Compiles a step with its `retry`, `on_timeout` and `catch`.
+    fn step(&mut self, verb: &'static str, step: &Step, node: &Node, mut site: Site) {
+        if step.retry.is_none() && step.retry_delay.is_some() {
+            self.checker.problem(
+                site.span,
+                "`retry_delay` does nothing without `retry`",
+                "add `retry: N`",
+            );
+        }
+        if step.retry.is_none() && step.on_timeout.is_none() && step.catch.is_none() {
+            return self.body(verb, step, node, site, None);
+        }
+        let outer = site.context.clone();
+        let handler = self.program.handlers.len();
+        self.program.handlers.push(Handler {
+            outer: outer.handler,
+            ..Handler::default()
+        });
+
+        let mut target = None;
+        if let Some(times) = &step.retry {
+            target = (verb == "run").then(|| self.scratch(&outer));
+            let tried = self.scratch(&outer);
+            let first_try = self.silent(Action::Jump(0), &outer);
+            let restart = self.here();
+            if let Some(TimeSpan(pause)) = step.retry_delay {
+                let name = format!("{}#retry", site.name).into();
+                let site = Site {
+                    name,
+                    span: site.span,
+                    timeout: None,
+                    context: outer.clone(),
+                };
+                self.emit(
+                    Action::Delay(Formula::from_value(pause.as_secs_f64().into())),
+                    &site,
+                );
+            }
+            self.land(first_try);
+            self.program.handlers[handler].retry = Some(Retry {
+                times: **times,
+                tried,
+                restart,
+            });
+        }
+        let start = self.here();
+        site.context.handler = Some(handler);
+        self.body(verb, step, node, site, target);
+        if let Some(times) = &step.retry {
+            self.notes.retries.push((start..self.here(), times.span));
+        }
+
+        let shadowed = ["error.code", "error.message"]
+            .map(|name| (name, self.scope.locals.get(name).copied()));
+        self.program.handlers[handler].error = self.program.locals.len();
+        for (name, _) in shadowed {
+            self.named_local(name.into(), Type::Text, None);
+        }
+        let mut exits = Vec::new();
+        let [on_timeout, catch] = [&step.on_timeout, &step.catch].map(|steps| {
+            let steps = steps.as_ref()?;
+            exits.push(self.silent(Action::Jump(0), &outer));
+            let start = self.here();
+            self.block(
+                steps,
+                &Context {
+                    conditional: true,
+                    ..outer.clone()
+                },
+            );
+            Some(start)
+        });
+        exits.into_iter().for_each(|exit| self.land(exit));
+        let handler = &mut self.program.handlers[handler];
+        (handler.on_timeout, handler.catch) = (on_timeout, catch);
+        for (name, before) in shadowed {
+            match before {
+                Some(local) => self.scope.locals.insert(name.into(), local),
+                None => self.scope.locals.shift_remove(name),
+            };
+        }
+    }
+
+    fn body(
+        &mut self,
+        verb: &'static str,
+        step: &Step,
+        node: &Node,
+        site: Site,
+        target: Option<usize>,
+    ) {
+        let value = node.get(verb).expect("the verb was found in this node");
+        let context = site.context.clone();
+        let maybe = Context {
+            conditional: true,
+            ..context.clone()
+        };
+        let inner = |this: &mut Self, key: &str, context: &Context| match node.get(key) {
+            Some(steps) if !steps.is_null() => this.block(steps, context),
+            Some(_) => {}
+            None => this.checker.problem(
+                node.span(),
+                format!("this `{verb}` has no `{key}`"),
+                format!("add `{key}:` with a list of steps"),
+            ),
+        };
+        match verb {
+            // A limit on several steps is the timeout of one step that runs them in a lane.
+            "if" | "while" | "repeat" | "steps" if site.timeout.is_some() => {
+                self.lanes(&site, false, |this, branches| {
+                    let context = this.branch(&site.name, &context, context.no_return, branches);
+                    let site = Site {
+                        name: site.name.clone(),
+                        span: site.span,
+                        timeout: None,
+                        context,
+                    };
+                    let end = site.context.clone();
+                    this.body(verb, step, node, site, None);
+                    this.silent(Action::End, &end);
+                });
+            }
+            "all" | "any" => self.lanes(&site, verb == "any", |this, branches| {
+                let mut ranges = Vec::new();
+                for node in this.list(value) {
+                    let Some((verb, step, mut site)) = this.read(node, &context) else {
+                        continue;
+                    };
+                    let (start, span) = (this.here(), site.span);
+                    site.context =
+                        this.branch(&site.name, &context, Some("a parallel branch"), branches);
+                    let end = site.context.clone();
+                    this.step(verb, &step, node, site);
+                    this.silent(Action::End, &end);
+                    ranges.push((start..this.here(), span));
+                }
+                if value.as_list().is_some_and(<[_]>::is_empty) {
+                    this.checker.problem(
+                        value.span(),
+                        format!("this `{verb}` has no steps"),
+                        "add some",
+                    );
+                }
+                this.notes.parallels.push(ranges);
+            }),
+            "steps" => inner(self, "steps", &context),
+            "if" => {
+                let condition = self.formula(value, Type::Bool);
+                let branch = self.emit(
+                    Action::Branch {
+                        condition,
+                        otherwise: 0,
+                    },
+                    &site,
+                );
+                inner(self, "then", &maybe);
+                let exit = self.silent(Action::Jump(0), &context);
+                self.land(branch);
+                if step.otherwise.is_some() {
+                    inner(self, "else", &maybe);
+                }
+                self.land(exit);
+            }
+            "while" | "repeat" => {
+                let action = if verb == "while" {
+                    Action::Branch {
+                        condition: self.formula(value, Type::Bool),
+                        otherwise: 0,
+                    }
+                } else {
+                    let times =
+                        (value.as_str() != Some("forever")).then(|| self.formula(value, Type::Int));
+                    if times
+                        .as_ref()
+                        .and_then(|times| times.constant()?.as_i64())
+                        .is_some_and(|n| n < 0)
+                    {
+                        self.checker
+                            .problem(value.span(), "cannot repeat fewer than 0 times", "");
+                    }
+                    Action::Repeat {
+                        times,
+                        left: self.scratch(&context),
+                        exit: 0,
+                    }
+                };
+                let test = self.emit(action, &site);
+                inner(self, "steps", &maybe);
+                self.silent(Action::Jump(test), &context);
+                self.land(test);
+            }
+            "claim" => {
+                let zones = self.zones(value);
+                let start = self.emit(Action::Claim(zones.clone()), &site) + 1;
+                inner(
+                    self,
+                    "steps",
+                    &Context {
+                        claims: context.claims + 1,
+                        ..context
+                    },
+                );
+                self.notes
+                    .claims
+                    .push((zones, start..self.here(), site.span));
+            }
+            _ => {
+                if let Some(action) = self.action(verb, step, value, &site, target) {
+                    self.emit(action, &site);
+                }
+            }
+        }
+    }
+
+    /// Emits a step that runs lanes, with the branches that `fill` compiles behind it.
+    fn lanes(
+        &mut self,
+        site: &Site,
+        any: bool,
+        fill: impl FnOnce(&mut Self, &mut Vec<(Arc<str>, Address)>),
+    ) {
+        let address = self.emit(
+            Action::Lanes {
+                branches: Vec::new(),
+                any,
+                after: 0,
+            },
+            site,
+        );
+        let mut branches = Vec::new();
+        fill(self, &mut branches);
+        self.program.ops[address].action = Action::Lanes {
+            branches,
+            any,
+            after: self.here(),
+        };
+    }
+
+    /// Begins a branch here, and gives its context.
+    fn branch(
+        &self,
+        step: &str,
+        outer: &Context,
+        no_return: Option<&'static str>,
+        branches: &mut Vec<(Arc<str>, Address)>,
+    ) -> Context {
+        let lane: Arc<str> = format!("{}/{step}", self.checker.plan[self.id].signature.name).into();
+        branches.push((lane.clone(), self.here()));
+        Context {
+            lane,
+            handler: None,
+            claims: 0,
+            conditional: outer.conditional,
+            no_return,
+        }
+    }
+}

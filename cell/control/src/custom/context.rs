@@ -1,0 +1,131 @@
+//! What a Rust flow can do in its cell while it runs.
+
+use std::any::Any;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use uniflow::{Control, Cx};
+use uniflow_value::{Args, Fault, Refusal, Value};
+
+use super::{Call, Input, Output};
+use crate::runtime::{Core, Origin, Writer};
+use crate::{Child, Plan, Severity, Write};
+
+/// A Rust flow's way to the rest of its cell. Reading anything through it wakes a waiting step
+/// when that changes.
+#[derive(Clone)]
+pub struct CellContext {
+    core: Rc<Core>,
+    flow: usize,
+}
+
+impl CellContext {
+    pub(crate) fn new(core: Rc<Core>, flow: usize) -> Self {
+        CellContext { core, flow }
+    }
+
+    /// The flow's name in the cell file.
+    pub fn name(&self) -> &str {
+        &self.core.plan.flows[self.flow].name
+    }
+
+    /// The checked cell file.
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.core.plan
+    }
+
+    /// An input's value, or why it has none: the code is `stale` if a signal that it reads is.
+    pub fn read(&self, input: &Input) -> Result<Value, Fault> {
+        self.core.eval(input.formula())
+    }
+
+    /// A condition's truth, or `None` if it is stale.
+    pub fn test(&self, input: &Input) -> Option<bool> {
+        self.core.test(input.formula())
+    }
+
+    /// The present values of what an input reads, in words.
+    pub fn explain(&self, input: &Input) -> String {
+        self.core.explain(input.formula())
+    }
+
+    /// What an output reads back as, or `None` if it is stale.
+    pub fn read_back(&self, output: &Output) -> Option<Value> {
+        self.core.signals[output.signal()].get()
+    }
+
+    /// Writes an output for the run of `cx`, unless the cell's state or an interlock forbids it.
+    pub fn write<F: 'static>(
+        &self,
+        cx: &Cx<F>,
+        output: &Output,
+        value: impl Into<Value>,
+    ) -> Result<Write, Refusal> {
+        let mut writes = self
+            .core
+            .write(Writer::Run(cx.run_id()), &[(output.signal(), value.into())])?;
+        Ok(writes.remove(0))
+    }
+
+    /// Starts another flow's task as a child of the run of `cx`.
+    pub fn run<F: 'static>(&self, cx: &Cx<F>, call: &Call, args: &Args) -> Result<Child, Refusal> {
+        let args = self.core.bind(call.task(), args)?;
+        self.core
+            .start(cx, call.task(), args, Origin::Child(cx.run_id()))
+    }
+
+    /// Sets what the run of `cx` returns.
+    pub fn set_results<F: 'static>(&self, cx: &Cx<F>, results: Args) {
+        self.core
+            .runs
+            .with(cx.run_id(), |live| live.results.replace(results));
+    }
+
+    /// Whether the run of `cx` may only stop devices and set safe states, as after an abort.
+    pub fn is_safe_only<F: 'static>(&self, cx: &Cx<F>) -> bool {
+        self.core.is_safe_only(cx.run_id())
+    }
+
+    /// Sets one of the flow's own signals, by its index in the description. `None` is stale.
+    pub fn publish(&self, signal: usize, value: Option<Value>) {
+        self.core.set_signal(self.own(signal), value);
+    }
+
+    /// One of the flow's own signals, by its index in the description.
+    pub fn signal(&self, signal: usize) -> Option<Value> {
+        self.core.signals[self.own(signal)].get()
+    }
+
+    fn own(&self, signal: usize) -> usize {
+        self.core.plan.flows[self.flow]
+            .signals
+            .clone()
+            .nth(signal)
+            .expect("a signal that the flow described")
+    }
+
+    /// Runs `watch` for as long as the cell lives, in every state: at first, and again whenever
+    /// something that it read changes or a time that it asked for with [`Control::wake_at`] comes.
+    pub fn watch(&self, pump: &Control, mut watch: impl FnMut(&CellContext, &Control) + 'static) {
+        let this = self.clone();
+        self.core.watch(pump, move |_, pump| watch(&this, pump));
+    }
+
+    /// Raises an alarm or a warning of this flow, whose cause stands until [`clear`](Self::clear).
+    pub fn raise(&self, severity: Severity, fault: Fault) {
+        self.core.raise(severity, self.name(), fault, String::new());
+    }
+
+    /// Says that the cause of the flow's alarm with this code has gone.
+    pub fn clear(&self, code: &str) {
+        self.core.alarm_gone(self.name(), code);
+    }
+
+    /// The `T` among the cell's [`Options::services`](crate::Options::services).
+    pub fn service<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.core
+            .services
+            .iter()
+            .find_map(|service| service.clone().downcast().ok())
+    }
+}

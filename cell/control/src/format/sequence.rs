@@ -1,0 +1,238 @@
+//! Sequences, tasks and steps, as written.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use uniflow_file::{Node, Spanned};
+use uniflow_value::{TimeSpan, Type, Value};
+
+use super::{Name, Named, OneOrMore};
+use crate::PackMl;
+
+/// A flow whose tasks are written as data.
+#[derive(Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Sequence {
+    /// What it is.
+    pub description: Option<String>,
+    /// The template whose tasks it has.
+    pub template: Option<Name>,
+    /// What each of the template's parameters stands for: a name, or a number.
+    pub with: Named<Node>,
+    /// Its own tasks.
+    #[schemars(with = "IndexMap<String, Task>")]
+    pub tasks: Named<Node>,
+}
+
+/// Tasks that several sequences share.
+#[derive(Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Template {
+    /// What it is.
+    pub description: String,
+    /// The names that each sequence fills in with `with`.
+    pub params: Vec<Name>,
+    /// The tasks.
+    #[schemars(with = "IndexMap<String, Task>")]
+    pub tasks: Named<Node>,
+}
+
+/// One operation of a sequence.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Task {
+    /// What it does.
+    #[serde(default)]
+    pub description: String,
+    /// Its arguments: each a type, or a mapping with a default and limits.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, ArgumentForm>")]
+    pub args: Named<Node>,
+    /// Its variables, each with its first value.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, VariableForm>")]
+    pub vars: Named<Node>,
+    /// What it returns.
+    #[serde(default)]
+    pub results: Named<Type>,
+    /// Its steps.
+    #[schemars(with = "Vec<Step>")]
+    pub steps: Node,
+    /// Steps that run once, however it ends.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub cleanup: Option<Node>,
+    /// How long the cleanup may take. 30s by default.
+    pub cleanup_timeout: Option<TimeSpan>,
+}
+
+/// An argument of a task.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Argument {
+    /// Its type.
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// What it means.
+    #[serde(default)]
+    pub description: String,
+    /// Its value when the caller gives none.
+    pub default: Option<Spanned<Value>>,
+    /// The least number allowed.
+    pub min: Option<f64>,
+    /// The greatest number allowed.
+    pub max: Option<f64>,
+}
+
+/// A variable.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Variable {
+    /// Its type. By default, that of its first value.
+    #[serde(rename = "type")]
+    pub ty: Option<Type>,
+    /// What it means.
+    #[serde(default)]
+    pub description: String,
+    /// Its first value.
+    pub initial: Spanned<Value>,
+}
+
+/// An argument's type, or all about it.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only describes the schema")]
+enum ArgumentForm {
+    Short(Type),
+    Long(Argument),
+}
+
+/// A variable's first value, or all about it.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only describes the schema")]
+pub(crate) enum VariableForm {
+    Bool(bool),
+    Number(f64),
+    Text(String),
+    List(Vec<Value>),
+    Long(Variable),
+}
+
+/// What a part is counted as.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Good,
+    Rejected,
+}
+
+/// One step. It does one thing: run, set, wait, event, post, delay, if, while, repeat, all, any,
+/// claim, steps, fail, return, count, log or command.
+#[derive(Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Step {
+    /// Its name in logs, metrics and breakpoints.
+    pub name: Option<Name>,
+    /// What it is for.
+    pub description: String,
+    /// Runs `FLOW.TASK`, or a task of this sequence, and waits for its end.
+    pub run: Option<Name>,
+    /// The arguments of `run`.
+    pub args: Named<Node>,
+    /// The variable that takes the results of `run`, or the payload of `event`.
+    pub into: Option<Name>,
+    /// Sets outputs and variables, and waits until the devices have taken them.
+    pub set: Named<Node>,
+    /// Waits for a condition.
+    pub wait: Option<Node>,
+    /// How long the condition of `wait` must stay true.
+    pub settle: Option<TimeSpan>,
+    /// Waits for an event posted since this task began.
+    pub event: Option<Name>,
+    /// Posts an event.
+    pub post: Option<Name>,
+    /// The payload of `post`.
+    pub payload: Named<Node>,
+    /// Waits for a duration, or for `${EXPRESSION}` seconds.
+    #[schemars(with = "Option<String>")]
+    pub delay: Option<Node>,
+    /// Takes `then` if this is true, and `else` if not.
+    #[serde(rename = "if")]
+    pub branch: Option<Node>,
+    /// The steps for a true `if`.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub then: Option<Node>,
+    /// The steps for a false `if`.
+    #[serde(rename = "else")]
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub otherwise: Option<Node>,
+    /// Repeats `steps` while this is true.
+    #[serde(rename = "while")]
+    pub during: Option<Node>,
+    /// Repeats `steps` this many times, or `forever`.
+    pub repeat: Option<Node>,
+    /// Runs these steps side by side, until all are done or one fails.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub all: Option<Node>,
+    /// Runs these steps side by side. The first to end decides, and the others are cancelled.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub any: Option<Node>,
+    /// Waits for these zones, and holds them during `steps`.
+    #[schemars(with = "Option<OneOrMore>")]
+    pub claim: Option<Node>,
+    /// The steps of a loop, of a claim, or of a plain group.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub steps: Option<Node>,
+    /// Fails with this message.
+    pub fail: Option<Node>,
+    /// The code of `fail`. `failed` by default.
+    pub code: Option<Name>,
+    /// Ends the task, with its results.
+    #[serde(rename = "return")]
+    #[schemars(with = "Option<IndexMap<String, Value>>")]
+    pub results: Named<Node>,
+    /// Counts a part.
+    pub count: Option<Verdict>,
+    /// Writes a line to the log.
+    pub log: Option<Node>,
+    /// Gives a PackML command.
+    pub command: Option<Spanned<PackMl>>,
+    /// How long `wait`, `event` or `claim` may wait, or any other step may take: a duration or `never`.
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<Node>,
+    /// How many more times to try this step if it fails.
+    pub retry: Option<Spanned<u16>>,
+    /// The pause before each retry.
+    pub retry_delay: Option<TimeSpan>,
+    /// Steps to take instead of failing on a timeout.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub on_timeout: Option<Node>,
+    /// Steps to take instead of failing. They can read `error.code` and `error.message`.
+    #[schemars(with = "Option<Vec<Step>>")]
+    pub catch: Option<Node>,
+}
+
+impl Step {
+    /// What a step can do, and the keys that go with each. A plain group comes last,
+    /// since loops and claims have `steps` too.
+    pub(crate) const VERBS: &[(&str, &[&str])] = &[
+        ("run", &["args", "into"]),
+        ("set", &[]),
+        ("wait", &["settle"]),
+        ("event", &["into"]),
+        ("post", &["payload"]),
+        ("delay", &[]),
+        ("if", &["then", "else"]),
+        ("while", &["steps"]),
+        ("repeat", &["steps"]),
+        ("all", &[]),
+        ("any", &[]),
+        ("claim", &["steps"]),
+        ("fail", &["code"]),
+        ("return", &[]),
+        ("count", &[]),
+        ("log", &[]),
+        ("command", &[]),
+        ("steps", &[]),
+    ];
+}

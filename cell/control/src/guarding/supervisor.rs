@@ -1,0 +1,332 @@
+//! The PackML state machine: entering each state, its task, and when it is done.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use uniflow::{Control, Outcome, Run, RunId, Signal};
+use uniflow_drivers::Effect;
+use uniflow_value::{Args, Refusal, code};
+
+use crate::plan::{Own, Work};
+use crate::runtime::{Core, Live, Origin, is_interruption};
+use crate::{EventKind, Mode, State};
+
+pub(crate) struct Supervisor {
+    state: Signal<State>,
+    mode: Signal<Mode>,
+    closing: Signal<bool>,
+    enabled: Cell<bool>,
+    /// False after a panic in the cell's own machinery.
+    trusted: Cell<bool>,
+    /// How far the present state has come.
+    phase: RefCell<Phase>,
+    /// The run of `execute`'s task, which lives on through a hold.
+    cycle: RefCell<Option<Run>>,
+    /// The runs that Holding or Suspending has held.
+    held: RefCell<Vec<RunId>>,
+}
+
+#[derive(Clone)]
+enum Phase {
+    /// Waiting for the cell to come to rest, before the state's task, if that is wanted.
+    Settling {
+        run_task: bool,
+    },
+    Running(Run),
+}
+
+impl Supervisor {
+    pub(crate) fn new(enabled: bool) -> Self {
+        Supervisor {
+            state: Signal::new(State::Stopped),
+            mode: Signal::new(Mode::Production),
+            closing: Signal::new(false),
+            enabled: Cell::new(enabled),
+            trusted: Cell::new(true),
+            phase: RefCell::new(Phase::Settling { run_task: false }),
+            cycle: RefCell::default(),
+            held: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn state(&self) -> State {
+        self.state.get()
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        self.mode.get()
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        self.closing.get()
+    }
+
+    /// Whether the program's runs are held.
+    pub(crate) fn is_holding(&self) -> bool {
+        !self.held.borrow().is_empty()
+    }
+
+    pub(crate) fn set_enabled(&self, enabled: bool) {
+        self.enabled.set(enabled);
+    }
+
+    pub(crate) fn lose_trust(&self) {
+        self.trusted.set(false);
+    }
+
+    pub(super) fn is_trusted(&self) -> bool {
+        self.trusted.get()
+    }
+}
+
+impl Core {
+    pub(crate) fn show_state(&self, state: State, mode: Mode) {
+        let changed = self.supervisor.state.set(state) | self.supervisor.mode.set(mode);
+        if changed {
+            self.emit(EventKind::State { state, mode });
+        }
+        self.set_own(Own::State, state as i64);
+        self.set_own(Own::Mode, mode as i64);
+        State::ALL
+            .iter()
+            .for_each(|one| self.set_own(Own::InState(*one), *one == state));
+        Mode::ALL
+            .iter()
+            .for_each(|one| self.set_own(Own::InMode(*one), *one == mode));
+    }
+
+    pub(crate) fn check_enabled(&self) -> Result<(), Refusal> {
+        if self.supervisor.is_closing() {
+            Err(Refusal::new(code::SHUT_DOWN, "the cell is shutting down"))
+        } else if !self.supervisor.enabled.get() {
+            Err(Refusal::new(code::WRONG_STATE, "the cell is not active"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The refusal for something that the present state does not allow.
+    pub(crate) fn wrong_state(&self) -> Refusal {
+        let state = self.supervisor.state();
+        let message = match self.alarms.oldest() {
+            Some(alarm) if state.is_aborted() => format!(
+                "the cell is {state} ({}); give the command `clear`",
+                alarm.message
+            ),
+            None if state.is_aborted() => format!("the cell is {state}; give the command `clear`"),
+            _ => format!("the cell is {state}"),
+        };
+        Refusal::new(code::WRONG_STATE, message)
+    }
+
+    /// Enters a state other than Stopping and Aborting.
+    pub(super) fn enter(&self, pump: &Control, state: State) {
+        let supervisor = &self.supervisor;
+        if let Phase::Running(run) = supervisor.phase.replace(Phase::Settling { run_task: true }) {
+            pump.cancel(run.id(), code::STOPPED);
+        }
+        match state {
+            State::Holding | State::Suspending => {
+                let is_free = |run: &RunId| {
+                    pump.info(*run)
+                        .is_some_and(|run| !run.held && run.ending.is_none())
+                };
+                let roots = self
+                    .runs
+                    .select(|live| live.info.parent.is_none() && live.effect != Effect::Stops);
+                for run in roots.into_iter().filter(is_free) {
+                    pump.hold(run);
+                    supervisor.held.borrow_mut().push(run);
+                }
+            }
+            State::Execute => supervisor
+                .held
+                .take()
+                .into_iter()
+                .for_each(|run| pump.resume(run)),
+            // Finishing a held cycle would move the machine with no command to go on.
+            State::Completing => {
+                for run in supervisor.held.take() {
+                    pump.cancel(run, code::STOPPED);
+                }
+            }
+            _ => {}
+        }
+        self.show_state(state, supervisor.mode());
+    }
+
+    /// A controlled stop, in any state. Cleanups may still move, unless this is the second stop.
+    pub(crate) fn stop(&self, pump: &Control) {
+        let state = self.supervisor.state();
+        match state {
+            State::Clearing => return self.abort(pump),
+            State::Stopping => self.restrict(pump, code::STOPPED, |_| true),
+            _ => {}
+        }
+        if !state.is_aborted() {
+            self.end_program(
+                pump,
+                code::STOPPED,
+                State::Stopping,
+                !matches!(state, State::Stopped | State::Stopping),
+            );
+        }
+        self.stop_devices(false);
+    }
+
+    /// Stops everything and sets the safe states, in any state. The caller raises the alarm.
+    pub(crate) fn abort(&self, pump: &Control) {
+        if !self.supervisor.state().is_aborted() {
+            self.restrict(pump, code::ABORTED, |_| true);
+            self.end_program(pump, code::ABORTED, State::Aborting, true);
+        }
+        self.stop_devices(true);
+    }
+
+    /// As an abort, after which the pump stops.
+    pub(crate) fn close(&self, pump: &Control) {
+        if self.supervisor.closing.set(true) {
+            self.restrict(pump, code::SHUT_DOWN, |_| true);
+            pump.cancel_all(code::SHUT_DOWN);
+            self.stop_devices(true);
+        }
+    }
+
+    fn end_program(&self, pump: &Control, reason: &str, state: State, run_task: bool) {
+        // A `disable` that is on its way is as good as a stop, and is let through.
+        self.cancel_where(pump, reason, |live| {
+            !live.in_cleanup && (live.effect != Effect::Stops || live.info.parent.is_some())
+        });
+        self.supervisor.held.take();
+        self.supervisor.cycle.take();
+        self.supervisor.phase.replace(Phase::Settling { run_task });
+        self.show_state(state, self.supervisor.mode());
+    }
+
+    /// From now on these runs may only stop devices and set safe states. What a cleanup among them
+    /// has set moving is cancelled.
+    pub(super) fn restrict(&self, pump: &Control, reason: &str, chosen: impl Fn(&Live) -> bool) {
+        for run in self.runs.select(&chosen) {
+            self.runs.with_mut(run, |live| live.safe_only = true);
+        }
+        let is_sequence = |live: &Live| {
+            self.plan.flows[live.flow].device.is_none() && self.plan.flows[live.flow].rust.is_none()
+        };
+        self.cancel_where(pump, reason, |live| {
+            chosen(live) && live.in_cleanup && live.effect != Effect::Stops && !is_sequence(live)
+        });
+        self.runs.restrictions.update(|_| ());
+    }
+
+    fn stop_devices(&self, safe: bool) {
+        for (device, flow) in self.plan.devices.iter().enumerate() {
+            let has = |wanted: fn(&Work) -> bool| {
+                self.plan.flows[*flow]
+                    .tasks
+                    .values()
+                    .any(|task| wanted(&task.work))
+            };
+            if has(|work| matches!(work, Work::Stop))
+                || (safe && has(|work| matches!(work, Work::Set)))
+            {
+                self.stop_device(device, safe);
+            }
+        }
+    }
+
+    /// The standing watcher that takes each state to its end.
+    pub(super) fn supervise(self: &Rc<Self>, pump: &Control) {
+        let (supervisor, state) = (&self.supervisor, self.supervisor.state());
+        let at_rest = || (0..self.plan.devices.len()).all(|device| self.is_settled(pump, device));
+        if supervisor.is_closing() {
+            if self.runs.is_empty() && at_rest() {
+                self.pump.stop();
+            }
+            return;
+        }
+        let cycle = supervisor.cycle.borrow().clone();
+        if let Some(outcome) = cycle.as_ref().and_then(Run::outcome) {
+            supervisor.cycle.take();
+            let was_given_up =
+                state == State::Completing && matches!(outcome, Outcome::Cancelled(_));
+            if !outcome.is_done() && !was_given_up {
+                return self.program_ended(pump, outcome);
+            }
+        }
+        let is_cycling = supervisor.cycle.borrow().is_some();
+        if state == State::Execute && !is_cycling {
+            supervisor.cycle.replace(self.start_state_task(pump, state));
+        }
+        let Some(next) = state.when_done() else {
+            return;
+        };
+        let phase = supervisor.phase.borrow().clone();
+        match phase {
+            Phase::Settling { run_task } => {
+                // The task of the state before may still be cleaning up.
+                let only_held = || {
+                    self.runs.ends.get();
+                    let held = supervisor.held.borrow();
+                    self.runs
+                        .select(|live| {
+                            live.info.parent.is_none()
+                                && !live.direct
+                                && !held.contains(&RunId(live.info.id))
+                        })
+                        .is_empty()
+                };
+                let is_settled = match state {
+                    State::Stopping | State::Aborting => self.runs.is_empty() && at_rest(),
+                    State::Holding | State::Suspending => only_held() && at_rest(),
+                    _ => !is_cycling || state != State::Completing,
+                };
+                if is_settled && run_task && self.plan.state_tasks.contains_key(&state) {
+                    match self.start_state_task(pump, state) {
+                        Some(run) => drop(supervisor.phase.replace(Phase::Running(run))),
+                        None if state == State::Aborting => self.enter(pump, next),
+                        None => {}
+                    }
+                } else if is_settled {
+                    self.enter(pump, next);
+                }
+            }
+            Phase::Running(run) => match run.outcome() {
+                None => {}
+                Some(outcome) if outcome.is_done() || state == State::Aborting => {
+                    self.enter(pump, next)
+                }
+                Some(outcome) => self.program_ended(pump, outcome),
+            },
+        }
+    }
+
+    /// Starts the state's task, if it has one. A refusal aborts the cell.
+    fn start_state_task(self: &Rc<Self>, pump: &Control, state: State) -> Option<Run> {
+        let task = *self.plan.state_tasks.get(&state)?;
+        match self
+            .bind(task, &Args::new())
+            .and_then(|args| self.start(pump, task, args, Origin::Program))
+        {
+            Ok(child) => {
+                // Reading it has this watcher woken at its end.
+                child.run.outcome();
+                return Some(child.run);
+            }
+            Err(refusal) => self.raise_once(
+                &self.plan.flows[task.flow].name,
+                refusal,
+                self.plan.label(task),
+            ),
+        }
+        self.abort(pump);
+        None
+    }
+
+    /// A task of the program was cancelled, which stops the cell, or failed, which aborts it.
+    fn program_ended(&self, pump: &Control, outcome: &Outcome) {
+        match outcome {
+            Outcome::Failed(failure) if !is_interruption(&failure.code) => self.abort(pump),
+            _ => self.stop(pump),
+        }
+    }
+}

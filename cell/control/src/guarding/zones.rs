@@ -1,0 +1,359 @@
+//! Zones: who is inside by position, who holds the claim, and which moves need it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use uniflow::{Control, RunId, Signal};
+use uniflow_drivers::Effect;
+use uniflow_value::{Args, Fault, Refusal, Value, code, suggest};
+
+use crate::plan::{Extent, Member, Work};
+use crate::runtime::Core;
+use crate::{Plan, Severity, TaskId, ZoneStatus};
+
+const OVERRIDDEN: &str = "zone_override";
+
+/// Where a move takes each coordinate of its flow.
+pub(crate) type Path = Vec<Travel>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Travel {
+    Stays,
+    To(f64),
+    /// As in a G-code program.
+    Anywhere,
+}
+
+/// A run that holds or wants a claim, and its flow.
+type Claimant = (RunId, usize);
+
+#[derive(Default)]
+struct ZoneState {
+    holder: Option<Claimant>,
+    waiting: Vec<Claimant>,
+    overridden: bool,
+}
+
+pub(crate) struct Zones {
+    states: Vec<Signal<ZoneState>>,
+    /// For each flow, the move that it has under way.
+    paths: Vec<Signal<Option<(RunId, Path)>>>,
+    /// For each flow, the zones and members that it has an axis in.
+    memberships: Vec<Vec<(usize, usize)>>,
+}
+
+impl Zones {
+    pub(crate) fn new(plan: &Plan) -> Self {
+        let mut memberships = vec![Vec::new(); plan.flows.len()];
+        for (zone, members) in plan.zones.iter().map(|zone| &zone.members).enumerate() {
+            for (member, Member { extents, .. }) in members.iter().enumerate() {
+                extents
+                    .iter()
+                    .for_each(|extent| memberships[extent.flow].push((zone, member)));
+            }
+        }
+        Zones {
+            states: plan.zones.iter().map(|_| Signal::default()).collect(),
+            paths: plan.flows.iter().map(|_| Signal::default()).collect(),
+            memberships,
+        }
+    }
+
+    pub(crate) fn set_path(&self, flow: usize, path: Option<(RunId, Path)>) {
+        self.paths[flow].set(path);
+    }
+
+    pub(crate) fn end_path(&self, flow: usize, run: RunId) {
+        if uniflow::untracked(|| {
+            self.paths[flow].with(|path| path.as_ref().is_some_and(|(mover, _)| *mover == run))
+        }) {
+            self.set_path(flow, None);
+        }
+    }
+}
+
+/// Whether `run` is `ancestor`, or was started for it.
+fn descends(pump: &Control, run: Option<RunId>, ancestor: RunId) -> bool {
+    std::iter::successors(run, |run| pump.parent(*run)).any(|run| run == ancestor)
+}
+
+impl Core {
+    /// Where a coordinate is, if that is known.
+    fn position(&self, extent: &Extent) -> Option<f64> {
+        let position = self.signals[extent.position].get()?.as_f64();
+        position.filter(|_| self.signals[extent.homed].get() == Some(Value::Bool(true)))
+    }
+
+    /// Whether a coordinate is in its range, or gets there on its way.
+    fn reaches(&self, extent: &Extent, travel: Travel) -> bool {
+        let [low, high] = extent.range;
+        match (self.position(extent), travel) {
+            (None, _) | (_, Travel::Anywhere) => true,
+            (Some(here), Travel::Stays) => (low..=high).contains(&here),
+            (Some(here), Travel::To(there)) => here.min(there) <= high && here.max(there) >= low,
+        }
+    }
+
+    /// Whether a member is inside or on its way in. `proposed` stands in for one flow's present move.
+    fn is_inside(&self, member: &Member, proposed: Option<(usize, &Path)>) -> bool {
+        member.extents.iter().all(|extent| {
+            let travel = match proposed {
+                Some((flow, path)) if flow == extent.flow => path[extent.coordinate],
+                _ => self.zones.paths[extent.flow].with(|path| {
+                    path.as_ref()
+                        .map_or(Travel::Stays, |(_, path)| path[extent.coordinate])
+                }),
+            };
+            self.reaches(extent, travel)
+        })
+    }
+
+    /// The first member other than `own` that is inside, in words.
+    fn occupant(&self, zone: usize, own: &str) -> Option<String> {
+        let member = self.plan.zones[zone]
+            .members
+            .iter()
+            .find(|member| *member.name != *own && self.is_inside(member, None))?;
+        let places = member.extents.iter().map(|extent| {
+            let name = &self.plan.signals[extent.position].name;
+            self.position(extent)
+                .map_or(format!("{name} is unknown or not homed"), |here| {
+                    format!("{name} is {here:.2}")
+                })
+        });
+        Some(format!(
+            "`{}` is inside ({})",
+            member.name,
+            places.collect::<Vec<_>>().join(", ")
+        ))
+    }
+
+    /// The way that a task takes its flow, if it travels at all.
+    fn path_of(&self, task: TaskId, args: &Args) -> Option<Path> {
+        let plan = &self.plan[task];
+        let travels = plan.effect == Effect::Moves
+            && matches!(plan.work, Work::Driver(_) | Work::MoveBy(_) | Work::Rust);
+        let travel = |coordinate: &uniflow_drivers::Coordinate| match &*plan.signature.name {
+            "move_to" | "move_by" if args.is_empty() => Travel::Anywhere,
+            "move_to" | "move_by" => args
+                .get(&coordinate.name)
+                .and_then(Value::as_f64)
+                .map_or(Travel::Stays, Travel::To),
+            "home" => Travel::To(coordinate.home),
+            _ => Travel::Anywhere,
+        };
+        let is_power = matches!(&*plan.signature.name, "enable" | "reset");
+        (travels && !is_power).then(|| {
+            self.plan.flows[task.flow]
+                .coordinates()
+                .iter()
+                .map(travel)
+                .collect()
+        })
+    }
+
+    /// Refuses a move into a zone without its claim. Gives the move's path if a zone cares about it.
+    pub(crate) fn check_zones(
+        &self,
+        pump: &Control,
+        task: TaskId,
+        args: &Args,
+        parent: Option<RunId>,
+    ) -> Result<Option<Path>, Refusal> {
+        let memberships = &self.zones.memberships[task.flow];
+        let Some(path) = self.path_of(task, args).filter(|_| !memberships.is_empty()) else {
+            return Ok(None);
+        };
+        for &(zone, member) in memberships {
+            let member = &self.plan.zones[zone].members[member];
+            let (holder, overridden) =
+                self.zones.states[zone].with(|state| (state.holder, state.overridden));
+            let was_inside = self.is_inside(member, None);
+            let ends_outside = member.extents.iter().filter(|extent| extent.flow == task.flow).any(|extent| {
+                matches!(path[extent.coordinate], Travel::To(there) if !(extent.range[0]..=extent.range[1]).contains(&there))
+            });
+            // Leaving needs no claim, or two members that met inside could never part.
+            if overridden
+                || (was_inside && ends_outside)
+                || !self.is_inside(member, Some((task.flow, &path)))
+            {
+                continue;
+            }
+            let obstacle = match holder {
+                Some((run, flow)) if !descends(pump, parent, run) => {
+                    Some(format!("`{}` holds it", self.plan.flows[flow].name))
+                }
+                None if !was_inside => {
+                    Some("that needs its claim, or the command `override`".into())
+                }
+                _ => self.occupant(zone, &member.name),
+            };
+            if let Some(obstacle) = obstacle {
+                let message = format!(
+                    "`{}` would move `{}` in zone `{}`, and {obstacle}",
+                    self.plan.label(task),
+                    member.name,
+                    self.plan.zones[zone].name
+                );
+                return Err(Refusal::new(code::ZONE, message));
+            }
+        }
+        Ok(Some(path))
+    }
+
+    /// Lets moves into a zone through without its claim, until the program starts.
+    pub(super) fn override_zone(&self, name: &str, on: bool, giver: &str) -> Result<(), Refusal> {
+        let Some(zone) = self.plan.zones.iter().position(|zone| *zone.name == *name) else {
+            let hint = suggest(name, self.plan.zones.iter().map(|zone| &*zone.name));
+            return Err(Refusal::new(
+                code::BAD_ARGUMENT,
+                format!("there is no zone {name:?}; {hint}"),
+            ));
+        };
+        if on && !self.supervisor.state().is_at_rest() {
+            return Err(self.wrong_state());
+        }
+        self.zones.states[zone].update(|state| state.overridden = on);
+        if on {
+            let message =
+                format!("zone `{name}` is overridden by {giver}: nothing keeps its members apart");
+            self.raise(
+                Severity::Warning,
+                name,
+                Fault::new(OVERRIDDEN, message),
+                String::new(),
+            );
+        } else {
+            self.alarm_gone(name, OVERRIDDEN);
+        }
+        Ok(())
+    }
+
+    pub(super) fn end_overrides(&self) {
+        for (zone, state) in self.plan.zones.iter().zip(&self.zones.states) {
+            state.update(|state| state.overridden = false);
+            self.alarm_gone(&zone.name, OVERRIDDEN);
+        }
+    }
+
+    pub(crate) fn zone_status(&self) -> Vec<ZoneStatus> {
+        let name = |(_, flow): &Claimant| -> Arc<str> { self.plan.flows[*flow].name.clone() };
+        let zones = self
+            .plan
+            .zones
+            .iter()
+            .zip(&self.zones.states)
+            .map(|(zone, state)| {
+                let inside = zone
+                    .members
+                    .iter()
+                    .filter(|member| self.is_inside(member, None));
+                state.with(|state| ZoneStatus {
+                    name: zone.name.clone(),
+                    holder: state.holder.as_ref().map(name),
+                    inside: inside.map(|member| member.name.clone()).collect(),
+                    waiting: state.waiting.iter().map(name).collect(),
+                    overridden: state.overridden,
+                })
+            });
+        zones.collect()
+    }
+}
+
+/// A place in the queue for some zones, and then the hold on them. Dropping it gives up either.
+pub(crate) struct Claim {
+    core: Rc<Core>,
+    claimant: Claimant,
+    /// Those asked for that neither this run nor one that it works for holds already.
+    zones: Vec<usize>,
+}
+
+impl Claim {
+    pub(crate) fn new(
+        core: &Rc<Core>,
+        pump: &Control,
+        run: RunId,
+        flow: usize,
+        wanted: &[usize],
+    ) -> Self {
+        let is_ours = |zone: usize| {
+            core.zones.states[zone].with(|state| {
+                state
+                    .holder
+                    .is_some_and(|(holder, _)| descends(pump, Some(run), holder))
+            })
+        };
+        let zones: Vec<_> = wanted
+            .iter()
+            .copied()
+            .filter(|zone| !is_ours(*zone))
+            .collect();
+        zones.iter().for_each(|zone| {
+            core.zones.states[*zone].update(|state| state.waiting.push((run, flow)))
+        });
+        Claim {
+            core: core.clone(),
+            claimant: (run, flow),
+            zones,
+        }
+    }
+
+    /// Takes all of its zones, or none.
+    pub(crate) fn take(&self, pump: &Control) -> bool {
+        let free = self.obstacle(pump).is_none();
+        for zone in self.zones.iter().filter(|_| free) {
+            self.core.zones.states[*zone].update(|state| {
+                state.waiting.retain(|waiter| *waiter != self.claimant);
+                state.holder = Some(self.claimant);
+            });
+        }
+        free
+    }
+
+    /// What keeps it from its zones, in words.
+    pub(crate) fn obstacle(&self, pump: &Control) -> Option<String> {
+        let (core, (run, flow)) = (&self.core, self.claimant);
+        let name = |flow: usize| &core.plan.flows[flow].name;
+        self.zones.iter().find_map(|&zone| {
+            let (holder, first) = core.zones.states[zone]
+                .with(|state| (state.holder, state.waiting.first().copied()));
+            let why = match (holder, first) {
+                (Some((_, holder)), _) => format!("`{}` holds it", name(holder)),
+                (_, Some((first, ahead))) if first != run && !self.may_pass(pump) => core
+                    .occupant(zone, name(flow))
+                    .unwrap_or(format!("`{}` is first in line", name(ahead))),
+                _ => core.occupant(zone, name(flow))?,
+            };
+            Some(format!("zone `{}`: {why}", core.plan.zones[zone].name))
+        })
+    }
+
+    /// One that holds a zone or stands in one goes first, since those ahead may be waiting for it to leave.
+    fn may_pass(&self, pump: &Control) -> bool {
+        let (core, (run, flow)) = (&self.core, self.claimant);
+        core.plan
+            .zones
+            .iter()
+            .zip(&core.zones.states)
+            .any(|(zone, state)| {
+                state.with(|state| {
+                    state
+                        .holder
+                        .is_some_and(|(holder, _)| descends(pump, Some(run), holder))
+                }) || zone.members.iter().any(|member| {
+                    member.name == core.plan.flows[flow].name && core.is_inside(member, None)
+                })
+            })
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        for zone in &self.zones {
+            self.core.zones.states[*zone].update(|state| {
+                state.waiting.retain(|waiter| *waiter != self.claimant);
+                state.holder.take_if(|holder| *holder == self.claimant);
+            });
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Flows, their tasks and their signals.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use uniflow_drivers::{Coordinate, DeviceId, Effect, Kind, Need, Output};
+use uniflow_value::{Signature, Type, Value};
+
+use super::Program;
+use crate::registry::AnyFlow;
+use crate::{Mode, State};
+
+/// A device or a sequence.
+pub struct FlowPlan {
+    /// Its name.
+    pub name: Arc<str>,
+    /// What it is.
+    pub description: String,
+    /// Its driver's name, or `sequence`.
+    pub driver: &'static str,
+    /// What sort of device it is.
+    pub kind: Kind,
+    /// Its index in the wiring, if it is on a bus.
+    pub device: Option<DeviceId>,
+    /// Its signals, as indices in [`Plan::signals`](super::Plan::signals).
+    pub signals: Range<usize>,
+    /// Its tasks.
+    pub tasks: IndexMap<Arc<str>, TaskPlan>,
+    pub(crate) rust: Option<Arc<dyn AnyFlow>>,
+    /// Whether a task attached to a PackML state can reach it.
+    pub(crate) in_program: bool,
+}
+
+impl FlowPlan {
+    /// The directions in which it travels: one for an axis, none for most devices.
+    pub fn coordinates(&self) -> &[Coordinate] {
+        match &self.kind {
+            Kind::Axis(coordinate) => std::slice::from_ref(coordinate),
+            Kind::Stage(coordinates) => coordinates,
+            _ => &[],
+        }
+    }
+}
+
+/// A task of any flow.
+pub struct TaskPlan {
+    /// Its name, arguments and results.
+    pub signature: Signature,
+    /// The steps known before it runs, each with its task as events name it:
+    /// this task, or `TASK/STEP` in a parallel branch.
+    pub steps: Vec<(Arc<str>, Arc<str>)>,
+    pub(crate) effect: Effect,
+    /// Each with the index of its signal.
+    pub(crate) needs: Vec<(usize, Need)>,
+    pub(crate) interlocks: Vec<usize>,
+    pub(crate) work: Work,
+}
+
+/// Who carries a task out.
+pub(crate) enum Work {
+    /// The device's driver. The flow waits for it in this step.
+    Driver(&'static str),
+    /// The driver's `move_to`, to a target worked out once.
+    MoveBy(&'static str),
+    Stop,
+    Hold,
+    Resume,
+    /// Writes the outputs named by the arguments.
+    Set,
+    Rust,
+    Sequence(Arc<Program>),
+}
+
+impl Work {
+    /// The names of its steps, where they are fixed.
+    pub(crate) fn steps(&self, effect: Effect) -> Vec<&'static str> {
+        match self {
+            Work::Driver(step) | Work::MoveBy(step) if effect == Effect::Stops => {
+                vec!["send", step]
+            }
+            Work::Driver(step) | Work::MoveBy(step) => vec!["send", step, "halt"],
+            Work::Stop | Work::Hold => vec!["halt"],
+            Work::Resume => vec!["resume"],
+            Work::Set => vec!["write"],
+            Work::Rust | Work::Sequence(_) => Vec::new(),
+        }
+    }
+}
+
+/// A value that conditions can read.
+pub struct SignalPlan {
+    /// Its full name, such as `io.part`.
+    pub name: Arc<str>,
+    /// Its type.
+    pub ty: Type,
+    /// What it means.
+    pub description: String,
+    /// Present if it is a device's output.
+    pub output: Option<Output>,
+    /// The index of its device in [`Plan::flows`](super::Plan::flows).
+    pub flow: Option<usize>,
+    /// The first value of a cell variable.
+    pub(crate) initial: Option<Value>,
+    pub(crate) interlocks: Vec<usize>,
+    /// The rule that drives this output, which nothing else may then write.
+    pub(crate) rule: Option<Arc<str>>,
+}
+
+impl SignalPlan {
+    pub(crate) fn new(name: String, ty: Type, description: String) -> Self {
+        let name = name.into();
+        let (output, flow, initial, rule) = (None, None, None, None);
+        SignalPlan {
+            name,
+            ty,
+            description,
+            output,
+            flow,
+            initial,
+            interlocks: Vec::new(),
+            rule,
+        }
+    }
+
+    pub(crate) fn safe_value(&self) -> Option<&Value> {
+        self.output.as_ref()?.safe.as_ref()
+    }
+
+    /// What may be written to it.
+    pub(crate) fn param(&self, name: &str) -> uniflow_value::Param {
+        let param = uniflow_value::Param::new(name, self.ty, &*self.description);
+        match self.output.as_ref().and_then(|output| output.range) {
+            Some([min, max]) => param.range(min, max),
+            None => param,
+        }
+    }
+}
+
+/// The signals `cell.NAME`, which come first in every plan.
+#[derive(Clone, Copy)]
+pub(crate) enum Own {
+    State,
+    Mode,
+    Alarm,
+    Warning,
+    Good,
+    Rejected,
+    InMode(Mode),
+    InState(State),
+}
+
+impl Own {
+    /// In the order of their indices.
+    pub(crate) fn signals() -> impl Iterator<Item = SignalPlan> {
+        let fixed = [
+            ("state", Type::Int, "The PackML state's number"),
+            ("mode", Type::Int, "The PackML mode's number"),
+            ("alarm", Type::Bool, "An alarm stands"),
+            ("warning", Type::Bool, "A warning stands"),
+            ("good", Type::Int, "Parts counted good"),
+            ("rejected", Type::Int, "Parts counted rejected"),
+        ];
+        let modes = Mode::ALL
+            .iter()
+            .map(|mode| (mode.name(), Type::Bool, "In this mode"));
+        let states = State::ALL
+            .iter()
+            .map(|state| (state.name(), Type::Bool, "In this state"));
+        (fixed.into_iter().chain(modes).chain(states))
+            .map(|(name, ty, what)| SignalPlan::new(format!("cell.{name}"), ty, what.into()))
+    }
+
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Own::State => 0,
+            Own::Mode => 1,
+            Own::Alarm => 2,
+            Own::Warning => 3,
+            Own::Good => 4,
+            Own::Rejected => 5,
+            Own::InMode(mode) => 5 + mode as usize,
+            Own::InState(state) => 5 + Mode::ALL.len() + state as usize,
+        }
+    }
+}

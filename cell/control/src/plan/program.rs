@@ -1,0 +1,135 @@
+//! A sequence's task, compiled to a flat list of operations.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow_file::Expr;
+use uniflow_value::{Type, Value};
+
+use super::TaskId;
+use crate::PackMl;
+
+/// What a name in an expression stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    /// An index in the plan's signals.
+    Signal(usize),
+    /// An index in the program's locals.
+    Local(usize),
+}
+
+pub(crate) type Formula = Expr<Place>;
+
+/// An index in [`Program::ops`].
+pub(crate) type Address = usize;
+
+#[derive(Default)]
+pub(crate) struct Program {
+    /// The task begins at 0.
+    pub ops: Vec<Op>,
+    pub handlers: Vec<Handler>,
+    /// The arguments, in the signature's order, then everything else that a run remembers.
+    pub locals: Vec<Local>,
+    pub cleanup: Option<Address>,
+    pub cleanup_timeout: Duration,
+    /// The events that it waits for.
+    pub events: Vec<usize>,
+}
+
+pub(crate) struct Local {
+    pub name: String,
+    pub ty: Type,
+    pub initial: Option<Value>,
+}
+
+pub(crate) struct Op {
+    pub name: Arc<str>,
+    pub action: Action,
+    pub timeout: Option<Duration>,
+    /// The innermost handler of a failure here.
+    pub handler: Option<usize>,
+    /// How many `claim` steps of the same lane surround it.
+    pub claims: usize,
+}
+
+pub(crate) enum Action {
+    // These three take no time, and are no step of their own.
+    Jump(Address),
+    Forget(usize),
+    End,
+
+    Run {
+        task: TaskId,
+        args: Vec<(String, Formula)>,
+        /// The local for each result.
+        into: Vec<(String, usize)>,
+        /// The local that keeps a relative move's target for its retries.
+        target: Option<usize>,
+    },
+    Set(Vec<(Place, Formula)>),
+    Wait {
+        condition: Formula,
+        settle: Duration,
+    },
+    Event {
+        event: usize,
+        into: Option<usize>,
+    },
+    Post {
+        event: usize,
+        payload: Vec<(String, Formula)>,
+    },
+    /// In seconds.
+    Delay(Formula),
+    Branch {
+        condition: Formula,
+        otherwise: Address,
+    },
+    /// Goes on to the next operation `times` times, or for ever, and then to `exit`.
+    Repeat {
+        times: Option<Formula>,
+        left: usize,
+        exit: Address,
+    },
+    /// Runs each branch, named and starting at its address, in a lane of its own.
+    Lanes {
+        branches: Vec<(Arc<str>, Address)>,
+        any: bool,
+        after: Address,
+    },
+    Claim(Vec<usize>),
+    Fail {
+        code: String,
+        message: Formula,
+    },
+    Return(Vec<(String, Formula)>),
+    Count {
+        good: bool,
+    },
+    Log(Formula),
+    Command(PackMl),
+}
+
+impl Action {
+    pub(crate) fn is_step(&self) -> bool {
+        !matches!(self, Action::Jump(_) | Action::Forget(_) | Action::End)
+    }
+}
+
+/// What `retry`, `on_timeout` and `catch` on one step do.
+#[derive(Default)]
+pub(crate) struct Handler {
+    pub retry: Option<Retry>,
+    pub on_timeout: Option<Address>,
+    pub catch: Option<Address>,
+    /// The local for `error.code`. The next is `error.message`.
+    pub error: usize,
+    pub outer: Option<usize>,
+}
+
+pub(crate) struct Retry {
+    pub times: u16,
+    /// The local that counts them.
+    pub tried: usize,
+    pub restart: Address,
+}

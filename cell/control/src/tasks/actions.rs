@@ -1,0 +1,416 @@
+//! What each kind of step in a sequence does.
+
+use std::time::Duration;
+
+use uniflow::{Control, Cx, Failure, Outcome, Run, StartOptions};
+use uniflow_drivers::Effect;
+use uniflow_value::{Fault, Param, TimeSpan, Type, Value, code};
+
+use super::Sequence;
+use super::frame::Frame;
+use crate::guarding::Claim;
+use crate::plan::{Action, Address, Formula, Place, Work};
+use crate::runtime::{Child, Origin, Write, Writer, cancellation, failure};
+use crate::{EventKind, TaskId};
+
+/// What the present step has under way.
+pub(super) enum Doing {
+    Nothing,
+    Running(Child),
+    Branches(Vec<Run>),
+    /// The step is decided, and waits for these runs to clean up.
+    Abandoning(Vec<Run>, Result<(), Failure>),
+    Writing(Vec<Write>),
+    Claiming(Claim),
+    /// The time in the step since which the condition has been true.
+    Settling(Duration),
+    Delaying(Duration),
+}
+
+/// What comes of one turn of a step.
+pub(super) enum Tick {
+    Wait,
+    Go(Address),
+    Returned,
+    Failed(Failure),
+}
+
+impl Sequence {
+    /// Runs the present operation once. A fault is this step's own, and a stale one may pass.
+    pub(super) fn tick(&mut self, cx: &mut Cx<()>) -> Result<Tick, Fault> {
+        let frame = self.frame.clone();
+        let Frame { core, program, .. } = &*frame;
+        let (run, onward) = (cx.run_id(), Ok(Tick::Go(self.at + 1)));
+        let safe_only = core.is_safe_only(run);
+        let action = &program.ops[self.at].action;
+        if let Doing::Abandoning(runs, result) = &self.doing {
+            return Ok(match result {
+                _ if runs.iter().any(|run| run.outcome().is_none()) => Tick::Wait,
+                Err(failure) => Tick::Failed(failure.clone()),
+                Ok(()) => self.after_branches(),
+            });
+        }
+        if safe_only && !self.is_harmless(action) {
+            return Ok(Tick::Go(self.after()));
+        }
+        match action {
+            Action::Run {
+                task,
+                args,
+                into,
+                target,
+            } => self.run(cx, *task, args, into, *target),
+            Action::Lanes { branches, any, .. } => self.branches(cx, branches, *any),
+            Action::Set(targets) => self.set(cx, targets, safe_only),
+            Action::Wait { condition, settle } => {
+                let met = match frame.eval(condition) {
+                    Err(fault) if fault.code == code::STALE => false,
+                    value => value? == Value::Bool(true),
+                };
+                let since = if let Doing::Settling(since) = self.doing {
+                    since
+                } else {
+                    cx.elapsed()
+                };
+                self.doing = if met {
+                    Doing::Settling(since)
+                } else {
+                    Doing::Nothing
+                };
+                if met && cx.passed(since + *settle) {
+                    onward
+                } else {
+                    Ok(Tick::Wait)
+                }
+            }
+            Action::Event { event, into } => {
+                let payload = core.take_posted(
+                    *event,
+                    frame.events_read.borrow_mut().entry(*event).or_default(),
+                )?;
+                let Some(payload) = payload else {
+                    return Ok(Tick::Wait);
+                };
+                into.inspect(|slot| frame.store(*slot, payload));
+                onward
+            }
+            Action::Post { event, payload } => {
+                core.post(*event, frame.eval_all(payload)?);
+                onward
+            }
+            Action::Delay(seconds) => {
+                if let Doing::Nothing = self.doing {
+                    let limits = Param::new("delay", Type::Float, "")
+                        .range(0.0, TimeSpan::MAX.as_secs_f64());
+                    let seconds = limits
+                        .check(&frame.eval(seconds)?)?
+                        .as_f64()
+                        .unwrap_or_default();
+                    self.doing = Doing::Delaying(
+                        cx.elapsed() + Duration::from_nanos((seconds * 1e9).round() as u64),
+                    );
+                }
+                if matches!(self.doing, Doing::Delaying(until) if cx.passed(until)) {
+                    onward
+                } else {
+                    Ok(Tick::Wait)
+                }
+            }
+            Action::Branch {
+                condition,
+                otherwise,
+            } => match frame.eval(condition) {
+                Ok(Value::Bool(true)) => onward,
+                // A cleanup that is only making things safe does not wait for a lost device.
+                Err(fault) if !safe_only => Err(fault),
+                _ => Ok(Tick::Go(*otherwise)),
+            },
+            Action::Repeat { times: None, .. } => onward,
+            Action::Repeat {
+                times: Some(times),
+                left,
+                exit,
+            } => {
+                let remaining = match frame.counter(*left) {
+                    Some(remaining) => remaining,
+                    None => frame.eval(times)?.as_i64().unwrap_or_default(),
+                };
+                frame.store(*left, remaining.saturating_sub(1));
+                if remaining > 0 {
+                    onward
+                } else {
+                    Ok(Tick::Go(*exit))
+                }
+            }
+            Action::Claim(zones) => {
+                let claim = match std::mem::replace(&mut self.doing, Doing::Nothing) {
+                    Doing::Claiming(claim) => claim,
+                    _ => Claim::new(core, cx, run, frame.task.flow, zones),
+                };
+                if !claim.take(cx) {
+                    self.doing = Doing::Claiming(claim);
+                    return Ok(Tick::Wait);
+                }
+                self.claims.push(claim);
+                onward
+            }
+            Action::Fail { code, message } => {
+                Ok(Tick::Failed(Failure::new(code, text(&frame, message))))
+            }
+            Action::Return(results) => {
+                frame.returned.set(Some(frame.eval_all(results)?));
+                Ok(Tick::Returned)
+            }
+            Action::Count { good } => {
+                core.count(|counts| {
+                    *if *good {
+                        &mut counts.good
+                    } else {
+                        &mut counts.rejected
+                    } += 1
+                });
+                core.emit(EventKind::Part { good: *good });
+                onward
+            }
+            Action::Log(message) => {
+                core.note(
+                    &core.plan.flows[frame.task.flow].name,
+                    text(&frame, message),
+                    false,
+                );
+                onward
+            }
+            Action::Command(command) => {
+                core.command(cx, &(*command).into(), &core.plan.label(frame.task))?;
+                onward
+            }
+            Action::Jump(_) | Action::Forget(_) | Action::End => {
+                unreachable!("these are not steps")
+            }
+        }
+    }
+
+    /// Whether a run that may only make things safe still takes this step.
+    fn is_harmless(&self, action: &Action) -> bool {
+        let Frame { core, program, .. } = &*self.frame;
+        match action {
+            _ if matches!(self.doing, Doing::Running(_)) => true,
+            Action::Run { task, .. } => {
+                core.plan[*task].effect == Effect::Stops
+                    || matches!(core.plan[*task].work, Work::Sequence(_))
+            }
+            // A loop whose steps are skipped might never end.
+            Action::Branch { otherwise, .. } => {
+                !matches!(program.ops[otherwise - 1].action, Action::Jump(to) if to == self.at)
+            }
+            Action::Lanes { .. } | Action::Set(_) | Action::Log(_) | Action::Count { .. } => true,
+            _ => false,
+        }
+    }
+
+    fn run(
+        &mut self,
+        cx: &Cx<()>,
+        task: TaskId,
+        args: &[(String, Formula)],
+        into: &[(String, usize)],
+        target: Option<usize>,
+    ) -> Result<Tick, Fault> {
+        let frame = &self.frame;
+        if let Doing::Nothing = self.doing {
+            let bound = match target.and_then(|slot| frame.locals[slot].get()) {
+                Some(Value::Map(first_try)) => (*first_try).clone(),
+                _ => frame.core.bind(task, &frame.eval_all(args)?)?,
+            };
+            target.inspect(|slot| frame.store(*slot, bound.clone()));
+            self.doing = Doing::Running(frame.core.start(
+                cx,
+                task,
+                bound,
+                Origin::Child(cx.run_id()),
+            )?);
+        }
+        let Doing::Running(child) = &self.doing else {
+            unreachable!("it was started above")
+        };
+        Ok(match ended(&child.run, || frame.core.plan.label(task)) {
+            None => Tick::Wait,
+            Some(Err(failure)) => Tick::Failed(failure),
+            Some(Ok(())) => {
+                for (name, slot) in into {
+                    frame.locals[*slot].set(child.results.borrow().get(name).cloned());
+                }
+                Tick::Go(self.at + 1)
+            }
+        })
+    }
+
+    fn branches(
+        &mut self,
+        cx: &mut Cx<()>,
+        branches: &[(std::sync::Arc<str>, Address)],
+        any: bool,
+    ) -> Result<Tick, Fault> {
+        if let Doing::Nothing = self.doing {
+            let start = |(name, address): &(std::sync::Arc<str>, Address)| {
+                let options = StartOptions {
+                    name: Some(cx.name(name)),
+                    parent: Some(cx.run_id()),
+                    beside: true,
+                };
+                cx.start_with(
+                    cx.this_flow(),
+                    Sequence::starting(self.frame.clone(), *address, true),
+                    options,
+                )
+            };
+            // They are refused all or none: for nesting too deep, or while the pump stops.
+            let started = branches.iter().map(start).collect::<Result<_, _>>();
+            self.doing = Doing::Branches(
+                started.map_err(|refusal| Fault::new(refusal.code, refusal.message))?,
+            );
+        }
+        let Doing::Branches(runs) = &self.doing else {
+            unreachable!("they were started above")
+        };
+        let ends: Vec<_> = runs
+            .iter()
+            .filter_map(|run| ended(run, || "a branch".into()))
+            .collect();
+        let all_ended = ends.len() == runs.len();
+        // One branch's failure must not cut short another's stop.
+        let must_wait = self.frame.core.is_safe_only(cx.run_id()) || (cx.in_cleanup() && !any);
+        if !all_ended && (must_wait || ends.is_empty() || (!any && ends.iter().all(Result::is_ok)))
+        {
+            return Ok(Tick::Wait);
+        }
+        self.abandon(ends.into_iter().collect());
+        self.tick(cx)
+    }
+
+    fn after_branches(&self) -> Tick {
+        let returned = self.frame.returned.take();
+        let is_cleanup = self
+            .frame
+            .program
+            .cleanup
+            .is_some_and(|start| self.at >= start);
+        let tick = if returned.is_some() && !is_cleanup {
+            Tick::Returned
+        } else {
+            Tick::Go(self.after())
+        };
+        self.frame.returned.set(returned);
+        tick
+    }
+
+    /// Decides the present step, and cancels what it has under way.
+    pub(super) fn abandon(&mut self, result: Result<(), Failure>) {
+        let runs = match std::mem::replace(&mut self.doing, Doing::Nothing) {
+            Doing::Running(child) => vec![child.run],
+            Doing::Branches(runs) | Doing::Abandoning(runs, _) => runs,
+            _ => Vec::new(),
+        };
+        let reason = if result.is_ok() {
+            uniflow::reason::OUTRUN
+        } else {
+            uniflow::reason::PARENT_FAILED
+        };
+        runs.iter()
+            .filter(|run| run.outcome().is_none())
+            .for_each(|run| run.cancel(reason));
+        self.doing = Doing::Abandoning(runs, result);
+    }
+
+    fn set(
+        &mut self,
+        cx: &Cx<()>,
+        targets: &[(Place, Formula)],
+        safe_only: bool,
+    ) -> Result<Tick, Fault> {
+        let frame = &self.frame;
+        let core = &frame.core;
+        if let Doing::Nothing = self.doing {
+            let (mut outputs, mut variables) = (Vec::new(), Vec::new());
+            for (place, formula) in targets {
+                let value = match frame.eval(formula) {
+                    Err(_) if safe_only => continue,
+                    value => value?,
+                };
+                match *place {
+                    Place::Signal(signal) if core.plan.signals[signal].output.is_some() => {
+                        outputs.extend(
+                            (!safe_only || core.is_safe(signal, &value)).then_some((signal, value)),
+                        );
+                    }
+                    place => variables.push((place, value)),
+                }
+            }
+            self.doing = Doing::Writing(core.write(Writer::Run(cx.run_id()), &outputs)?);
+            for (place, value) in variables {
+                match place {
+                    Place::Signal(signal) => core.set_signal(signal, Some(value)),
+                    Place::Local(slot) => frame.store(slot, value),
+                }
+            }
+        }
+        let Doing::Writing(writes) = &self.doing else {
+            unreachable!("they were sent above")
+        };
+        Ok(match Write::all(writes) {
+            None => Tick::Wait,
+            Some(Ok(())) => Tick::Go(self.at + 1),
+            Some(Err(fault)) => Tick::Failed(failure(fault)),
+        })
+    }
+
+    /// Why the present step has not ended.
+    pub(crate) fn waiting_for(&self, pump: &Control) -> String {
+        let (frame, plan) = (&self.frame, &self.frame.core.plan);
+        let names = |runs: &[Run]| {
+            let live = runs.iter().filter_map(|run| pump.info(run.id()));
+            live.map(|run| format!("{}.{}", run.place.flow(), run.place.task()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        match (&self.doing, &self.op().action) {
+            (Doing::Running(_), Action::Run { task, .. }) => plan.label(*task),
+            (Doing::Branches(runs), _) => names(runs),
+            (Doing::Abandoning(runs, _), _) => format!("the cleanup of {}", names(runs)),
+            (Doing::Writing(_), _) => "the outputs to be acknowledged".into(),
+            (Doing::Claiming(claim), _) => claim.obstacle(pump).unwrap_or_default(),
+            (Doing::Delaying(until), _) => format!("a delay of {until:.3?}"),
+            (Doing::Settling(_), Action::Wait { condition, settle }) => {
+                format!("{} to stay true for {settle:?}", frame.explain(condition))
+            }
+            (_, Action::Wait { condition, .. } | Action::Branch { condition, .. }) => {
+                frame.explain(condition)
+            }
+            (_, Action::Event { event, .. }) => format!("the event `{}`", plan.events[*event]),
+            _ => "a value that is stale".into(),
+        }
+    }
+}
+
+/// How a child ended, if it has. Its cancellation is a failure that nothing catches.
+fn ended(run: &Run, name: impl FnOnce() -> String) -> Option<Result<(), Failure>> {
+    Some(match run.outcome()? {
+        Outcome::Done => Ok(()),
+        Outcome::Failed(failure) => Err(failure.clone()),
+        Outcome::Cancelled(reason) => {
+            let (code, why) = cancellation(reason);
+            Err(Failure::new(
+                code,
+                format!("{} did not finish: {why}", name()),
+            ))
+        }
+    })
+}
+
+/// A message. One that cannot be filled in is still worth having as it was written.
+fn text(frame: &Frame, message: &Formula) -> String {
+    match frame.eval(message) {
+        Ok(text) => text.as_str().unwrap_or_default().to_owned(),
+        Err(fault) => format!("{} ({fault})", message.text()),
+    }
+}

@@ -1,0 +1,175 @@
+//! A task of a device on a bus: the driver does the work, and this flow follows it.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use uniflow::prelude::*;
+use uniflow::{Name, Outcome, no_cleanup};
+use uniflow_drivers::{Command, DeviceId, Effect};
+use uniflow_value::{Args, Fault};
+
+use crate::TaskId;
+use crate::plan::Work;
+use crate::runtime::{Core, Progress, Ticket};
+
+/// Longer than the cell waits for a stop to be confirmed, so that this never decides.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(crate) struct DeviceTask {
+    core: Rc<Core>,
+    task: TaskId,
+    device: DeviceId,
+    args: Args,
+    sent: Option<Ticket>,
+    stop: Option<Ticket>,
+}
+
+impl Task for DeviceTask {
+    type Flow = ();
+
+    /// The step `send`: until the device has taken the command.
+    fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        let (core, plan) = (&self.core, &self.core.plan[self.task]);
+        let sent = self.sent.get_or_insert_with(|| {
+            let name = if let Work::MoveBy(_) = plan.work {
+                "move_to"
+            } else {
+                &plan.signature.name
+            };
+            let ticket = core.send(self.device, |id| Command::Task {
+                id,
+                name: name.into(),
+                args: self.args.clone(),
+            });
+            core.busy_with(self.device, &ticket);
+            ticket
+        });
+        match sent.progress.get() {
+            Progress::Sent => wait(),
+            Progress::Started => next(Self::follow).named(self.step_name(1)),
+            Progress::Finished(_) => self.follow(cx),
+        }
+    }
+
+    /// The step `halt`: a task that did not finish well leaves the device at rest.
+    fn cleanup(&mut self, cx: &mut Cx<()>, outcome: &Outcome) -> Step<Self> {
+        let effect = self.core.plan[self.task].effect;
+        let is_over =
+            |sent: &Ticket| sent.is_finished() && (outcome.is_done() || effect == Effect::Still);
+        if self.stop.is_none()
+            && (effect == Effect::Stops || self.sent.as_ref().is_none_or(is_over))
+        {
+            return no_cleanup();
+        }
+        let stop = self
+            .stop
+            .get_or_insert_with(|| self.core.stop_device(self.device, false));
+        // A stop that cannot be confirmed stays pending on the link, and is an alarm of its own.
+        if stop.is_finished() || self.core.stop_is_overdue(cx, self.device) {
+            done()
+        } else {
+            wait()
+        }
+    }
+
+    fn on_hold(&mut self, _: &mut Cx<()>) {
+        if self.is_under_way() {
+            self.core
+                .busy_with(self.device, &self.core.send(self.device, Command::Hold));
+        }
+    }
+
+    fn on_resume(&mut self, _: &mut Cx<()>) {
+        if let Some(sent) = self
+            .sent
+            .as_ref()
+            .filter(|_| self.core.plan[self.task].effect != Effect::Stops)
+        {
+            // Only tasks and writes can be refused.
+            let _ = self.core.port.send(self.device, Command::Resume);
+            self.core.busy_with(self.device, sent);
+        }
+    }
+
+    fn entry_name(&self) -> Option<Name> {
+        Some(self.step_name(0))
+    }
+
+    fn cleanup_name(&self) -> Option<Name> {
+        Some(self.step_name(2))
+    }
+
+    fn cleanup_timeout(&self) -> Option<Duration> {
+        Some(CLEANUP_TIMEOUT)
+    }
+}
+
+impl DeviceTask {
+    pub(crate) fn new(core: &Rc<Core>, task: TaskId, args: Args) -> Self {
+        let device = core.plan.flows[task.flow]
+            .device
+            .expect("a driver's task has a device");
+        DeviceTask {
+            core: core.clone(),
+            task,
+            device,
+            args,
+            sent: None,
+            stop: None,
+        }
+    }
+
+    /// The driver's own step, such as `arrive`. The deadline is the driver's too.
+    fn follow(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        match self.sent.as_ref().map(|sent| sent.progress.get()) {
+            Some(Progress::Finished(Ok(results))) => {
+                self.core
+                    .runs
+                    .with(cx.run_id(), |live| live.results.replace(results));
+                done()
+            }
+            Some(Progress::Finished(Err(Fault { code, message }))) => fail(
+                code,
+                format!("{}: {message}", self.core.plan.label(self.task)),
+            ),
+            _ => wait(),
+        }
+    }
+
+    fn is_under_way(&self) -> bool {
+        let stops = self.core.plan[self.task].effect == Effect::Stops;
+        !stops && self.sent.as_ref().is_some_and(|sent| !sent.is_finished())
+    }
+
+    fn step_name(&self, index: usize) -> Name {
+        self.core.flows[self.task.flow].names[self.task.task].1[index]
+    }
+
+    pub(crate) fn waiting_for(&self) -> String {
+        let flow = &self.core.plan.flows[self.task.flow];
+        if self.stop.is_some() {
+            return format!("{} to confirm that it has stopped", flow.name);
+        }
+        let targets = flow.coordinates().iter().filter_map(|coordinate| {
+            let here = self.core.signals
+                [self.core.plan.signal_of(self.task.flow, &coordinate.name)?]
+            .get();
+            let here = here
+                .and_then(|here| here.as_f64())
+                .map_or("stale".into(), |here| format!("{here:.2}"));
+            Some(format!(
+                "{}.{} to reach {} (is {here})",
+                flow.name,
+                coordinate.name,
+                self.args.get(&coordinate.name)?
+            ))
+        });
+        match targets.collect::<Vec<_>>() {
+            targets if targets.is_empty() => format!(
+                "{} to finish `{}`",
+                flow.name, self.core.plan[self.task].signature.name
+            ),
+            targets => targets.join(", "),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The tasks `stop`, `hold` and `resume`, which every device that moves has.
+
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use uniflow::Name;
+use uniflow::prelude::*;
+use uniflow_drivers::Effect;
+use uniflow_value::code;
+
+use crate::TaskId;
+use crate::plan::Work;
+use crate::runtime::{Core, failure};
+
+/// Runs beside the flow's own task, and acts on it. `F` is the flow's state.
+pub(crate) struct Halt<F> {
+    core: Rc<Core>,
+    task: TaskId,
+    flow: PhantomData<F>,
+}
+
+impl<F> Halt<F> {
+    pub(crate) fn new(core: &Rc<Core>, task: TaskId) -> Self {
+        Halt {
+            core: core.clone(),
+            task,
+            flow: PhantomData,
+        }
+    }
+}
+
+impl<F: 'static> Task for Halt<F> {
+    type Flow = F;
+
+    fn on_enter(&mut self, cx: &mut Cx<F>) {
+        let (core, flow, me) = (&self.core, self.task.flow, cx.run_id().0);
+        let others = core
+            .runs
+            .select(|live| live.flow == flow && live.effect != Effect::Stops && live.info.id != me);
+        match core.plan[self.task].work {
+            Work::Hold => others.into_iter().for_each(|run| cx.hold(run)),
+            Work::Resume => others.into_iter().for_each(|run| cx.resume(run)),
+            // Admitting this task has cancelled the others.
+            _ => drop(
+                core.plan.flows[flow]
+                    .device
+                    .map(|device| core.stop_device(device, false)),
+            ),
+        }
+    }
+
+    fn entry(&mut self, cx: &mut Cx<F>) -> Step<Self> {
+        let (core, flow) = (&self.core, self.task.flow);
+        let work = &core.plan[self.task].work;
+        if let Work::Resume = work {
+            return done();
+        }
+        // The flow is free for the next task by the time a stop is done.
+        let is_ending =
+            |live: &crate::runtime::Live| live.flow == flow && live.effect != Effect::Stops;
+        core.runs.ends.get();
+        if matches!(work, Work::Stop) && !core.runs.select(is_ending).is_empty() {
+            return wait();
+        }
+        let Some(device) = core.plan.flows[flow].device else {
+            return done();
+        };
+        if !core.is_settled(cx, device) {
+            return wait();
+        }
+        match core.reachable(device) {
+            Err(down) => fail_with(failure(down)),
+            Ok(()) if core.stop_is_overdue(cx, device) => fail(
+                code::TIMEOUT,
+                format!(
+                    "`{}` has not confirmed the stop",
+                    core.plan.flows[flow].name
+                ),
+            ),
+            Ok(()) => done(),
+        }
+    }
+
+    fn entry_name(&self) -> Option<Name> {
+        Some(self.core.flows[self.task.flow].names[self.task.task].1[0])
+    }
+}

@@ -1,0 +1,274 @@
+//! Runs a compiled task: from one operation to the next, and from a failure to its handler.
+//! Timeouts, holds, cancels, cleanup and breakpoints are the pump's.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow::prelude::*;
+use uniflow::{Failure, Name, Outcome, no_cleanup};
+use uniflow_value::{Args, code};
+
+use super::actions::{Doing, Tick};
+use super::frame::Frame;
+use crate::TaskId;
+use crate::guarding::Claim;
+use crate::plan::{Action, Address, Op, Program};
+use crate::runtime::{Core, failure, is_interruption};
+
+/// How long a step other than `wait` waits for a stale value before it fails.
+const STALE_GRACE: Duration = Duration::from_secs(2);
+
+/// A task written in the cell file, or one parallel branch of it.
+pub(crate) struct Sequence {
+    pub(super) frame: Rc<Frame>,
+    pub(super) at: Address,
+    pub(super) doing: Doing,
+    /// The zones that it holds, outermost first.
+    pub(super) claims: Vec<Claim>,
+    /// How many of those it keeps to the end: the ones that it held when its cleanup began.
+    kept_claims: usize,
+    is_branch: bool,
+    /// The first failure of a cleanup, which goes on with its stops all the same.
+    cleanup_failure: Option<Failure>,
+}
+
+impl Task for Sequence {
+    type Flow = ();
+
+    fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        if cx.is_first_tick() && !self.move_to(self.at) {
+            return self.finish(cx);
+        }
+        self.step(cx)
+    }
+
+    fn cleanup(&mut self, cx: &mut Cx<()>, _: &Outcome) -> Step<Self> {
+        if !cx.is_first_tick() {
+            return self.step(cx);
+        }
+        // This withdraws unsent writes, and leaves the queue for a zone.
+        self.doing = Doing::Nothing;
+        self.kept_claims = self.claims.len();
+        self.cleanup_failure = None;
+        let start = self.frame.program.cleanup;
+        match start {
+            Some(start) if !self.is_branch && self.move_to(start) => self.step(cx),
+            _ => no_cleanup(),
+        }
+    }
+
+    fn on_hold(&mut self, _: &mut Cx<()>) {
+        // What the condition did during the hold is not known.
+        if let Doing::Settling(_) = self.doing {
+            self.doing = Doing::Nothing;
+        }
+    }
+
+    fn entry_name(&self) -> Option<Name> {
+        Some(self.frame.names[self.frame.program.step_from(self.at)?])
+    }
+
+    fn cleanup_name(&self) -> Option<Name> {
+        Some(self.frame.names[self.frame.program.step_from(self.frame.program.cleanup?)?])
+    }
+
+    fn cleanup_timeout(&self) -> Option<Duration> {
+        Some(self.frame.program.cleanup_timeout)
+    }
+}
+
+impl Sequence {
+    pub(crate) fn new(core: &Rc<Core>, task: TaskId, program: &Arc<Program>, args: &Args) -> Self {
+        Self::starting(Rc::new(Frame::new(core, task, program, args)), 0, false)
+    }
+
+    pub(super) fn starting(frame: Rc<Frame>, at: Address, is_branch: bool) -> Self {
+        Sequence {
+            frame,
+            at,
+            doing: Doing::Nothing,
+            claims: Vec::new(),
+            kept_claims: 0,
+            is_branch,
+            cleanup_failure: None,
+        }
+    }
+
+    pub(super) fn op(&self) -> &Op {
+        &self.frame.program.ops[self.at]
+    }
+
+    /// Every step of every sequence is this function, under the step's own name.
+    fn step(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        match self.tick(cx) {
+            Ok(Tick::Go(address)) => self.go(cx, address),
+            Ok(Tick::Returned) => self.finish(cx),
+            Ok(Tick::Wait) => self.wait(cx),
+            Ok(Tick::Failed(failure)) => self.raise(cx, failure),
+            Err(fault) if fault.code == code::STALE && !cx.passed(STALE_GRACE) => self.wait(cx),
+            Err(fault) => self.raise(cx, failure(fault)),
+        }
+    }
+
+    fn wait(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        let Some(timeout) = self.op().timeout else {
+            return wait();
+        };
+        if cx.elapsed() < timeout {
+            return wait().fail_after(timeout);
+        }
+        let message = format!(
+            "timed out after {timeout:?} waiting for {}",
+            self.waiting_for(cx)
+        );
+        let failure = self.here(cx, Failure::new(code::TIMEOUT, message));
+        self.abandon(Err(failure));
+        wait().timeout(timeout, Self::timed_out)
+    }
+
+    /// Waits for what the step had started to clean up.
+    fn timed_out(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        match self.tick(cx) {
+            Ok(Tick::Failed(failure)) => self.raise(cx, failure),
+            _ => wait(),
+        }
+    }
+
+    fn go(&mut self, cx: &mut Cx<()>, address: Address) -> Step<Self> {
+        match self.move_to(address) {
+            true => next(Self::step).named(self.frame.names[self.at]),
+            false => self.finish(cx),
+        }
+    }
+
+    /// Moves to the first step from `address` on. False if an end comes first.
+    fn move_to(&mut self, address: Address) -> bool {
+        self.doing = Doing::Nothing;
+        for at in self.frame.program.walk(address) {
+            let op = &self.frame.program.ops[at];
+            self.claims.truncate(self.kept_claims + op.claims);
+            if let Action::Forget(slot) = op.action {
+                self.frame.locals[slot].set(None);
+            }
+            self.at = at;
+        }
+        self.op().action.is_step()
+    }
+
+    fn finish(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        if let Some(failure) = self.cleanup_failure.take() {
+            return fail_with(failure);
+        }
+        let core = &self.frame.core;
+        let is_own_cleanup = self
+            .frame
+            .program
+            .cleanup
+            .is_some_and(|start| self.at >= start);
+        if self.is_branch || is_own_cleanup {
+            return done();
+        }
+        let results = self.frame.returned.take();
+        if results.is_none()
+            && !core.plan[self.frame.task].signature.results.is_empty()
+            && !core.is_safe_only(cx.run_id())
+        {
+            return fail(
+                "no_results",
+                format!(
+                    "`{}` ended without reaching a `return`",
+                    core.plan.label(self.frame.task)
+                ),
+            );
+        }
+        core.runs.with(cx.run_id(), |live| {
+            live.results.replace(results.unwrap_or_default())
+        });
+        done()
+    }
+
+    /// Marks a failure as having begun in this step, unless it comes from a child.
+    fn here(&self, cx: &Cx<()>, mut failure: Failure) -> Failure {
+        failure.origin = failure.origin.or_else(|| Some(cx.info(cx.run_id())?.place));
+        failure
+    }
+
+    fn raise(&mut self, cx: &mut Cx<()>, failure: Failure) -> Step<Self> {
+        let (core, run) = (self.frame.core.clone(), cx.run_id());
+        if !core.is_safe_only(run)
+            && let Some(address) = self.handler_for(cx, &failure)
+        {
+            return self.go(cx, address);
+        }
+        if !cx.in_cleanup() && !core.is_safe_only(run) {
+            return fail_with(failure);
+        }
+        // The next move may rely on the one that failed, but the stops that follow are still needed.
+        core.runs.with_mut(run, |live| live.safe_only = true);
+        if !is_interruption(&failure.code) && self.cleanup_failure.is_none() {
+            self.cleanup_failure = Some(self.here(cx, failure));
+        }
+        self.go(cx, self.after())
+    }
+
+    /// Where to go on from when the present step is skipped.
+    pub(super) fn after(&self) -> Address {
+        match self.op().action {
+            Action::Branch { otherwise: to, .. }
+            | Action::Repeat { exit: to, .. }
+            | Action::Lanes { after: to, .. } => to,
+            _ => self.at + 1,
+        }
+    }
+
+    /// Where a retry, an `on_timeout` or a `catch` takes this failure up.
+    fn handler_for(&self, cx: &Cx<()>, failure: &Failure) -> Option<Address> {
+        let protects = matches!(
+            &*failure.code,
+            code::INTERLOCK | code::ESTOP | code::GUARD | code::WRONG_STATE | uniflow::code::PANIC
+        );
+        if protects || is_interruption(&failure.code) {
+            return None;
+        }
+        let Frame {
+            core,
+            program,
+            task,
+            ..
+        } = &*self.frame;
+        let note = |what: String| {
+            let step = cx
+                .info(cx.run_id())
+                .map(|run| crate::runtime::dotted(failure.origin.as_ref().unwrap_or(&run.place)));
+            core.note(
+                &core.plan.flows[task.flow].name,
+                format!("{}: {} ({what})", step.unwrap_or_default(), failure.message),
+                true,
+            );
+        };
+        let handlers =
+            std::iter::successors(self.op().handler, |inner| program.handlers[*inner].outer);
+        for handler in handlers.map(|handler| &program.handlers[handler]) {
+            if let Some(retry) = &handler.retry {
+                let tried = self.frame.counter(retry.tried).unwrap_or(0) + 1;
+                if tried <= i64::from(retry.times) {
+                    self.frame.store(retry.tried, tried);
+                    note(format!("retry {tried} of {}", retry.times));
+                    return Some(retry.restart);
+                }
+            }
+            if let Some(address) = handler
+                .on_timeout
+                .filter(|_| failure.code == code::TIMEOUT)
+                .or(handler.catch)
+            {
+                self.frame.store(handler.error, &*failure.code);
+                self.frame.store(handler.error + 1, &*failure.message);
+                note("caught".into());
+                return Some(address);
+            }
+        }
+        None
+    }
+}

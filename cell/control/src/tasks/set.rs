@@ -1,0 +1,58 @@
+//! The task `set` of a device that has outputs.
+
+use std::rc::Rc;
+
+use uniflow::Name;
+use uniflow::prelude::*;
+use uniflow_value::{Args, Value};
+
+use crate::TaskId;
+use crate::runtime::{Core, Write, Writer, failure};
+
+pub(crate) struct SetOutputs {
+    core: Rc<Core>,
+    task: TaskId,
+    values: Vec<(usize, Value)>,
+    writes: Vec<Write>,
+}
+
+impl SetOutputs {
+    pub(crate) fn new(core: &Rc<Core>, task: TaskId, args: &Args) -> Self {
+        SetOutputs {
+            core: core.clone(),
+            task,
+            values: Self::values(core, task, args),
+            writes: Vec::new(),
+        }
+    }
+
+    /// The outputs that `args` name.
+    pub(crate) fn values(core: &Core, task: TaskId, args: &Args) -> Vec<(usize, Value)> {
+        let signal = |(name, value): (&String, &Value)| {
+            Some((core.plan.signal_of(task.flow, name)?, value.clone()))
+        };
+        args.iter().filter_map(signal).collect()
+    }
+}
+
+impl Task for SetOutputs {
+    type Flow = ();
+
+    fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        if cx.is_first_tick() {
+            match self.core.write(Writer::Run(cx.run_id()), &self.values) {
+                Ok(writes) => self.writes = writes,
+                Err(refusal) => return fail_with(failure(refusal)),
+            }
+        }
+        match Write::all(&self.writes) {
+            None => wait(),
+            Some(Ok(())) => done(),
+            Some(Err(fault)) => fail_with(failure(fault)),
+        }
+    }
+
+    fn entry_name(&self) -> Option<Name> {
+        Some(self.core.flows[self.task.flow].names[self.task.task].1[0])
+    }
+}
