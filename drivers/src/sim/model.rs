@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use uniflow_value::Value;
 
-use crate::{Exception, Table};
+use crate::{Devices, Exception, Table};
 
 /// A simulated device, seen from the world around it.
 pub trait Simulator: Send + 'static {
@@ -70,6 +70,12 @@ pub trait SerialSimulator: Simulator {
 
     /// Appends what it has to say by now. Asked after `receive`, and every few milliseconds.
     fn transmit(&mut self, out: &mut Vec<u8>);
+}
+
+/// A simulated device that is on no bus, but wired to the signals of those that are.
+pub trait WiredSimulator: Simulator {
+    /// Follows their outputs and sets their inputs. It is called just before the world acts.
+    fn react(&mut self, devices: &mut Devices);
 }
 
 /// A simulated device of either protocol.

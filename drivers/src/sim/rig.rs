@@ -8,7 +8,7 @@ use uniflow_value::{Value, suggest};
 
 use super::fault::Faults;
 use crate::modbus::Framing;
-use crate::{DeviceId, LinkFault, Simulation, Wiring};
+use crate::{DeviceId, LinkFault, Simulation, Simulator, WiredSimulator, Wiring};
 
 /// A simulator for every device of a cell. Serve it with [`Rig::serve`], or give it to
 /// [`VirtualLinks`](crate::VirtualLinks); either then keeps its time. Clones share the devices.
@@ -38,6 +38,8 @@ pub(super) struct BusState {
 pub struct Devices {
     names: Vec<String>,
     simulations: Vec<Simulation>,
+    /// Their ids follow those of `simulations`.
+    wired: Vec<Box<dyn WiredSimulator>>,
     now: Duration,
 }
 
@@ -54,18 +56,28 @@ impl Devices {
 
     /// What [`get`](Self::get) and [`set`](Self::set) know of a device.
     pub fn names(&self, device: DeviceId) -> Vec<String> {
-        self.simulations[device].model().names()
+        self.model(device).names()
     }
 
     /// A device's ground truth.
     pub fn get(&self, device: DeviceId, name: &str) -> Option<Value> {
-        self.simulations[device].model().get(name)
+        self.model(device).get(name)
     }
 
     /// Sets a device's input, or injects a fault of the device itself.
     pub fn set(&mut self, device: DeviceId, name: &str, value: Value) -> Result<(), String> {
         let now = self.now;
-        self.at(device, now).model_mut().set(name, value)
+        match device.checked_sub(self.simulations.len()) {
+            Some(wired) => self.wired[wired].set(name, value),
+            None => self.at(device, now).model_mut().set(name, value),
+        }
+    }
+
+    fn model(&self, device: DeviceId) -> &dyn Simulator {
+        match device.checked_sub(self.simulations.len()) {
+            Some(wired) => self.wired[wired].as_ref(),
+            None => self.simulations[device].model(),
+        }
     }
 
     /// One device, brought up to `now`.
@@ -87,6 +99,12 @@ impl State {
         for device in 0..self.seats.len() {
             self.devices.at(device, now);
         }
+        let mut wired = std::mem::take(&mut self.devices.wired);
+        for device in &mut wired {
+            device.advance(self.devices.now);
+            device.react(&mut self.devices);
+        }
+        self.devices.wired = wired;
         if let Some(world) = &mut self.world {
             world(self.devices.now, &mut self.devices);
         }
@@ -103,7 +121,11 @@ impl State {
 
     /// The bus that `name` is or is on, and the device if it is one.
     fn find(&self, name: &str) -> Result<(usize, Option<DeviceId>), String> {
-        let device = self.devices.id(name).map(|id| (self.seats[id].0, Some(id)));
+        let device = self.devices.id(name);
+        if device.is_some_and(|id| id >= self.seats.len()) {
+            return Err(format!("`{name}` has no link; name its I/O device"));
+        }
+        let device = device.map(|id| (self.seats[id].0, Some(id)));
         let bus = self.buses.iter().position(|bus| bus.name == name);
         let found = device.or(bus.map(|bus| (bus, None)));
         found.ok_or_else(|| self.unknown(name))
@@ -133,6 +155,7 @@ impl Rig {
                     .clone()
                     .map(|spec| spec.device.new_simulator())
                     .collect(),
+                wired: Vec::new(),
                 now: Duration::ZERO,
             },
             world: None,
@@ -145,6 +168,13 @@ impl Rig {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock()
+    }
+
+    /// Adds a device that is on no bus. [`Devices`] then knows it by `name`, like any other.
+    pub fn attach(&self, name: &str, device: Box<dyn WiredSimulator>) {
+        let devices = &mut self.lock().devices;
+        devices.names.push(name.into());
+        devices.wired.push(device);
     }
 
     /// Has `world` called every 5 ms, and after each Modbus write and all serial input.
