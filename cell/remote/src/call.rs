@@ -1,0 +1,152 @@
+//! A task of a remote device: one request, or one goal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value as Json;
+use uniflow::prelude::*;
+use uniflow::{Outcome, no_cleanup};
+use uniflow_value::{Args, code};
+
+use crate::flow::RemoteFlow;
+use crate::outside::Slot;
+use crate::{Answer, Call, Endpoint, OnHold};
+
+/// How long a cancelled goal is waited for. Longer than the node waits, so that its answer comes first.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(6);
+
+pub(crate) struct CallTask {
+    task: usize,
+    request: Json,
+    /// The call that is under way.
+    slot: Option<Arc<Mutex<Slot>>>,
+    /// Whether a hold has cancelled that call.
+    interrupted: bool,
+}
+
+impl Task for CallTask {
+    type Flow = RemoteFlow;
+
+    fn entry(&mut self, _: &mut Cx<RemoteFlow>) -> Step<Self> {
+        next(Self::call)
+    }
+
+    fn on_hold(&mut self, cx: &mut Cx<RemoteFlow>) {
+        if let Some(slot) = self
+            .slot
+            .as_ref()
+            .filter(|_| on_hold(self.endpoint(cx.flow)) != OnHold::Finish)
+        {
+            slot.lock().cancel();
+            self.interrupted = true;
+        }
+    }
+
+    /// A goal is cancelled and waited for. A request cannot be taken back once it has been sent.
+    fn cleanup(&mut self, cx: &mut Cx<RemoteFlow>, _: &Outcome) -> Step<Self> {
+        let Some(slot) = &self.slot else {
+            return no_cleanup();
+        };
+        slot.lock().cancel();
+        cx.flow.doorbell.get();
+        if self.endpoint(cx.flow).service.is_some() || slot.lock().answer.is_some() {
+            return done();
+        }
+        cx.describe(format!("{} to end its goal", self.endpoint(cx.flow).name()));
+        wait()
+    }
+
+    fn cleanup_timeout(&self) -> Option<Duration> {
+        Some(CANCEL_TIMEOUT)
+    }
+}
+
+impl CallTask {
+    pub(crate) fn new(task: usize, request: Json) -> CallTask {
+        CallTask {
+            task,
+            request,
+            slot: None,
+            interrupted: false,
+        }
+    }
+
+    fn endpoint<'a>(&self, flow: &'a RemoteFlow) -> &'a Endpoint {
+        &flow.device.settings().tasks[self.task]
+    }
+
+    fn call(&mut self, cx: &mut Cx<RemoteFlow>) -> Step<Self> {
+        let (flow, endpoint) = (&*cx.flow, self.endpoint(cx.flow));
+        let failed = |code, why: &str| fail(code, format!("{}: {why}", endpoint.name()));
+        let Some(host) = &flow.host else {
+            return failed(
+                code::DEVICE_DOWN,
+                "it can be reached only from the ROS node",
+            );
+        };
+        let slot = self.slot.get_or_insert_with(|| {
+            let (device, request, slot) =
+                (flow.device.clone(), self.request.clone(), Arc::default());
+            host.0.call(Call {
+                device,
+                task: self.task,
+                request,
+                slot: Arc::clone(&slot),
+            });
+            slot
+        });
+        flow.doorbell.get();
+        let answer = slot.lock().answer.take_if(|(_, delay)| cx.passed(*delay));
+        let Some((answer, _)) = answer else {
+            cx.describe(format!("an answer from {}", endpoint.name()));
+            return wait().fail_after(endpoint.timeout.0);
+        };
+        self.slot = None;
+        match (answer, std::mem::take(&mut self.interrupted)) {
+            (Answer::Reply(reply), _) => match results(endpoint, &reply) {
+                Ok(results) => {
+                    flow.cell.set_results(cx, results);
+                    done()
+                }
+                Err(why) => failed(code::DEVICE_FAULT, &why),
+            },
+            (Answer::Withdrawn, true) => next(Self::call),
+            (Answer::Failed(_), true) if on_hold(endpoint) == OnHold::Restart => next(Self::call),
+            (Answer::Failed(_), true) => failed(
+                code::STOPPED,
+                "a hold cancelled it; `on_hold: restart` would send it again",
+            ),
+            (Answer::Failed(why), false) => failed(code::DEVICE_FAULT, &why),
+            (Answer::Withdrawn, false) => failed(code::DEVICE_DOWN, "it was never sent"),
+        }
+    }
+}
+
+fn on_hold(endpoint: &Endpoint) -> OnHold {
+    endpoint.on_hold.unwrap_or(if endpoint.moves {
+        OnHold::Cancel
+    } else {
+        OnHold::Finish
+    })
+}
+
+fn results(endpoint: &Endpoint, reply: &Json) -> Result<Args, String> {
+    // By convention these say that it did not work. A file that reads one has taken that on itself.
+    for flag in ["success", "accepted"] {
+        if reply[flag] == false
+            && !endpoint
+                .result_fields()
+                .any(|(_, field, _)| field.0 == flag)
+        {
+            return Err(format!("it answered {reply}"));
+        }
+    }
+    let results = endpoint.result_fields().map(|(name, field, ty)| {
+        let value = field
+            .read(reply, ty)
+            .ok_or_else(|| format!("the field `{field}` of its answer is not {ty}"));
+        Ok((name.to_owned(), value?))
+    });
+    results.collect()
+}
