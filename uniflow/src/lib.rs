@@ -1,4 +1,60 @@
 //! One pump thread runs many flows as chains of named, non-blocking steps.
+//!
+//! A [`Flow`] is something that is in one state at a time, such as an axis. A [`Task`] is one of
+//! its operations: a struct whose methods are the steps. Each step returns promptly with a
+//! [`Step`], which says what comes next. The [`Pump`] gives every run that has work one step per
+//! round, and sleeps otherwise. All of this is on one thread, so flows share state without locks.
+//!
+//! ```
+//! use uniflow::prelude::*;
+//!
+//! struct Axis {
+//!     target: f64,
+//!     in_position: Signal<bool>,
+//! }
+//!
+//! struct MoveTo(f64);
+//!
+//! impl Task for MoveTo {
+//!     type Flow = Axis;
+//!
+//!     fn entry(&mut self, cx: &mut Cx<Axis>) -> Step<Self> {
+//!         cx.flow.target = self.0;
+//!         next(Self::arrive)
+//!     }
+//! }
+//!
+//! impl MoveTo {
+//!     fn arrive(&mut self, cx: &mut Cx<Axis>) -> Step<Self> {
+//!         if cx.flow.in_position.get() {
+//!             return done();
+//!         }
+//!         wait().fail_after(Duration::from_secs(5))
+//!     }
+//! }
+//!
+//! let mut pump = Pump::manual();
+//! let in_position = Signal::new(false);
+//! let x = pump.add("x", Axis { target: 0.0, in_position: in_position.clone() });
+//!
+//! let run = pump.start(&x, MoveTo(120.0))?;
+//! pump.run_for(Duration::from_secs(2));
+//! in_position.set(true);
+//! assert_eq!(pump.finish(&run), Outcome::Done);
+//! # Ok::<(), uniflow::Refusal>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Wait | [`wait`], [`stay`], [`wait_until`], [`sleep`], [`Signal`], [`Timer`], [`Step::timeout`] |
+//! | Run other tasks | [`Cx::call`], [`Cx::child`], [`Cx::lane`], [`join_all`], [`switch`] |
+//! | Do blocking work | [`Cx::job`], [`Executor`] |
+//! | Cancel, hold, single-step or query | [`Control`], [`Task::cleanup`] |
+//! | Reach the pump from another thread | [`Handle`], [`RemoteFlow`], [`Run`], [`Pump::spawn`] |
+//! | See what happens | [`Observer`], [`EventKind`] |
+//! | Test in virtual time | [`Pump::manual`], [`Trace`] |
+//!
+//! The crate's README is a guide to all of these.
 
 mod clock;
 mod config;
@@ -10,6 +66,8 @@ mod flow;
 mod handle;
 mod job;
 mod latch;
+#[cfg(doctest)]
+mod misuse;
 mod names;
 mod observe;
 mod outcome;
@@ -23,6 +81,10 @@ mod step;
 mod task;
 mod timer;
 mod track;
+
+#[cfg(doctest)]
+#[doc = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", env!("CARGO_PKG_README")))]
+mod guide {}
 
 /// What `doorbell` is built from. Its model check swaps these for loom's.
 mod sync {

@@ -108,17 +108,16 @@ impl Pump {
     /// Runs until [`Handle::stop`](crate::Handle::stop) is called, then cleans up as
     /// [`shutdown`](Self::shutdown) does.
     pub fn run(&mut self) {
-        while !self.is_stopping() {
-            if !self.drive(Deadline::NEVER, |pump| pump.is_stopping()) {
-                self.sleep(NEVER);
-            }
+        // Only a pump on the manual clock comes to a dead end, and waits for news from outside.
+        while !self.drive(Deadline::NEVER, |pump| pump.is_stopping()) {
+            self.sleep(NEVER);
         }
         self.shutdown();
     }
 
     /// Runs for `time` on the logical clock, including whatever is due at its very end.
     pub fn run_for(&mut self, time: Duration) {
-        self.run_until(time, |_| false);
+        self.run_within(time, |_| false);
     }
 
     /// Runs until `condition` holds after a round, for at most `limit` on the logical clock.
@@ -131,28 +130,17 @@ impl Pump {
         limit: Duration,
         mut condition: impl FnMut(&Control) -> bool,
     ) -> bool {
-        let end = Deadline::logical(nanos(self.now().saturating_add(limit)));
-        self.drive(end, |pump| {
+        self.run_within(limit, |pump| {
             let holds = condition(pump);
             // The next step is not to be charged with the condition's time.
             pump.clock.sample();
-            holds || pump.is_stopping()
-        });
-        if self.is_stopping() {
-            self.shutdown();
-        }
-        condition(self)
+            holds
+        }) || condition(self)
     }
 
     /// Runs until no flow of this pump, or of a linked one, has a task. Returns whether none has.
     pub fn run_until_idle(&mut self) -> bool {
-        self.drive(Deadline::NEVER, |pump| {
-            pump.all_idle() || pump.is_stopping()
-        });
-        if self.is_stopping() {
-            self.shutdown();
-        }
-        self.all_idle()
+        self.run_within(Duration::MAX, Self::all_idle) || self.all_idle()
     }
 
     /// Runs until `run` has ended, and returns how.
@@ -218,6 +206,20 @@ impl Pump {
                 pump.shield("destructor", || drop(post));
             }
         }
+    }
+
+    /// Runs as `drive` does, but a stop ends it too, after the cleanups.
+    fn run_within(&mut self, limit: Duration, mut finished: impl FnMut(&Self) -> bool) -> bool {
+        let end = Deadline::logical(nanos(self.now().saturating_add(limit)));
+        let mut holds = false;
+        self.drive(end, |pump| {
+            holds = finished(pump);
+            holds || pump.is_stopping()
+        });
+        if self.is_stopping() {
+            self.shutdown();
+        }
+        holds
     }
 
     fn all(&self) -> impl Iterator<Item = &Control> {
