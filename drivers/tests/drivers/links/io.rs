@@ -26,6 +26,7 @@ fn alarm(bench: &Bench) -> String {
     }
 }
 
+// As met in github.com/nmakel/solaredge_modbus/issues/43.
 #[test]
 fn every_type_and_order_has_the_words_that_manuals_give() {
     let cases: Vec<(_, Value, &[u16])> = vec![
@@ -208,6 +209,7 @@ fn an_address_that_the_device_lacks_is_stale_and_named_while_its_neighbours_work
     );
 }
 
+// As met in github.com/OpenEMS/openems/issues/86.
 #[test]
 fn a_value_outside_its_range_is_stale_and_an_alarm() {
     // A 32-bit value that is read one register off.
@@ -299,6 +301,7 @@ fn a_withdrawn_write_is_never_sent() {
     assert!(writes(&bench).is_empty());
 }
 
+// As met in github.com/makerbase-motor/MKS-SERVO42D-57D/issues/34.
 #[test]
 fn an_output_is_written_once_and_never_again_by_a_scan_or_a_retry() {
     let mut bench = bench(

@@ -2,6 +2,7 @@
 
 mod commands;
 mod io;
+mod manual;
 mod motor;
 mod parsers;
 pub mod peers;

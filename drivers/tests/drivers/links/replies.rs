@@ -52,6 +52,7 @@ fn faults(late: Duration) -> [LinkFault; 11] {
     ]
 }
 
+// As met in github.com/slowtec/tokio-modbus/issues/324 (late on TCP) and 60 (malformed on RTU).
 #[test]
 fn one_bad_reply_of_any_sort_is_neither_data_nor_a_lost_device() {
     for link in [tcp, rtu, rtu_over_tcp] {
@@ -66,6 +67,7 @@ fn one_bad_reply_of_any_sort_is_neither_data_nor_a_lost_device() {
     }
 }
 
+// As met in github.com/zephyrproject-rtos/zephyr/issues/63668.
 #[test]
 fn after_a_late_rtu_reply_a_read_of_another_length_goes_first() {
     let mut bench = lookalikes(rtu());
@@ -136,6 +138,7 @@ fn a_device_that_was_silent_for_ten_minutes_is_back_within_seconds() {
     }
 }
 
+// As met in github.com/stephane/libmodbus/issues/34.
 #[test]
 fn an_echoing_adapter_works_with_default_settings() {
     let signals = json!({ "lamp": { "coil": 0, "safe": false } });
@@ -192,6 +195,7 @@ fn the_echo_of_a_read_that_looks_like_its_reply_is_not_data() {
     assert!(is_down(&bench));
 }
 
+// As met in github.com/slowtec/tokio-modbus/issues/180.
 #[test]
 fn frames_are_apart_by_the_standard_gap_or_the_one_that_is_set() {
     // At 9600 baud a request of 8 bytes and a reply of 7 take 15.6 ms, and the device waits 3.6 ms.

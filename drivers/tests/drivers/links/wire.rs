@@ -290,6 +290,7 @@ fn stage() -> Wiring {
     wiring(bus(link), vec![DeviceSpec::new("stage", 0, stage)])
 }
 
+// As met in github.com/esp-rs/espmonitor/issues/12.
 #[test]
 fn a_serial_device_comes_back_when_its_adapter_is_replugged() {
     let (rig, served) = serve(&stage());
