@@ -29,8 +29,6 @@ pub struct Grbl {
     /// A program is running, and leaving the limits ends it.
     guarded: Cell<bool>,
     paused: Cell<bool>,
-    /// Motion was commanded, and its end has not been seen.
-    unfinished: Cell<bool>,
     reported_alarm: Cell<Option<u8>>,
     state_names: [Value; 11],
 }
@@ -43,7 +41,6 @@ impl Grbl {
             connected: Cell::new(false),
             guarded: Cell::new(false),
             paused: Cell::new(false),
-            unfinished: Cell::new(false),
             reported_alarm: Cell::new(None),
             state_names: STATE_NAMES.map(Value::from),
         }
@@ -257,7 +254,7 @@ impl Driver for Grbl {
         let banners = session.banners.get();
         self.paused.set(false);
         // The pending stop runs only after this, and a board that kept its power is still moving.
-        if self.unfinished.get() {
+        if self.session.unfinished.get() {
             bus.send(b"!");
         }
         let greeted = bus.within(BOOT, bus.until(|| session.banners.get() > banners));
@@ -278,7 +275,7 @@ impl Driver for Grbl {
         let settings = bus.within(BOOT, session.command(bus, "$$")).await;
         settings.ok_or_else(|| device_fault("GRBL does not list its settings"))??;
         session.ask(bus).await?;
-        self.unfinished.set(false);
+        self.session.unfinished.set(false);
         self.connected.set(true);
         Ok(())
     }
@@ -297,7 +294,7 @@ impl Driver for Grbl {
     async fn task(&self, bus: &Serial, name: &str, args: &Args) -> Result<Args, Fault> {
         self.session.begin_task();
         self.guarded.set(false);
-        self.unfinished.set(true);
+        self.session.unfinished.set(true);
         let nothing = |()| Args::new();
         let result = match (name, args.get("program").and_then(Value::as_str)) {
             ("home", _) => self.home(bus).await.map(nothing),
@@ -307,7 +304,7 @@ impl Driver for Grbl {
             _ => Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`"))),
         };
         self.guarded.set(false);
-        self.unfinished.set(result.is_err());
+        self.session.unfinished.set(result.is_err());
         self.publish(bus);
         result
     }
@@ -328,7 +325,7 @@ impl Driver for Grbl {
         self.guarded.set(false);
         self.paused.set(false);
         let result = self.session.abort(bus).await.map(drop);
-        self.unfinished.set(result.is_err());
+        self.session.unfinished.set(result.is_err());
         self.publish(bus);
         result
     }

@@ -53,6 +53,10 @@ pub(super) struct Session {
     /// `$H` has not been answered, and until then GRBL answers nothing.
     pub(super) homing: Cell<bool>,
     pub(super) homed: Cell<bool>,
+    /// Motion was commanded, and its end has not been seen.
+    pub(super) unfinished: Cell<bool>,
+    /// A question has gone unanswered since the latest report.
+    missed: Cell<bool>,
     /// It stays until the task `reset`.
     pub(super) alarm: Cell<Option<u8>>,
     /// Why the running task cannot go on.
@@ -77,6 +81,8 @@ impl Session {
             resetting: Cell::new(false),
             homing: Cell::new(false),
             homed: Cell::new(false),
+            unfinished: Cell::new(false),
+            missed: Cell::new(false),
             alarm: Cell::new(None),
             trouble: RefCell::new(None),
         }
@@ -132,9 +138,7 @@ impl Session {
                 self.banners.set(self.banners.get() + 1);
                 self.homing.set(false);
                 if !self.resetting.replace(false) {
-                    self.homed.set(false);
-                    let message = "GRBL restarted and lost its position; run `home` again";
-                    self.upset(|| Fault::new(code::NOT_HOMED, message));
+                    self.restarted();
                 }
             }
             Message::Report(report) => self.take_report(report),
@@ -150,6 +154,12 @@ impl Session {
                 self.machine.set(machine);
             }
         }
+    }
+
+    fn restarted(&self) {
+        self.homed.set(false);
+        let message = "GRBL restarted and lost its position; run `home` again";
+        self.upset(|| Fault::new(code::NOT_HOMED, message));
     }
 
     fn raise(&self, code: u8) {
@@ -172,11 +182,19 @@ impl Session {
             false => 1.0,
         };
         let shift = |axis: usize| f64::from(u8::from(report.in_work_frame)) * offset[axis];
-        self.status.set(Some(Status {
+        let position = std::array::from_fn(|axis| (report.position[axis] + shift(axis)) * unit);
+        let before = self.status.replace(Some(Status {
             state: report.state,
-            position: std::array::from_fn(|axis| (report.position[axis] + shift(axis)) * unit),
+            position,
             offset: offset.map(|offset| offset * unit),
         }));
+        // A banner can be lost. The coordinates that every boot sets to zero still show it.
+        let zero = |position: Point| position.iter().all(|at| at.abs() < 0.005);
+        let unexplained = self.missed.take() || !self.unfinished.get();
+        let zeroed = zero(position) && before.is_some_and(|before| !zero(before.position));
+        if zeroed && unexplained && self.homed.get() {
+            self.restarted();
+        }
         self.reports.set(self.reports.get() + 1);
         match report.state {
             State::Alarm if self.homed.get() && self.alarm.get().is_none() => {
@@ -200,6 +218,7 @@ impl Session {
             if let Some(status) = self.status.get().filter(|_| self.reports.get() > reports) {
                 return Ok(status);
             }
+            self.missed.set(true);
             if !heard && !excused && self.silent_until.get() == silence {
                 break;
             }

@@ -65,9 +65,11 @@ impl SimulatedRobotiq {
         let memory = &mut self.memory;
         let (before, order) = (memory.order, memory.written);
         memory.order = order;
+        if order.activate != before.activate && memory.fault != TOO_HOT {
+            memory.fault = 0;
+        }
         if !order.activate {
             memory.activation = Activation::Reset;
-            memory.fault = if memory.fault == TOO_HOT { TOO_HOT } else { 0 };
         } else if !before.activate {
             (memory.activation, memory.strokes) = (Activation::Running, 3);
         }

@@ -152,6 +152,25 @@ fn an_unexpected_banner_fails_the_move_and_unhomes() {
 }
 
 #[test]
+fn a_restart_whose_banner_is_lost_shows_in_the_coordinates() {
+    for time in [500, 3000] {
+        let mut bench = homed_with(settings(json!({"homing": "manual"})), &[]);
+        let id = bench.start("move_to", &x(-30));
+        bench.wait(ms(time));
+        bench.set("power_cycle", true);
+        bench.inject(LinkFault::Lost);
+        bench.wait(ms(3000));
+        assert_eq!(bench.finish(id).is_ok(), time == 3000);
+        assert_eq!((bench.health(), bench.says("homed")), (&Health::Up, false));
+    }
+    // Going there is no restart.
+    let mut bench = homed(&[]);
+    bench.ok("move_to", &x(0));
+    bench.wait(ms(1000));
+    assert!(bench.says("homed"));
+}
+
+#[test]
 fn a_reopened_port_leaves_it_unhomed_and_at_rest_whether_or_not_it_reboots() {
     for quirks in [&[][..], &["no_reset_on_open"]] {
         let (mut bench, id) = moving(quirks);
@@ -316,6 +335,17 @@ fn one_lost_or_damaged_report_changes_nothing() {
         bench.finish(id).unwrap();
         assert_eq!(bench.truth("x"), -150.0);
     }
+}
+
+#[test]
+fn it_works_again_after_endless_bytes() {
+    let mut bench = homed(&[]);
+    for _ in 0..200 {
+        bench.noise(&[b'<'; 4000]);
+        bench.wait(ms(1));
+    }
+    bench.wait(ms(1000));
+    bench.ok("move_to", &x(-5));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Each driver against its simulator, in virtual time.
 
 mod axes;
+mod chaos;
 mod cia402;
 mod grbl;
 mod leadshine;
