@@ -1,1 +1,37 @@
-//! Puts a uniflow cell together with its simulators and monitor, for the command line and the node.
+//! Puts a uniflow cell together with its simulators and its monitor. The `uniflow` command and the
+//! ROS node both open their cell here, and so behave alike.
+//!
+//! ```
+//! use uniflow_app::{App, Settings};
+//! use uniflow_file::Source;
+//!
+//! let file = "
+//! cycle: oven.bake
+//! sequences: { oven: { tasks: { bake: { steps: [{ delay: 1ms }, { count: good }] } } } }";
+//! let plan = uniflow_app::registry().check(&Source::new("oven.yaml", file))?;
+//! let app = App::open(plan, Settings::default())?;
+//! let summary = app.batch(Some(3))?.run();
+//! assert_eq!((summary.failure, summary.good), (None, 3));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod app;
+mod batch;
+mod summary;
+
+pub use app::{App, Settings};
+pub use batch::Batch;
+pub use summary::{StepTime, Summary, Times, printable};
+
+use uniflow_control::Registry;
+use uniflow_file::Source;
+
+/// Every driver and section that uniflow ships.
+pub fn registry() -> Registry {
+    Registry::default()
+}
+
+/// The demo's cell file, which is built in.
+pub fn demo() -> Source {
+    Source::new("pick_and_place.yaml", "")
+}

@@ -1,0 +1,72 @@
+//! Opens a cell, on its own links or on simulators.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use uniflow_control::{Cell, CellHandle, Options, Plan};
+use uniflow_drivers::Rig;
+use uniflow_value::Refusal;
+
+use crate::batch::{Batch, Counter};
+
+/// How a cell is opened.
+#[derive(Default)]
+pub struct Settings {
+    /// Simulates every device, on loopback sockets and ptys, and opens no link that the file names.
+    pub sim: bool,
+    /// Where to serve the live page and the metrics.
+    pub http: Option<SocketAddr>,
+    /// Services, listeners and the clock. The monitor's listeners and the simulators are added.
+    pub options: Options,
+}
+
+/// A running cell with its monitor. Dropping it shuts it down.
+pub struct App {
+    cell: Cell,
+    counter: Counter,
+    http: Option<SocketAddr>,
+}
+
+impl App {
+    /// Opens the links and starts the pump. Nothing moves until it is commanded.
+    pub fn open(plan: Arc<Plan>, settings: Settings) -> io::Result<App> {
+        let Settings {
+            sim,
+            http,
+            mut options,
+        } = settings;
+        if sim {
+            options.simulators = Some(Rig::new(&plan.wiring).serve(&plan.wiring, |_| true)?);
+        }
+        let counter = Counter::default();
+        options.listeners.push(counter.listener());
+        let cell = Cell::start(plan, options)?;
+        Ok(App {
+            cell,
+            counter,
+            http,
+        })
+    }
+
+    /// Commands and watches the cell.
+    pub fn handle(&self) -> &CellHandle {
+        self.cell.handle()
+    }
+
+    /// Where the live page and the metrics are served.
+    pub fn http(&self) -> Option<SocketAddr> {
+        self.http
+    }
+
+    /// A batch of this many cycles, or with `None` of as many as come before a `complete` command.
+    /// Nothing moves until it is [run](Batch::run).
+    pub fn batch(&self, cycles: Option<u64>) -> Result<Batch, Refusal> {
+        Batch::new(self.handle().clone(), self.counter.clone(), cycles)
+    }
+
+    /// Stops every device and sets the safe states. Returns the devices that did not confirm it.
+    pub fn shutdown(self) -> Vec<String> {
+        self.cell.shutdown()
+    }
+}
