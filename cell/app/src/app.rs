@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use uniflow_control::{Cell, CellHandle, Options, Plan};
-use uniflow_drivers::Rig;
+use uniflow_sim::World;
 use uniflow_value::Refusal;
 
 use crate::batch::{Batch, Counter};
@@ -25,6 +25,7 @@ pub struct Settings {
 pub struct App {
     cell: Cell,
     counter: Counter,
+    world: Option<World>,
     http: Option<SocketAddr>,
 }
 
@@ -36,15 +37,17 @@ impl App {
             http,
             mut options,
         } = settings;
-        if sim {
-            options.simulators = Some(Rig::new(&plan.wiring).serve(&plan.wiring, |_| true)?);
-        }
         let counter = Counter::default();
         options.listeners.push(counter.listener());
-        let cell = Cell::start(plan, options)?;
+        let world = sim.then(|| World::new(&plan));
+        let cell = match &world {
+            Some(world) => world.start(options)?,
+            None => Cell::start(plan, options)?,
+        };
         Ok(App {
             cell,
             counter,
+            world,
             http,
         })
     }
@@ -52,6 +55,11 @@ impl App {
     /// Commands and watches the cell.
     pub fn handle(&self) -> &CellHandle {
         self.cell.handle()
+    }
+
+    /// The simulated world, unless the devices are real.
+    pub fn world(&self) -> Option<&World> {
+        self.world.as_ref()
     }
 
     /// Where the live page and the metrics are served.

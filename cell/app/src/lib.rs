@@ -28,7 +28,10 @@ use uniflow_file::Source;
 
 /// Every driver and section that uniflow ships.
 pub fn registry() -> Registry {
-    Registry::default()
+    let mut registry = Registry::default();
+    registry.flow::<uniflow_remote::Remote>();
+    uniflow_sim::register(&mut registry);
+    registry
 }
 
 /// The demo's cell file, which is built in.

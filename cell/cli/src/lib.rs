@@ -1,1 +1,60 @@
-//! The uniflow command: checks and runs robot cells without ROS.
+//! The `uniflow` command as a library, so that a cell with drivers and flows of your own can be
+//! checked, run and tested in the same way.
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     let registry = uniflow_cli::registry();
+//!     // Add yours here, with `registry.driver::<C>()` and `registry.flow::<C>()`.
+//!     uniflow_cli::main(registry)
+//! }
+//! ```
+
+mod commands;
+mod exit;
+mod log;
+mod session;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+pub use uniflow_app::registry;
+use uniflow_control::Registry;
+
+use commands::*;
+use exit::Exit;
+
+/// Checks and runs robot cells without ROS.
+#[derive(Parser)]
+#[command(name = "uniflow", version)]
+#[command(after_help = "Exit codes: 0 done, 1 failed, 2 bad input.")]
+enum Subcommand {
+    /// Find the problems in cell files, without opening any link
+    Check(check::Args),
+    /// Run a cell, or the built-in demo on simulated devices
+    Run(run::Args),
+    /// Read every device once, and write nothing
+    Probe(probe::Args),
+    /// List a cell's flows, tasks and signals
+    Describe(describe::Args),
+    /// Draw a cell's sequences, for Mermaid or Graphviz
+    Graph(graph::Args),
+    /// Print the JSON Schema of a cell file, for editors
+    Schema,
+}
+
+/// Carries out the process's command line, with the drivers of `registry`.
+///
+/// Call it before starting any thread: it takes charge of the process's signals.
+pub fn main(registry: Registry) -> ExitCode {
+    let registry = &registry;
+    let ended = match Subcommand::parse() {
+        Subcommand::Check(args) => check::run(args, registry),
+        Subcommand::Run(args) => run::run(args, registry),
+        Subcommand::Probe(args) => probe::run(args, registry),
+        Subcommand::Describe(args) => describe::run(args, registry),
+        Subcommand::Graph(args) => graph::run(args, registry),
+        Subcommand::Schema => exit::print(format_args!("{:#}", registry.schema())),
+    };
+    ended.map_or_else(Exit::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,175 @@
+//! A snapshot in words, for the table and for the answers to `status`, `why` and `get`.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use uniflow_control::{
+    Alarm, DeviceHealth, FlowStatus, Outcome, Plan, RunStatus, Severity, Snapshot,
+};
+use uniflow_value::{Refusal, code, suggest};
+
+pub(super) fn seconds(time: Duration) -> String {
+    format!("{:.1} s", time.as_secs_f64())
+}
+
+/// The mode and the counts.
+pub(super) fn totals(cell: &Snapshot) -> String {
+    let counts = cell.counts;
+    format!(
+        "{} mode; cycles: {}, good: {}, rejected: {}",
+        cell.mode, counts.cycles, counts.good, counts.rejected
+    )
+}
+
+pub(super) fn alarm(alarm: &Alarm) -> String {
+    let severity = match alarm.severity {
+        Severity::Alarm => "alarm",
+        Severity::Warning => "warning",
+    };
+    let place = if alarm.step.is_empty() {
+        &alarm.source
+    } else {
+        &alarm.step
+    };
+    let notes = [
+        (alarm.first, "first"),
+        (!alarm.active, "can be reset"),
+        (alarm.acknowledged, "acknowledged"),
+    ];
+    let notes: String = notes
+        .iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, note)| format!(", {note}"))
+        .collect();
+    format!(
+        "{severity} ({}{notes}) {place}: {}",
+        alarm.code, alarm.message
+    )
+}
+
+/// `paused`, `held`, `cleanup` or `running`.
+pub(super) fn run_state(run: &RunStatus) -> &'static str {
+    let states = [
+        (run.paused, "paused"),
+        (run.held, "held"),
+        (run.cleaning_up, "cleanup"),
+    ];
+    states
+        .iter()
+        .find(|(holds, _)| *holds)
+        .map_or("running", |(_, state)| state)
+}
+
+pub(super) fn waiting(run: &RunStatus) -> String {
+    match run.time_left {
+        Some(left) => format!("{} ({} left)", run.waiting_for, seconds(left)),
+        None => run.waiting_for.clone(),
+    }
+}
+
+/// How the flow's last task ended, if not well.
+pub(super) fn last_trouble(flow: &FlowStatus) -> Option<String> {
+    let last = flow
+        .last
+        .as_ref()
+        .filter(|last| last.outcome != Outcome::Done)?;
+    Some(format!(
+        "{} {}: {}",
+        last.run.task,
+        last.outcome.name(),
+        last.message
+    ))
+}
+
+fn run_line(run: &RunStatus) -> String {
+    let place = format!("{}.{}: {}", run.run.flow, run.run.task, run.step);
+    let line = format!("{place}, {} for {}", run_state(run), seconds(run.in_step));
+    match run.waiting_for.is_empty() {
+        true => line,
+        false => format!("{line}, waits for {}", waiting(run)),
+    }
+}
+
+/// The state, the alarms, the devices in trouble, the zones, and every run.
+pub(super) fn whole(cell: &Snapshot) -> Vec<String> {
+    let mut lines = vec![format!("the cell is {}, in {}", cell.state, totals(cell))];
+    lines.extend(cell.alarms.iter().map(alarm));
+    let troubled = cell
+        .devices
+        .iter()
+        .filter(|device| device.health != DeviceHealth::Up);
+    lines.extend(troubled.map(|device| {
+        format!(
+            "{}: {} {}",
+            device.name,
+            device.health.name(),
+            device.message
+        )
+    }));
+    lines.extend(cell.zones.iter().map(|zone| {
+        let holder = zone.holder.as_deref().unwrap_or("nobody");
+        let overridden = if zone.overridden { "; overridden" } else { "" };
+        format!(
+            "zone {}: claimed by {holder}; inside: [{}]{overridden}",
+            zone.name,
+            zone.inside.join(", ")
+        )
+    }));
+    lines.extend(cell.flows.iter().flat_map(|flow| &flow.runs).map(run_line));
+    lines
+}
+
+/// What a flow waits for, and what the runs that it started wait for in turn.
+pub(super) fn why(plan: &Plan, cell: &Snapshot, flow: usize) -> Vec<String> {
+    let status = &cell.flows[flow];
+    if status.runs.is_empty() {
+        let mut lines = vec![format!(
+            "{} is idle, and the cell is {}",
+            plan.flows[flow].name, cell.state
+        )];
+        lines.extend(last_trouble(status));
+        return lines;
+    }
+    let mut runs: Vec<_> = cell.flows.iter().flat_map(|flow| &flow.runs).collect();
+    // A child's id is greater than its parent's.
+    runs.sort_by_key(|run| run.run.id);
+    let mut depths = HashMap::new();
+    let mut lines = Vec::new();
+    for run in runs {
+        let below = run
+            .run
+            .parent
+            .and_then(|parent| depths.get(&parent))
+            .map(|depth| depth + 1);
+        if let Some(depth) = below.or((run.run.flow == status.name).then_some(0)) {
+            depths.insert(run.run.id, depth);
+            lines.push("  ".repeat(depth) + &run_line(run));
+        }
+    }
+    lines
+}
+
+/// The value of the signal called `name`, or of each one called `name.…`.
+pub(super) fn values(plan: &Plan, cell: &Snapshot, name: &str) -> Result<Vec<String>, Refusal> {
+    let is_meant = |signal: &str| {
+        signal
+            .strip_prefix(name)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let signals = plan.signals.iter().map(|signal| &*signal.name);
+    let meant = signals
+        .clone()
+        .zip(&cell.signals)
+        .filter(|(signal, _)| is_meant(signal));
+    let lines: Vec<_> = meant
+        .map(|(signal, value)| match value {
+            Some(value) => format!("{signal} = {value}"),
+            None => format!("{signal} is stale"),
+        })
+        .collect();
+    if lines.is_empty() {
+        let message = format!("there is no signal {name:?}; {}", suggest(name, signals));
+        return Err(Refusal::new(code::BAD_ARGUMENT, message));
+    }
+    Ok(lines)
+}
