@@ -1,0 +1,286 @@
+//! The living world: what it reads from the simulated devices on each tick, and what it does to them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow_control::CellHandle;
+use uniflow_drivers::Devices;
+use uniflow_value::{Fault, Type, Value};
+
+use crate::model::{Grip, Input, Member, Model};
+use crate::names::What;
+use crate::parts::Parts;
+use crate::values::Values;
+use crate::{Quantity, Violation};
+
+const MOST_VIOLATIONS: usize = 100;
+
+pub(crate) struct State {
+    pub model: Arc<Model>,
+    pub parts: Parts,
+    pub violations: Vec<Violation>,
+    /// The cell to abort on a violation.
+    pub cell: Option<CellHandle>,
+    /// The true values that simulators do not have: behind a stuck sensor, or of a real device.
+    pub hidden: HashMap<Quantity, Value>,
+    values: Values,
+    variables: Vec<Value>,
+    now: Duration,
+    /// For each input, what the world last made it, and a rate's unrounded sum.
+    inputs: Vec<(Option<Value>, f64)>,
+    /// For each carrier, whether it was closed, and the width that its gripper was last told.
+    grips: Vec<(bool, f64)>,
+    /// These three act on an edge, and remember the level.
+    reacted: Vec<bool>,
+    collided: Vec<bool>,
+    broken: Vec<bool>,
+}
+
+impl State {
+    pub(crate) fn new(model: Arc<Model>, devices: &mut Devices) -> State {
+        let mut state = State {
+            parts: Parts::new(&model),
+            violations: Vec::new(),
+            cell: None,
+            hidden: HashMap::new(),
+            values: Values::new(&model),
+            variables: model.variables.values().cloned().collect(),
+            now: devices.now(),
+            inputs: vec![(None, 0.0); model.inputs.len()],
+            grips: vec![(false, 0.0); model.carriers.len()],
+            reacted: vec![false; model.reactions.len()],
+            collided: vec![false; model.zones.len()],
+            broken: vec![false; model.invariants.len()],
+            model: model.clone(),
+        };
+        for (target, value) in &model.start {
+            state.apply(devices, target, value.clone());
+        }
+        // The world was at rest before it began: inputs have had time to follow, one after another.
+        for _ in 0..=model.inputs.len() {
+            let changed = state.look(&model, devices, true);
+            state.carry(&model, devices);
+            state.drive_inputs(&model, devices, Duration::MAX, 0.0);
+            if !changed {
+                break;
+            }
+        }
+        state
+    }
+
+    pub(crate) fn read(&self, devices: &Devices, quantity: &Quantity) -> Option<Value> {
+        let parts = &self.parts;
+        Some(match &quantity.0 {
+            What::Device(device, name) => {
+                let hidden = (!self.hidden.is_empty()).then(|| self.hidden.get(quantity));
+                return (hidden.flatten().cloned()).or_else(|| devices.get(*device, name));
+            }
+            What::Variable(index) => self.variables[*index].clone(),
+            What::Part(holder, property) => {
+                parts.property(parts.held_by(*holder).next(), *property)
+            }
+            What::Occupied(holder) => parts.held_by(*holder).next().is_some().into(),
+            What::Count(holder) => Value::Int(parts.held_by(*holder).count() as i64),
+            What::Made => Value::Int(parts.delivered(false) as i64),
+            What::Scrapped => Value::Int(parts.delivered(true) as i64),
+            What::Dropped => Value::Int(parts.totals.dropped as i64),
+        })
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        devices: &mut Devices,
+        quantity: &Quantity,
+        value: Value,
+    ) -> Result<(), String> {
+        let fit = |ty: Type| value.to(ty).ok_or_else(|| format!("{value} is not {ty}"));
+        match &quantity.0 {
+            What::Device(device, name) => match self.hidden.get_mut(quantity) {
+                Some(hidden) => *hidden = value,
+                None => devices.set(*device, name, value)?,
+            },
+            What::Variable(index) => self.variables[*index] = fit(self.variables[*index].ty())?,
+            What::Part(holder, Some(property)) => {
+                let value = fit(self.model.properties[*property].ty)?;
+                self.parts.set_property(*holder, *property, value);
+            }
+            _ => return Err("it can only be read".into()),
+        }
+        Ok(())
+    }
+
+    /// A write by one of the world's own rules.
+    fn apply(&mut self, devices: &mut Devices, target: &Quantity, value: Value) {
+        if let Err(cause) = self.write(devices, target, value.clone()) {
+            let name = match &target.0 {
+                What::Device(_, name) => name,
+                _ => "a value",
+            };
+            self.violate(
+                "simulation",
+                format!("`{name}` cannot be set to {value}: {cause}"),
+            );
+        }
+    }
+
+    fn violate(&mut self, code: &'static str, message: String) {
+        if let Some(cell) = &self.cell {
+            // A cell that has shut down has nothing left to abort.
+            let _ = cell.abort("simulation", Fault::new(code, message.clone()));
+        }
+        if self.violations.len() < MOST_VIOLATIONS {
+            let time = self.now;
+            self.violations.push(Violation {
+                time,
+                code,
+                message,
+            });
+        }
+    }
+
+    pub(crate) fn tick(&mut self, model: &Model, now: Duration, devices: &mut Devices) {
+        let elapsed = now.saturating_sub(std::mem::replace(&mut self.now, now));
+        if self.look(model, devices, false) || elapsed == now {
+            self.find_collisions(model);
+        }
+        self.carry(model, devices);
+        self.parts.supply_and_remove(now);
+        self.drive_inputs(model, devices, now, elapsed.as_secs_f64());
+        self.react(model, devices);
+        for (index, (name, never)) in model.invariants.iter().enumerate() {
+            if rises(&mut self.broken[index], self.values.has_held(*never, now)) {
+                let what = self.values.explain(model, never.formula);
+                self.violate("invariant", format!("`{name}` is broken: {what}"));
+            }
+        }
+        for (code, message) in std::mem::take(&mut self.parts.faults) {
+            self.violate(code, message);
+        }
+    }
+
+    /// Reads all that is watched. Returns whether anything has changed.
+    fn look(&mut self, model: &Model, devices: &Devices, is_first: bool) -> bool {
+        let mut changed = false;
+        for (slot, quantity) in model.watched.iter().enumerate() {
+            changed |= self.values.store(slot, self.read(devices, quantity));
+        }
+        if changed || is_first {
+            for fault in self.values.work_out(model, self.now, is_first) {
+                self.violate("simulation", fault.message);
+            }
+        }
+        changed
+    }
+
+    fn find_collisions(&mut self, model: &Model) {
+        for (index, (zone, members)) in model.zones.iter().enumerate() {
+            let is_inside = |member: &&Member| {
+                let mut ranges = member.ranges.iter();
+                ranges
+                    .all(|(axis, [low, high])| (*low..=*high).contains(&self.values.number(*axis)))
+            };
+            let mut inside = members.iter().filter(is_inside);
+            let pair = inside.next().zip(inside.next());
+            let is_new = rises(&mut self.collided[index], pair.is_some());
+            if let Some((one, other)) = pair.filter(|_| is_new) {
+                let (one, other) = (&one.name, &other.name);
+                self.violate(
+                    "collision",
+                    format!("`{one}` and `{other}` met in zone `{zone}`"),
+                );
+            }
+        }
+    }
+
+    fn carry(&mut self, model: &Model, devices: &mut Devices) {
+        for (index, carrier) in model.carriers.values().enumerate() {
+            let (values, axes) = (&self.values, &carrier.axes);
+            if axes.is_empty() || axes.iter().any(|axis| values.has_changed(*axis)) {
+                let is_near =
+                    |(axis, at): &(_, f64)| (values.number(*axis) - at).abs() <= carrier.tolerance;
+                let reach = (carrier.reaches.iter()).find(|reach| reach.pose.iter().all(is_near));
+                (self.parts).travel(index, reach.map(|reach| (reach.station, reach.pocket)));
+            }
+            let is_closed = match carrier.grip {
+                Grip::Fingers { holding, .. } => values.is_on(holding),
+                Grip::Jaws(on) | Grip::Suction(on) => values.result(on) == Some(&Value::Bool(true)),
+            };
+            let has_closed = rises(&mut self.grips[index].0, is_closed);
+            if !is_closed {
+                self.parts.let_go(index);
+            } else if has_closed || matches!(carrier.grip, Grip::Suction(_)) {
+                self.parts.grip(index);
+            }
+            if let Grip::Fingers { width, .. } = &carrier.grip {
+                let part = self.parts.within_grasp(index);
+                let between = self.parts.property(part, Some(0)).as_f64().unwrap_or(0.0);
+                if std::mem::replace(&mut self.grips[index].1, between) != between {
+                    self.apply(devices, width, between.into());
+                }
+            }
+        }
+    }
+
+    fn drive_inputs(&mut self, model: &Model, devices: &mut Devices, now: Duration, seconds: f64) {
+        for (index, (target, input)) in model.inputs.iter().enumerate() {
+            let (last, sum) = &mut self.inputs[index];
+            match input {
+                Input::Follows(delayed) => {
+                    let value = self.values.settled(*delayed, now);
+                    if let Some(value) = value.filter(|value| last.as_ref() != Some(value)).cloned()
+                    {
+                        *last = Some(value.clone());
+                        self.apply(devices, target, value);
+                    }
+                }
+                Input::Rate(rate, [low, high]) => {
+                    let rate = self.values.result(*rate).and_then(Value::as_f64);
+                    let (last, sum, rise) = (last.clone(), *sum, rate.unwrap_or(0.0) * seconds);
+                    let Some(present) = self.read(devices, target).filter(|_| rise != 0.0) else {
+                        continue;
+                    };
+                    // Something else may have set it since.
+                    let is_ours = last.as_ref() == Some(&present);
+                    let from = present.as_f64().filter(|_| !is_ours).unwrap_or(sum);
+                    let sum = (from + rise).clamp(*low, *high);
+                    let value = match present.ty() {
+                        Type::Int => Value::Int(sum.round() as i64),
+                        _ => Value::Float(sum),
+                    };
+                    self.apply(devices, target, value);
+                    self.inputs[index] = (self.read(devices, target), sum);
+                }
+            }
+        }
+    }
+
+    fn react(&mut self, model: &Model, devices: &mut Devices) {
+        for (index, reaction) in model.reactions.iter().enumerate() {
+            if !rises(
+                &mut self.reacted[index],
+                self.values.has_held(reaction.when, self.now),
+            ) {
+                continue;
+            }
+            if let Some(station) = reaction.empty {
+                self.parts.empty(station, model.stations[station].scrap);
+            }
+            self.parts.convey(&reaction.along);
+            reaction
+                .fill
+                .into_iter()
+                .for_each(|station| self.parts.fill(station));
+            for (target, formula) in &reaction.set {
+                if let Some(value) = self.values.result(*formula).cloned() {
+                    self.apply(devices, target, value);
+                }
+            }
+        }
+    }
+}
+
+/// Remembers a level, and returns whether it has just come on.
+fn rises(before: &mut bool, now: bool) -> bool {
+    !std::mem::replace(before, now) && now
+}
