@@ -1,0 +1,138 @@
+//! Writes a trace to disk after an alarm, on a thread of its own.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, SystemTime};
+use std::{env, fs, io};
+
+use super::{merge, trace};
+use crate::Monitor;
+
+/// How long after an alarm the trace goes on, to show the stop and the alarms that followed from it.
+const AFTERMATH: Duration = Duration::from_secs(1);
+/// How long a shutdown waits for a disk.
+const PATIENCE: Duration = Duration::from_secs(5);
+const SUFFIX: &str = ".trace.json";
+
+/// Saves a trace after each alarm. Dropping it saves one that is pending, and ends its thread.
+pub struct Saver {
+    /// Dropped to stop the thread.
+    running: Option<Sender<()>>,
+    bell: SyncSender<()>,
+    /// Disconnects when the thread ends.
+    ended: parking_lot::Mutex<Receiver<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Saver {
+    pub(crate) fn start(monitor: Monitor) -> io::Result<Self> {
+        let calls = monitor.recorder.calls.lock().take();
+        let calls = calls.ok_or(io::Error::other("this monitor has had a saver already"))?;
+        let bell = monitor.recorder.bell.clone();
+        let ((running, stop), (alive, ended)) = (mpsc::channel(), mpsc::channel());
+        let thread = thread::Builder::new().name("recorder".into());
+        let thread = thread.spawn(move || {
+            let _alive: Sender<()> = alive;
+            let mut stopping = false;
+            while !stopping && calls.recv().is_ok() {
+                stopping = stop.recv_timeout(Duration::ZERO) != Err(RecvTimeoutError::Timeout);
+                save_pending(&monitor, &stop);
+            }
+        })?;
+        Ok(Saver {
+            running: Some(running),
+            bell,
+            ended: ended.into(),
+            thread: Some(thread),
+        })
+    }
+}
+
+impl Drop for Saver {
+    fn drop(&mut self) {
+        self.running = None;
+        let _ = self.bell.try_send(());
+        if self.ended.lock().recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected) {
+            self.thread.take().map(JoinHandle::join);
+        }
+    }
+}
+
+fn save_pending(monitor: &Monitor, stop: &Receiver<()>) {
+    let recorder = &monitor.recorder;
+    if recorder.unsaved.is_empty() || monitor.settings.keep == 0 {
+        return;
+    }
+    // Read at once too, since a busy cell's aftermath would push the cause out.
+    let (raised, before) = (SystemTime::now(), recorder.read_all());
+    let _ = stop.recv_timeout(AFTERMATH);
+    let alarm = recorder.unsaved.pop().unwrap_or_default();
+    let text = trace(&monitor.plan, &merge([before, recorder.read_all()]));
+
+    let [saved, failed] = &monitor.metrics.traces;
+    let name = format!("{}-{}", humantime::format_rfc3339_millis(raised), alarm);
+    match write(monitor, &plain(&name.replace(':', "")), &text) {
+        Ok(path) => {
+            saved.inc();
+            tracing::info!("what led to the alarm is in {}", path.display());
+        }
+        Err(error) => {
+            failed.inc();
+            tracing::warn!("the trace of the alarm was not saved: {error}");
+        }
+    }
+}
+
+/// A user's text as one harmless part of a path.
+fn plain(text: &str) -> String {
+    let keep = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    let text = text.trim_start_matches('.').chars().take(60);
+    text.map(|c| if keep(c) { c } else { '_' }).collect()
+}
+
+fn folder(monitor: &Monitor) -> Option<PathBuf> {
+    monitor.settings.folder.clone().or_else(|| {
+        let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+        let state = state.filter(|path| path.is_absolute());
+        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
+        let cell = state.join("uniflow").join(plain(&monitor.plan.name));
+        Some(cell.join("traces"))
+    })
+}
+
+fn write(monitor: &Monitor, name: &str, text: &str) -> io::Result<PathBuf> {
+    let homeless = "there is no home folder; set `monitor.recorder.folder` in the cell file";
+    let folder = folder(monitor).ok_or(io::Error::other(homeless))?;
+    let path = folder.join(format!("{name}{SUFFIX}"));
+    // A trace appears whole or not at all, and old ones go only once it has.
+    let partial = folder.join(".partial");
+    let written = fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(&partial, text))
+        .and_then(|()| fs::rename(&partial, &path))
+        .and_then(|()| prune(&folder, &path, monitor.settings.keep));
+    if let Err(error) = written {
+        let _ = fs::remove_file(partial);
+        return Err(io::Error::other(format!("{}: {error}", folder.display())));
+    }
+    Ok(path)
+}
+
+/// Removes the oldest traces, but never `newest`: a controller's clock can be set back.
+fn prune(folder: &Path, newest: &Path, keep: usize) -> io::Result<()> {
+    let mut others = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_dated = name.starts_with(|c: char| c.is_ascii_digit()) && name.contains("Z-");
+        if is_dated && name.ends_with(SUFFIX) && entry.path() != newest {
+            others.push(entry.path());
+        }
+    }
+    others.sort();
+    others
+        .iter()
+        .rev()
+        .skip(keep - 1)
+        .try_for_each(fs::remove_file)
+}

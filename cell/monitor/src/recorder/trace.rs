@@ -1,0 +1,114 @@
+//! Recorded events in the Trace Event format, which Perfetto and `chrome://tracing` open.
+//!
+//! Each flow is a process, with a thread for each row of its runs. Runs and their steps are
+//! slices, signals are counters, and everything else is an instant of the cell's own process.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use uniflow_control::{Event, EventKind, Plan};
+
+use super::spans::{self, Rows, Run};
+use super::{Entry, number};
+
+const CELL: usize = 1;
+const SIGNALS: usize = 2;
+
+pub(crate) fn trace(plan: &Plan, entries: &[Arc<Entry>]) -> String {
+    let now = entries
+        .last()
+        .map_or(Duration::ZERO, |last| last.event.time);
+    let runs = spans::runs(entries);
+    let mut processes = BTreeMap::from([(CELL, &*plan.name), (SIGNALS, "signals")]);
+    let (mut events, mut rows, mut threads) = (Vec::new(), Rows::default(), BTreeSet::new());
+    for run in runs.values() {
+        let pid = plan.flow(&run.info.flow).map_or(CELL, |flow| flow + 3);
+        processes.entry(pid).or_insert(&run.info.flow);
+        let row = rows.place(run);
+        // A viewer takes a thread's id to be unique among all processes.
+        let tid = pid + (row + 1) * (plan.flows.len() + 3);
+        if threads.insert(tid) {
+            let name = json!({ "name": run.info.flow });
+            events.push(
+                json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": name }),
+            );
+        }
+        events.extend(slices(run, now).map(|mut slice| {
+            (slice["pid"], slice["tid"]) = (pid.into(), tid.into());
+            slice
+        }));
+    }
+    events.extend(entries.iter().filter_map(|entry| point(plan, &entry.event)));
+    for (pid, name) in processes {
+        let name = json!({ "name": name });
+        events.push(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": name }));
+    }
+    json!({ "displayTimeUnit": "ms", "traceEvents": events }).to_string()
+}
+
+/// Whole microseconds, so that no rounding makes a step stick out of its run.
+fn micros(time: Duration) -> u64 {
+    time.as_micros() as u64
+}
+
+/// A run, then its steps.
+fn slices<'a>(run: &'a Run, now: Duration) -> impl Iterator<Item = Value> + 'a {
+    let slice = move |kind: &str, name: &str, start, end: Option<Duration>, args: Value| {
+        let ts = micros(start);
+        let dur = micros(end.unwrap_or(now)).saturating_sub(ts);
+        json!({ "ph": "X", "cat": kind, "name": name, "ts": ts, "dur": dur, "args": args })
+    };
+    let args = run.end.map_or(json!(run.info), |(_, record)| json!(record));
+    let end = run.end.map(|(end, _)| end.time);
+    let whole = slice("run", &run.info.task, run.start.time, end, args);
+    let steps = run.spans.iter().map(move |span| {
+        let args = json!({ "timed_out": span.timed_out, "unfinished": span.end.is_none() });
+        let end = span.end.map(|end| end.time);
+        slice("step", span.step, span.start.time, end, args)
+    });
+    [whole].into_iter().chain(steps)
+}
+
+/// An event that takes no time.
+fn point(plan: &Plan, event: &Event) -> Option<Value> {
+    let ts = micros(event.time);
+    let (pid, name) = match &event.kind {
+        EventKind::RunStarted { .. } | EventKind::Step { .. } | EventKind::RunEnded { .. } => {
+            return None;
+        }
+        EventKind::Signal { signal, value } => {
+            let name = &plan.signals[*signal].name;
+            match value.as_ref().map(|value| (number(value), value)) {
+                Some((Some(value), _)) if value.is_finite() => {
+                    let args = json!({ "value": value });
+                    return Some(
+                        json!({ "ph": "C", "name": name, "ts": ts, "pid": SIGNALS, "args": args }),
+                    );
+                }
+                Some((_, value)) => (SIGNALS, format!("{name} = {value}")),
+                None => (SIGNALS, format!("{name} is stale")),
+            }
+        }
+        EventKind::AlarmRaised { alarm } => {
+            (CELL, format!("raised: {} {}", alarm.source, alarm.code))
+        }
+        EventKind::AlarmChanged { alarm } => {
+            (CELL, format!("changed: {} {}", alarm.source, alarm.code))
+        }
+        EventKind::AlarmCleared { alarm } => {
+            (CELL, format!("cleared: {} {}", alarm.source, alarm.code))
+        }
+        EventKind::State { state, .. } => (CELL, format!("state: {state}")),
+        EventKind::Device { name, health, .. } => (CELL, format!("{name}: {}", health.name())),
+        EventKind::Refused { refusal, .. } => (CELL, format!("refused: {}", refusal.code)),
+        EventKind::Cycle { .. } => (CELL, "cycle".into()),
+        EventKind::Part { .. } => (CELL, "part".into()),
+        EventKind::Posted { name, .. } => (CELL, format!("posted: {name}")),
+        EventKind::Note { message, .. } => (CELL, message.clone()),
+    };
+    Some(json!({
+        "ph": "i", "s": "t", "name": name, "ts": ts, "pid": pid, "tid": pid, "args": event.kind,
+    }))
+}
