@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use uniflow::{ClockKind, Config, Observer, Pump};
-use uniflow_drivers::{LinkObserver, Links, Port, Served};
+use uniflow_drivers::{DeviceSpec, LinkObserver, Links, Port, Served};
 use uniflow_value::Fault;
 
 use crate::runtime::Machine;
@@ -60,16 +60,16 @@ impl Cell {
     pub fn start(plan: Arc<Plan>, mut options: Options) -> io::Result<Cell> {
         let simulators = options.simulators.take();
         let wiring = simulators.as_ref().map_or(&plan.wiring, Served::wiring);
-        let simulated = simulators
-            .as_ref()
-            .map(Served::endpoints)
-            .unwrap_or_default();
-        let mut real = wiring.devices.iter().filter(|device| {
-            !simulated
-                .iter()
-                .any(|(bus, _)| *bus == wiring.buses[device.bus].name)
-        });
-        if let Some(device) = real.next().filter(|_| options.external_clock) {
+        // A simulated device is never where the file says that the real one is.
+        let is_real = |(device, written): &(&DeviceSpec, &DeviceSpec)| {
+            wiring.buses[device.bus].config == plan.wiring.buses[written.bus].config
+        };
+        let mut real = wiring
+            .devices
+            .iter()
+            .zip(&plan.wiring.devices)
+            .filter(is_real);
+        if let Some((device, _)) = real.next().filter(|_| options.external_clock) {
             let message = format!(
                 "simulated time cannot be used while a device is real, and `{}` is",
                 device.name

@@ -90,7 +90,7 @@ pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     let nearest = known
         .iter()
         .map(|name| (strsim::osa_distance(&given, &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= given.chars().count() / 3)
+        .filter(|(distance, name)| { let length = given.chars().count(); *distance <= length / 3 || (length > 3 && name.starts_with(&given)) })
         .min_by_key(|(distance, _)| *distance);
     match nearest {
         Some((_, name)) => format!("did you mean `{name}`?"),

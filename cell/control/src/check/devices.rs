@@ -48,7 +48,13 @@ impl Checker {
             match self.device(registry, name, node, folder).filter(|_| sound) {
                 Some((flow, Settings::Rust(settings))) => rust_flows.push((flow, settings)),
                 Some((flow, Settings::OnBus(device))) => {
-                    let Some(on) = self.decode::<OnBus>(node) else {
+                    let keys = node
+                        .as_map()
+                        .unwrap_or_default()
+                        .iter()
+                        .map(|entry| &*entry.key);
+                    let others: Vec<_> = keys.filter(|key| !OnBus::KEYS.contains(key)).collect();
+                    let Some(on) = self.decode::<OnBus>(&node.without(&others)) else {
                         continue;
                     };
                     let Some(&bus) = buses.get(on.bus.as_str()) else {

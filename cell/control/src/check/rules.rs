@@ -208,6 +208,21 @@ impl Checker {
                 );
             }
             let task = self.unattended(name);
+            if **state == State::Execute {
+                if self
+                    .plan
+                    .cycle
+                    .zip(task)
+                    .is_some_and(|(cycle, task)| cycle != task)
+                {
+                    self.problem(
+                        name.span,
+                        "`cycle` names another task, and that is what `execute` repeats",
+                        "remove one of them",
+                    );
+                }
+                self.plan.cycle = task;
+            }
             self.plan
                 .state_tasks
                 .extend(task.map(|task| (**state, task)));

@@ -249,23 +249,16 @@ impl Memory {
                 // A stop also ends the tasks that were started directly.
                 let applies = state.after(command).is_some()
                     || (command == PackMl::Stop && state == State::Stopped && !stood);
+                let by_rule = &core.supervisor.suspended_by_rule;
                 if stands && applies {
                     core.try_commands(pump, name, &[command.into()]);
-                } else if !stands && command == PackMl::Suspend {
-                    // Suspending is for causes outside the machine, and ends with them.
-                    self.armed &= matches!(state, State::Suspending | State::Suspended);
-                    if self.armed
-                        && state == State::Suspended
-                        && core.check_rules_for(PackMl::Unsuspend).is_ok()
-                    {
+                    by_rule.set(command == PackMl::Suspend);
+                } else if state == State::Suspended && by_rule.get() && command == PackMl::Suspend {
+                    // Suspending is for causes outside the machine, and ends with the last of them.
+                    if core.check_rules_for(PackMl::Unsuspend).is_ok() {
                         core.try_commands(pump, name, &[PackMl::Unsuspend.into()]);
                     }
                 }
-                self.armed |= stands
-                    && matches!(
-                        core.supervisor.state(),
-                        State::Suspending | State::Suspended
-                    );
             }
             RuleKind::Register { value, decode } => {
                 let number = core.eval(value).ok().and_then(|number| number.as_i64());

@@ -24,6 +24,8 @@ pub(crate) struct Supervisor {
     cycle: RefCell<Option<Run>>,
     /// The runs that Holding or Suspending has held.
     held: RefCell<Vec<RunId>>,
+    /// Whether a rule gave the last `suspend`, and so may undo it.
+    pub(super) suspended_by_rule: Cell<bool>,
 }
 
 #[derive(Clone)]
@@ -46,6 +48,7 @@ impl Supervisor {
             phase: RefCell::new(Phase::Settling { run_task: false }),
             cycle: RefCell::default(),
             held: RefCell::default(),
+            suspended_by_rule: Cell::new(false),
         }
     }
 
@@ -127,6 +130,7 @@ impl Core {
         }
         match state {
             State::Holding | State::Suspending => {
+                supervisor.suspended_by_rule.set(false);
                 let is_free = |run: &RunId| {
                     pump.info(*run)
                         .is_some_and(|run| !run.held && run.ending.is_none())

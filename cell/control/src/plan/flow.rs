@@ -101,7 +101,7 @@ pub struct SignalPlan {
     /// The index of its device in [`Plan::flows`](super::Plan::flows).
     pub flow: Option<usize>,
     /// The first value of a cell variable.
-    pub(crate) initial: Option<Value>,
+    pub initial: Option<Value>,
     pub(crate) interlocks: Vec<usize>,
     /// The rule that drives this output, which nothing else may then write.
     pub(crate) rule: Option<Arc<str>>,

@@ -51,7 +51,8 @@ pub struct Plan {
     pub(crate) state_tasks: HashMap<State, TaskId>,
     /// The kind, name and description of each zone, interlock, guard and rule.
     pub(crate) guarding: Vec<(&'static str, String, String)>,
-    pub(crate) watchdog: Duration,
+    /// How long the pump may stall before every device is stopped.
+    pub watchdog: Duration,
     pub(crate) flow_names: HashMap<Arc<str>, usize>,
     pub(crate) signal_names: HashMap<Arc<str>, usize>,
     pub(crate) sections: Vec<Box<dyn Any + Send + Sync>>,

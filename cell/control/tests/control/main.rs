@@ -1,0 +1,12 @@
+//! Cells written as users write them, run against simulated devices.
+
+mod checker;
+mod guards;
+mod manual;
+mod rules;
+mod sequences;
+mod shop;
+mod starts;
+mod supervisor;
+mod wire;
+mod zones;

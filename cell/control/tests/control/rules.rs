@@ -1,0 +1,153 @@
+//! Lights, buttons, the user's alarms and a line PLC's registers.
+
+use uniflow_control::*;
+use uniflow_drivers::LinkFault;
+
+use crate::shop::*;
+
+#[test]
+fn a_light_follows_and_blinks_in_every_state() {
+    let mut shop = Shop::unhomed(
+        "rules: { red: { output: io.lamp, follows: cell.aborted, blinks: io.part, period: 400ms } }",
+    );
+    shop.go("abort", State::Aborted);
+    shop.advance(ms(500));
+    assert!(shop.is_on("lamp"));
+    shop.go("abort", State::Aborted);
+    shop.advance(ms(500));
+    assert!(shop.is_on("lamp"), "it comes back after the safe state");
+    shop.input("part", true);
+    let samples: Vec<bool> = (0..40)
+        .map(|_| (shop.advance(ms(50)), shop.is_on("lamp")).1)
+        .collect();
+    assert_eq!(
+        samples
+            .windows(2)
+            .filter(|pair| pair[0] != pair[1])
+            .count()
+            .div_ceil(2),
+        5
+    );
+    shop.input("part", false);
+    shop.go("clear", State::Stopped);
+    shop.advance(ms(100));
+    shop.refused("io.set", "lamp: true", "busy", "driven by the rule `red`");
+    assert!(!shop.is_on("lamp"));
+    shop.input("part", true);
+    assert_eq!(shop.shutdown().get("io", "lamp"), Some(false.into()));
+}
+
+#[test]
+fn a_rule_obeys_interlocks() {
+    let mut shop = Shop::unhomed(
+        "rules: { r: { output: io.valve, follows: io.part } }\ninterlocks: { i: { require: '!io.door', for: io.valve } }",
+    );
+    shop.input("part", true);
+    assert!(shop.is_on("valve"));
+    shop.input("door", true);
+    assert!(!shop.is_on("valve"));
+}
+
+#[test]
+fn a_button_that_is_already_pressed_at_start_up_or_reconnect_is_not_an_edge() {
+    let file = "rules: { go: { when: io.button, command: [reset, start] } }";
+    let mut shop = Shop::found(file, |rig| rig.set("io", "button", true.into()).unwrap());
+    shop.advance(ms(1000));
+    assert_eq!(shop.state(), State::Stopped);
+    shop.input("button", false);
+    shop.rig()
+        .inject("plc", LinkFault::Unplugged, u32::MAX)
+        .unwrap();
+    shop.advance(ms(5000));
+    shop.input("button", true);
+    shop.rig().clear_faults("plc").unwrap();
+    shop.advance(ms(10_000));
+    assert_eq!(
+        (shop.signal("io.button"), shop.state()),
+        (Some(true.into()), State::Stopped)
+    );
+
+    for state in [State::Idle, State::Execute] {
+        shop.input("button", false);
+        shop.input("button", true);
+        shop.advance(ms(1000));
+        assert_eq!(shop.state(), state);
+    }
+}
+
+#[test]
+fn an_alarm_latches_and_holds_the_cell_and_a_warning_goes_with_its_cause() {
+    let mut shop = Shop::unhomed(
+        "rules:
+  leak: { when: io.air > 8, settle: 200ms, alarm: 'Air is at ${io.air} bar', command: hold }
+  refill: { when: io.part, warning: Refill the feeder }",
+    );
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+    shop.input("air", 9.0);
+    shop.input("air", 1.0);
+    assert_eq!(shop.alarms(), [""; 0]);
+    shop.input("air", 9.0);
+    shop.input("part", true);
+    shop.reach(State::Held);
+    assert_eq!(shop.alarms(), ["refill:refill", "leak:leak"]);
+    expect_refusal(shop.tell("unhold"), "wrong_state", "Air is at 9 bar");
+    shop.input("air", 1.0);
+    shop.input("part", false);
+    assert_eq!(
+        (shop.alarms(), shop.state()),
+        (vec!["leak:leak".into()], State::Held)
+    );
+    assert_eq!(
+        [shop.signal("cell.alarm"), shop.signal("cell.warning")],
+        [Some(true.into()), Some(false.into())]
+    );
+    shop.go("unhold", State::Execute);
+}
+
+#[test]
+fn a_starved_cell_suspends_and_goes_on_by_itself_unless_it_was_held() {
+    let mut shop = Shop::unhomed(
+        "rules: { starved: { when: '!io.part', warning: No parts, command: suspend } }",
+    );
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Suspended);
+    shop.input("part", true);
+    assert_eq!(shop.state(), State::Execute);
+    shop.go("suspend", State::Suspended);
+    shop.advance(ms(1000));
+    assert_eq!(
+        shop.state(),
+        State::Suspended,
+        "the rule did not suspend it"
+    );
+    shop.input("part", false);
+    shop.input("part", true);
+    assert_eq!(shop.state(), State::Suspended, "nor did it then");
+    shop.go("unsuspend", State::Execute);
+    shop.input("part", false);
+    shop.go("hold", State::Held);
+    shop.input("part", true);
+    assert_eq!(shop.state(), State::Held);
+}
+
+#[test]
+fn a_line_plc_sees_the_state_and_commands_by_changing_a_register() {
+    let file = "supervisor: { plc: { state: io.level, command: io.order } }";
+    let mut shop = Shop::found(file, |rig| rig.set("io", "order", 1.into()).unwrap());
+    shop.advance(ms(500));
+    assert_eq!(
+        shop.rig().get("io", "level"),
+        Some(2.into()),
+        "a leftover command is none"
+    );
+    for (command, state) in [(0, 2), (1, 4), (2, 6), (99, 6), (8, 9), (9, 2)] {
+        shop.input("order", command);
+        shop.advance(ms(1000));
+        assert_eq!(
+            shop.rig().get("io", "level"),
+            Some(state.into()),
+            "after {command}"
+        );
+    }
+}
