@@ -9,12 +9,19 @@ pub(crate) const NEVER: Nanos = Nanos::MAX;
 
 #[inline]
 pub(crate) fn nanos(duration: Duration) -> Nanos {
-    Nanos::try_from(duration.as_nanos()).unwrap_or(NEVER)
+    let whole = duration.as_secs().saturating_mul(1_000_000_000);
+    whole.saturating_add(duration.subsec_nanos().into())
 }
 
 #[inline]
 pub(crate) fn duration(nanos: Nanos) -> Duration {
     Duration::from_nanos(nanos)
+}
+
+/// Out of line, or the compiler works it out for every step of an unscaled clock too.
+#[inline(never)]
+fn scaled(span: Nanos, rate: f64) -> Nanos {
+    (span as f64 * rate) as Nanos
 }
 
 /// What drives a pump's logical time.
@@ -130,7 +137,7 @@ impl Clock {
         let span = if rate == 1.0 {
             span
         } else {
-            (span as f64 * rate) as Nanos
+            scaled(span, rate)
         };
         self.logical
             .set(logical_then.saturating_add(span).min(NEVER - 1));
@@ -143,6 +150,7 @@ impl Clock {
         self.real.set(time);
     }
 
+    #[inline]
     fn rate(&self) -> f64 {
         if self.frozen.get() {
             0.0
@@ -173,6 +181,7 @@ impl Clock {
         }
     }
 
+    #[inline]
     pub fn reached(&self, deadline: Deadline) -> bool {
         deadline.logical <= self.now() || deadline.real <= self.real()
     }

@@ -58,23 +58,13 @@ impl From<&'static str> for StepName {
     }
 }
 
-/// A name that is only looked up when somebody asks, which keeps unobserved transitions cheap.
+/// A name as user code gives it, with no pump at hand to intern it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Label {
     /// The `type_name` of a function or type.
     Path(&'static str),
     Text(&'static str),
     Name(Name),
-}
-
-impl Label {
-    /// Identifies the label without reading its text. No static string lies at address zero.
-    fn key(self) -> (usize, usize) {
-        match self {
-            Self::Path(text) | Self::Text(text) => (text.as_ptr().addr(), text.len()),
-            Self::Name(name) => (0, name.index()),
-        }
-    }
 }
 
 /// The last plain segment of a path: `arrive` for `axis::MoveTo<f64>::arrive::{{closure}}`.
@@ -166,7 +156,7 @@ impl fmt::Debug for Place {
 pub(crate) struct Names {
     texts: Vec<Arc<str>>,
     by_text: HashMap<Arc<str>, Name>,
-    by_label: FxHashMap<(usize, usize), Name>,
+    by_address: FxHashMap<(usize, usize), Name>,
     tasks: Vec<TaskData>,
     task_ids: FxHashMap<(FlowId, Name), TaskId>,
     places: Vec<Place>,
@@ -191,14 +181,24 @@ impl Names {
             .unwrap_or_else(|| "(a name from another pump)".into())
     }
 
+    #[inline]
     pub fn resolve(&mut self, label: Label) -> Name {
-        let name = match (label, self.by_label.get(&label.key())) {
-            (Label::Name(name), _) | (_, Some(&name)) => return name,
-            (Label::Path(path), None) => self.intern(&last_segment(path)),
-            (Label::Text(text), None) => self.intern(text),
-        };
-        self.by_label.insert(label.key(), name);
-        name
+        match label {
+            Label::Name(name) => name,
+            Label::Path(text) => self.intern_static(text, last_segment),
+            Label::Text(text) => self.intern_static(text, str::to_owned),
+        }
+    }
+
+    /// Goes by the string's address, so that a transition hashes no text.
+    #[inline]
+    fn intern_static(&mut self, text: &'static str, shorten: fn(&str) -> String) -> Name {
+        let address = (text.as_ptr().addr(), text.len());
+        self.by_address.get(&address).copied().unwrap_or_else(|| {
+            let name = self.intern(&shorten(text));
+            self.by_address.insert(address, name);
+            name
+        })
     }
 
     pub fn task(&mut self, flow_id: FlowId, flow: &Arc<str>, label: Label) -> TaskId {
@@ -217,8 +217,7 @@ impl Names {
         id
     }
 
-    pub fn step(&mut self, task: TaskId, label: Label) -> StepId {
-        let name = self.resolve(label);
+    pub fn step(&mut self, task: TaskId, name: Name) -> StepId {
         if let Some(&id) = self.step_ids.get(&(task, name)) {
             return id;
         }

@@ -7,10 +7,9 @@ use crate::clock::{Deadline, NEVER, Nanos};
 use crate::flow::FlowCore;
 use crate::job::Slot;
 use crate::latch::Watch;
-use crate::names::Label;
 use crate::task::{Body, Entrant};
 use crate::track::Source;
-use crate::{FlowId, Outcome, Run, RunId, StartKind, StepId, TaskId};
+use crate::{FlowId, Name, Outcome, Run, RunId, StartKind, StepId, TaskId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
@@ -39,21 +38,17 @@ pub(crate) enum Phase {
 /// Runs that have work to do.
 #[derive(Default)]
 pub(crate) struct Agenda {
-    pub ready: RefCell<Vec<Ready>>,
+    pub ready: RefCell<Vec<Rc<Record>>>,
     /// Settling runs whose inputs changed; they are sampled before anything can change back.
     pub unsettled: RefCell<Vec<Rc<Record>>>,
 }
 
-pub(crate) struct Ready {
-    pub order: (FlowId, RunId),
-    pub run: Rc<Record>,
-}
-
 /// A step that was left, as the trajectory keeps it.
+/// Small, because with thousands of busy flows these are what falls out of the cache.
 pub(crate) struct Footprint {
-    pub label: Label,
+    pub name: Name,
+    pub ticks: u32,
     pub elapsed: Nanos,
-    pub ticks: u64,
 }
 
 /// What a waiting run will be woken by, apart from its alarm.
@@ -67,12 +62,15 @@ pub(crate) struct Wait {
 #[repr(C)] // Keeps what every transition touches together, at the front.
 pub(crate) struct Record {
     pub id: RunId,
+    pub flow_id: FlowId,
     pub flow: Rc<FlowCore>,
     pub agenda: Rc<Agenda>,
     pub body: RefCell<Option<Box<dyn Body>>>,
-    pub label: Cell<Label>,
+    pub step_name: Cell<Name>,
+    /// The step that the last `Verdict::Next` leads to.
+    pub next_name: Cell<Name>,
     pub task: Cell<TaskId>,
-    /// `task` and `label`, once looked up.
+    /// `task` and `step_name`, once looked up.
     pub step: Cell<Option<StepId>>,
     pub phase: Cell<Phase>,
     pub queued: Cell<bool>,
@@ -121,7 +119,7 @@ pub(crate) struct Record {
     pub job_time: Cell<Nanos>,
     pub outcome: RefCell<Option<Outcome>>,
     pub successor: RefCell<Option<Box<Entrant>>>,
-    pub cleanup_label: Cell<Label>,
+    pub cleanup_name: Cell<Name>,
     pub cleanup_timeout: Cell<Nanos>,
     pub cleanup_deadline: Cell<Deadline>,
 }
@@ -139,6 +137,7 @@ impl Record {
     ) -> Self {
         Self {
             id: handle.id(),
+            flow_id: flow.id,
             is_lane: kind == StartKind::Lane,
             for_cleanup: parent.is_some_and(|parent| parent.in_cleanup()),
             parent: parent.cloned(),
@@ -147,8 +146,9 @@ impl Record {
             handle,
             began: now,
             task: Cell::new(task),
-            label: Cell::new(Label::Text("")),
-            cleanup_label: Cell::new(Label::Text("")),
+            step_name: Cell::new(Name::new(0)),
+            next_name: Cell::new(Name::new(0)),
+            cleanup_name: Cell::new(Name::new(0)),
             phase: Cell::new(Phase::Running),
             alarm: Cell::new(Deadline::NEVER),
             cleanup_deadline: Cell::new(Deadline::NEVER),
@@ -191,11 +191,7 @@ impl Record {
     #[inline]
     pub fn wake(self: &Rc<Self>) {
         if !self.queued.replace(true) {
-            let ready = Ready {
-                order: (self.flow.id, self.id),
-                run: self.clone(),
-            };
-            self.agenda.ready.borrow_mut().push(ready);
+            self.agenda.ready.borrow_mut().push(self.clone());
         }
     }
 
@@ -209,8 +205,8 @@ impl Record {
     }
 
     #[inline]
-    pub fn enter_step(&self, label: Label, now: Nanos) {
-        self.label.set(label);
+    pub fn enter_step(&self, name: Name, now: Nanos) {
+        self.step_name.set(name);
         self.step.set(None);
         self.step_began.set(now);
         self.stopped_at.set(self.held.get().then_some(now));

@@ -1,5 +1,6 @@
 //! Flows and pumps as seen from other threads.
 
+use crate::flow::FlowCore;
 use crate::latch::{Latch, WaitError, lock};
 use crate::task::Entrant;
 use crate::{
@@ -89,10 +90,13 @@ impl Control {
     }
 
     #[inline]
-    pub(crate) fn publish(&self, flow: &crate::flow::FlowCore) {
-        let Some(published) = flow.published.get() else {
-            return;
-        };
+    pub(crate) fn publish(&self, flow: &FlowCore) {
+        if let Some(published) = flow.published.get() {
+            self.publish_to(published, flow);
+        }
+    }
+
+    fn publish_to(&self, published: &Published, flow: &FlowCore) {
         let status = flow.runs.borrow().values().next().map(|run| Status {
             run: run.id,
             place: self.place(run),

@@ -1,7 +1,7 @@
 //! The handle to one run of a task.
 
 use crate::latch::{Latch, WaitError, Watch};
-use crate::{Handle, Outcome, WaitsFor};
+use crate::{Control, Handle, Outcome, WaitsFor};
 use std::fmt;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -65,12 +65,21 @@ impl Run {
     }
 
     /// Cancels the run at the start of the next round, from any thread. This is never refused for
-    /// lack of room. [`Control::cancel`](crate::Control::cancel) acts at once.
+    /// lack of room. [`Control::cancel`] acts at once.
     pub fn cancel(&self, reason: &str) {
         if !self.0.ended.is_open() && !self.0.cancel_sent.swap(true, Ordering::Relaxed) {
             self.0
                 .pump
                 .deliver(|mail| mail.cancels.push((self.id(), reason.to_owned())));
+        }
+    }
+
+    /// Cancels the run at once if it is `pump`'s own, so that it takes no further step this round.
+    pub(crate) fn cancel_from(&self, pump: &Control, reason: &str) {
+        if pump.handle.is(&self.0.pump) {
+            pump.cancel(self.id(), reason);
+        } else {
+            self.cancel(reason);
         }
     }
 

@@ -245,10 +245,11 @@ pub fn join_any<T: Task>(runs: impl IntoIterator<Item = Run>, then: impl StepFn<
         return fail(code::INVALID, "there is no run to wait for");
     }
     let mut first = None;
-    let decided = move |_: &mut T, _: &mut Cx<T::Flow>| {
+    let decided = move |_: &mut T, cx: &mut Cx<T::Flow>| {
         first = first.or_else(|| runs.iter().position(|run| run.outcome().is_some()));
         let Some(first) = first else { return Ok(false) };
-        runs.iter().for_each(|run| run.cancel(reason::OUTRUN));
+        runs.iter()
+            .for_each(|run| run.cancel_from(cx, reason::OUTRUN));
         Ok(runs.iter().all(|run| run.outcome().is_some()) && is_done(&runs[first])?)
     };
     Step::until(false, decided, Target::new(then))

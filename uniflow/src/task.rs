@@ -97,20 +97,28 @@ fn enter<T: Task>(task: &mut T, cx: &mut Cx<T::Flow>) -> Step<T> {
     task.entry(cx)
 }
 
-/// A step's answer with its timeout and condition worked out, and its types gone.
+/// A step's answer with its timeout and condition worked out, and its types gone. The next step's
+/// name and the timeout are left in the record, since copying them along is a transition's main cost.
 pub(crate) enum Verdict {
-    Next(Label),
-    Wait { polled: bool, timeout: Nanos },
+    Next,
+    Wait,
+    Stay,
+    /// The step has answered with a condition, which is to be run right away.
+    Condition,
     Done,
     NoCleanup,
     Fail(Box<Failure>),
     Switch(Box<Entrant>),
 }
 
+fn wait(run: &Record, polled: bool, timeout: Nanos) -> Verdict {
+    run.timeout.set(timeout);
+    if polled { Verdict::Stay } else { Verdict::Wait }
+}
+
 pub(crate) trait Body {
-    /// Runs the current step, or its condition, once. `None` if the step has just answered with a
-    /// condition, which is to be run right away.
-    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Option<Verdict>;
+    /// Runs the current step, or its condition, once.
+    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Verdict;
     /// Whether the condition that the step waits for holds.
     fn sample(&mut self, pump: &Control, run: &Rc<Record>) -> bool;
     fn hold_changed(&mut self, pump: &Control, run: &Rc<Record>, held: bool);
@@ -133,16 +141,23 @@ struct Waiting<T: Task> {
 }
 
 impl<T: Task> Active<T> {
-    #[inline]
-    fn go(&mut self, target: Target<T>) -> Verdict {
+    #[inline(always)]
+    fn go(&mut self, pump: &Control, run: &Record, target: Target<T>) -> Verdict {
         self.step = target.body;
-        Verdict::Next(target.label)
+        run.next_name.set(pump.resolve(target.label));
+        Verdict::Next
     }
 
-    fn time_out(&mut self, run: &Record, limit: Nanos, target: Option<Target<T>>) -> Verdict {
+    fn time_out(
+        &mut self,
+        pump: &Control,
+        run: &Record,
+        limit: Nanos,
+        target: Option<Target<T>>,
+    ) -> Verdict {
         run.timed_out.set(true);
         if let Some(target) = target {
-            return self.go(target);
+            return self.go(pump, run, target);
         }
         let mut message = format!("timed out after {:?}", duration(limit));
         if let Some(description) = &*run.description.borrow() {
@@ -165,7 +180,7 @@ impl<T: Task> Active<T> {
                 let since = run.true_since.get().unwrap_or(now);
                 let settled = since.saturating_add(until.settle);
                 if settled <= now {
-                    return self.go(waiting.until.then);
+                    return self.go(pump, run, waiting.until.then);
                 }
                 run.true_since.set(Some(since));
                 pump.ask_wake(Deadline::logical(settled));
@@ -173,45 +188,43 @@ impl<T: Task> Active<T> {
         }
         let (polled, timeout) = (until.polled, *timeout);
         if run.elapsed(now) >= timeout {
-            return self.time_out(run, timeout, waiting.on_timeout);
+            return self.time_out(pump, run, timeout, waiting.on_timeout);
         }
         self.until = Some(waiting);
-        Verdict::Wait { polled, timeout }
+        wait(run, polled, timeout)
     }
 }
 
 impl<T: Task> Body for Active<T> {
-    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Option<Verdict> {
-        if let Some(waiting) = self.until.take() {
-            return Some(self.check(waiting, pump, run));
+    fn step(&mut self, pump: &Control, run: &Rc<Record>) -> Verdict {
+        if self.until.is_some()
+            && let Some(waiting) = self.until.take()
+        {
+            return self.check(waiting, pump, run);
         }
-        let Step {
-            intent,
-            timeout,
-            on_timeout,
-        } = (self.step)(
+        let answer = (self.step)(
             &mut self.task,
             &mut Cx::new(&self.flow, &mut self.flow.borrow_mut(), pump, run),
         );
-        Some(match intent {
-            Intent::Next(target) => self.go(target),
-            Intent::Wait { .. } if run.elapsed(pump.clock.now()) >= timeout => {
-                self.time_out(run, timeout, on_timeout)
+        match answer.intent {
+            Intent::Next(target) => self.go(pump, run, target),
+            Intent::Wait { .. } if run.elapsed(pump.clock.now()) >= answer.timeout => {
+                self.time_out(pump, run, answer.timeout, answer.on_timeout)
             }
-            Intent::Wait { polled } => Verdict::Wait { polled, timeout },
+            Intent::Wait { polled } => wait(run, polled, answer.timeout),
             Intent::Until(until) => {
                 self.until = Some(Waiting {
                     until,
-                    timeout,
-                    on_timeout,
+                    timeout: answer.timeout,
+                    on_timeout: answer.on_timeout,
                 });
-                return None;
+                Verdict::Condition
             }
             Intent::Done => Verdict::Done,
             Intent::NoCleanup => Verdict::NoCleanup,
             Intent::Fail(failure) => Verdict::Fail(failure),
             Intent::Switch(successor) => Verdict::Switch(Box::new(successor(&self.flow))),
-        })
+        }
     }
 
     fn sample(&mut self, pump: &Control, run: &Rc<Record>) -> bool {

@@ -67,7 +67,7 @@ impl Control {
             let step = self
                 .names
                 .borrow_mut()
-                .step(run.task.get(), run.label.get());
+                .step(run.task.get(), run.step_name.get());
             run.step.set(Some(step));
             step
         })

@@ -127,7 +127,7 @@ impl Control {
     /// Takes an ending run as far as it can go in this turn.
     pub(super) fn wind_down(&self, run: &Rc<Record>) {
         if run.phase.get() == Phase::Running {
-            self.leave_step(run, None);
+            self.leave_step(run, false);
             run.held.set(false);
             run.paused.set(false);
             run.phase.set(Phase::Draining);
@@ -144,11 +144,11 @@ impl Control {
 
     fn begin_cleanup(&self, run: &Rc<Record>) {
         let outcome = outcome_of(run);
-        let last_step = (run.label.get(), run.step.get());
+        let last_step = (run.step_name.get(), run.step.get());
         run.phase.set(Phase::Cleanup);
         run.cleanup_deadline
             .set(self.clock.after(run.cleanup_timeout.get()));
-        run.enter_step(run.cleanup_label.get(), self.clock.now());
+        run.enter_step(run.cleanup_name.get(), self.clock.now());
         self.call(run, "destructor", |body| {
             body.begin_cleanup(outcome.clone())
         })
@@ -156,9 +156,10 @@ impl Control {
         match self.run_body(run) {
             // A task without a cleanup shows no cleanup step.
             Verdict::NoCleanup => {
-                run.label.set(last_step.0);
+                run.step_name.set(last_step.0);
                 run.step.set(last_step.1);
                 run.phase.set(Phase::Closing);
+                self.cancel_children(run);
             }
             verdict => {
                 self.emit(run, EventKind::CleanupStarted(&outcome));
@@ -184,20 +185,20 @@ impl Control {
                     format!("the cleanup did not finish in {limit:?}"),
                 ))
             }
-            Verdict::Next(label) => {
-                self.go_to(run, label);
+            Verdict::Next => {
+                self.go_on(run);
                 return self.set_alarm(run, deadline);
             }
-            Verdict::Wait { polled, timeout } => {
+            Verdict::Wait | Verdict::Stay | Verdict::Condition => {
                 self.ask_wake(deadline);
-                return self.park(run, polled, timeout);
+                return self.park(run, matches!(verdict, Verdict::Stay));
             }
         };
         self.end_cleanup(run, failure);
     }
 
     fn end_cleanup(&self, run: &Rc<Record>, failure: Option<Failure>) {
-        self.leave_step(run, None);
+        self.leave_step(run, false);
         if let Some(mut failure) = failure {
             failure.origin.get_or_insert_with(|| self.place(run));
             self.emit(run, EventKind::CleanupFailed(&failure));

@@ -163,6 +163,8 @@ impl Control {
             {
                 self.fail_quietly(run, *failure);
             }
+            // The step is not to be charged with the hook's time.
+            self.clock.sample();
         }
         if held || run.held.get() || run.paused.get() || run.ending.get() {
             return false;
@@ -184,7 +186,7 @@ impl Control {
             return false;
         }
         let task = self.name(self.place(run).task());
-        let step = self.names.borrow_mut().resolve(run.label.get());
+        let step = run.step_name.get();
         stepping || breakpoints.contains(&(None, step)) || breakpoints.contains(&(Some(task), step))
     }
 }

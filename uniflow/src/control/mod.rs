@@ -19,7 +19,7 @@ pub use start::{Start, StartKind};
 use crate::clock::{Clock, Deadline, Nanos, nanos};
 use crate::flow::FlowCore;
 use crate::job::Board;
-use crate::names::Names;
+use crate::names::{Label, Names};
 use crate::record::{Agenda, Record, Runs};
 use crate::track::Read;
 use crate::{
@@ -145,6 +145,11 @@ impl Control {
     /// The text of an interned name.
     pub fn text(&self, name: Name) -> Arc<str> {
         self.names.borrow().text(name)
+    }
+
+    #[inline]
+    pub(crate) fn resolve(&self, label: Label) -> Name {
+        self.names.borrow_mut().resolve(label)
     }
 
     fn core(&self, flow: FlowId) -> Option<Rc<FlowCore>> {

@@ -43,11 +43,15 @@ impl Queue {
     #[inline]
     fn ring(&self, now: Nanos) {
         if self.first() <= now {
-            self.0
-                .borrow()
-                .range(..=(now, RunId(u64::MAX)))
-                .for_each(|(_, run)| run.wake());
+            self.wake_up_to(now);
         }
+    }
+
+    fn wake_up_to(&self, now: Nanos) {
+        self.0
+            .borrow()
+            .range(..=(now, RunId(u64::MAX)))
+            .for_each(|(_, run)| run.wake());
     }
 }
 
@@ -64,12 +68,12 @@ impl Wake for RemoteWake {
 }
 
 impl Control {
-    pub(super) fn park(&self, run: &Rc<Record>, polled: bool, timeout: Nanos) {
+    pub(super) fn park(&self, run: &Rc<Record>, polled: bool) {
         self.ask_wake(Deadline::logical(
-            run.step_began.get().saturating_add(timeout),
+            run.step_began.get().saturating_add(run.timeout.get()),
         ));
         self.set_alarm(run, self.wake_request.get());
-        run.timeout.set(timeout);
+
         run.wait.borrow_mut().polled = polled;
         let read_nothing = self.reads.borrow().is_empty();
         self.subscribe(run);
@@ -122,14 +126,18 @@ impl Control {
     #[inline]
     pub(super) fn unpark(&self, run: &Rc<Record>) {
         if run.parked.get() {
-            self.set_alarm(run, Deadline::NEVER);
-            run.parked.set(false);
-            add(&run.wait_number, 1);
-            let mut wait = run.wait.borrow_mut();
-            wait.sources.clear();
-            wait.watches.clear();
-            wait.polled = false;
+            self.end_wait(run);
         }
+    }
+
+    fn end_wait(&self, run: &Rc<Record>) {
+        self.set_alarm(run, Deadline::NEVER);
+        run.parked.set(false);
+        add(&run.wait_number, 1);
+        let mut wait = run.wait.borrow_mut();
+        wait.sources.clear();
+        wait.watches.clear();
+        wait.polled = false;
     }
 
     #[inline]
@@ -164,11 +172,14 @@ impl Control {
     #[inline]
     pub(super) fn sample_unsettled(&self) {
         if !self.agenda.unsettled.borrow().is_empty() {
-            self.agenda
-                .unsettled
-                .take()
-                .iter()
-                .for_each(|run| self.sample(run));
+            self.sample_each();
+        }
+    }
+
+    #[cold]
+    fn sample_each(&self) {
+        for run in self.agenda.unsettled.take() {
+            self.sample(&run);
         }
     }
 

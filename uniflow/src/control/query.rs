@@ -182,14 +182,11 @@ impl Control {
         let Some(run) = self.record(run) else {
             return Vec::new();
         };
-        let (trajectory, mut names) = (run.trajectory.borrow(), self.names.borrow_mut());
-        let visits = trajectory.iter().map(|left| {
-            let name = names.resolve(left.label);
-            Visit {
-                step: names.text(name),
-                elapsed: duration(left.elapsed),
-                ticks: left.ticks,
-            }
+        let trajectory = run.trajectory.borrow();
+        let visits = trajectory.iter().map(|left| Visit {
+            step: self.text(left.name),
+            elapsed: duration(left.elapsed),
+            ticks: left.ticks.into(),
         });
         visits.collect()
     }

@@ -3,9 +3,10 @@
 use super::Control;
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
 use crate::handle::{Mail, Post};
-use crate::record::{Ready, Record};
+use crate::record::Record;
 use crate::{ClockKind, EventKind, RoundProfile};
 use std::mem;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 type Hook = Box<dyn FnMut(&Control)>;
@@ -16,7 +17,7 @@ pub(crate) struct Hooks {
     pub before: Vec<Hook>,
     pub after: Vec<Hook>,
     /// This round's runs. Kept between rounds for its allocation.
-    turns: Vec<Ready>,
+    turns: Vec<Rc<Record>>,
 }
 
 impl Control {
@@ -48,14 +49,15 @@ impl Control {
 
         let wake_request = self.wake_request.get();
         self.ring_alarms();
-        self.polling
-            .borrow_mut()
-            .drain(..)
-            .for_each(|run| run.wake());
+        while let Some(run) = self.polling.borrow_mut().pop() {
+            run.wake();
+        }
         mem::swap(&mut hooks.turns, &mut self.agenda.ready.borrow_mut());
-        hooks.turns.sort_unstable_by_key(|ready| ready.order);
+        hooks
+            .turns
+            .sort_unstable_by_key(|run| (run.flow_id, run.id));
         let mut slowest: (Nanos, Option<&Record>) = (0, None);
-        for Ready { run, .. } in &hooks.turns {
+        for run in &hooks.turns {
             let before = self.clock.real();
             self.turn(run);
             self.sample_unsettled();
@@ -136,6 +138,14 @@ impl Control {
 
     #[inline]
     fn run_hooks(&self, hooks: &mut [Hook]) -> Nanos {
+        if hooks.is_empty() {
+            0
+        } else {
+            self.run_each(hooks)
+        }
+    }
+
+    fn run_each(&self, hooks: &mut [Hook]) -> Nanos {
         let mut took = 0;
         for hook in hooks {
             self.shield("hook", || hook(self));

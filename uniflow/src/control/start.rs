@@ -154,9 +154,9 @@ impl Control {
         run.entered.set(false);
         run.told_held.set(false);
         run.trajectory.borrow_mut().clear();
-        run.cleanup_label.set(entrant.cleanup);
+        run.cleanup_name.set(self.resolve(entrant.cleanup));
         run.cleanup_timeout.set(nanos(cleanup_timeout));
-        run.enter_step(entrant.entry, self.clock.now());
+        run.enter_step(self.resolve(entrant.entry), self.clock.now());
         self.emit(run, event);
         self.sync_hold(run);
         run.wake();
@@ -173,7 +173,8 @@ impl Control {
         let place = {
             let mut names = self.names.borrow_mut();
             let task = names.task(flow.id, &flow.name, entrant.name);
-            let step = names.step(task, entrant.entry);
+            let entry = names.resolve(entrant.entry);
+            let step = names.step(task, entry);
             names.place(step).clone()
         };
         let start = Start {
@@ -234,7 +235,7 @@ impl Control {
     }
 }
 
-/// Told to end, but not yet in its cleanup, which may have children again.
+/// Ending, and not in its cleanup, which may have children again.
 fn is_winding_down(run: &Record) -> bool {
-    run.ending.get() && run.phase.get() < Phase::Cleanup
+    run.ending.get() && run.phase.get() != Phase::Cleanup
 }

@@ -2,7 +2,7 @@
 
 use super::Control;
 use crate::clock::{Deadline, NEVER, duration};
-use crate::names::Label;
+
 use crate::outcome::guarded;
 use crate::record::{Footprint, Phase, Record, add};
 use crate::task::{Body, Verdict};
@@ -29,8 +29,9 @@ impl Control {
         match verdict {
             // The step ended its own run, directly or through an ancestor. That came first.
             verdict if run.ending.get() => drop(self.shield("destructor", || drop(verdict))),
-            Verdict::Next(label) => self.go_to(run, label),
-            Verdict::Wait { polled, timeout } => self.park(run, polled, timeout),
+            Verdict::Next => self.go_on(run),
+            Verdict::Wait | Verdict::Condition => self.park(run, false),
+            Verdict::Stay => self.park(run, true),
             Verdict::Done | Verdict::NoCleanup => self.decide(run, Outcome::Done),
             Verdict::Fail(failure) => self.decide(run, self.failed(run, *failure)),
             Verdict::Switch(successor) => {
@@ -48,13 +49,14 @@ impl Control {
         let verdict = loop {
             self.reads.borrow_mut().clear();
             self.wake_request.set(Deadline::NEVER);
-            match tracked(&self.reads, || {
+            let step = || {
                 self.call(run, "step", |body| body.step(self, run))
-            }) {
-                Ok(Some(verdict)) => break verdict,
-                // The run now waits for what the condition reads, not for what the body did.
-                Ok(None) => {}
-                Err(failure) => break Verdict::Fail(failure),
+                    .unwrap_or_else(Verdict::Fail)
+            };
+            match tracked(&self.reads, step) {
+                // The run is to wait for what the condition reads, not for what the body did.
+                Verdict::Condition => {}
+                verdict => break verdict,
             }
         };
         let took = self.clock.sample();
@@ -106,20 +108,24 @@ impl Control {
     }
 
     #[inline]
-    pub(super) fn go_to(&self, run: &Rc<Record>, label: Label) {
-        self.leave_step(run, Some(label));
+    pub(super) fn go_on(&self, run: &Rc<Record>) {
+        self.leave_step(run, true);
         run.wake();
     }
 
     #[inline]
-    pub(super) fn leave_step(&self, run: &Record, next: Option<Label>) {
+    pub(super) fn leave_step(&self, run: &Record, goes_on: bool) {
         let now = self.clock.now();
         let (elapsed, ticks, ordinal) = (run.elapsed(now), run.ticks.get(), run.ordinal.get());
         let description = run.description.take();
         let mut next_id = None;
         if self.observed {
             let step = self.step_id(run);
-            next_id = next.map(|label| self.names.borrow_mut().step(run.task.get(), label));
+            next_id = goes_on.then(|| {
+                self.names
+                    .borrow_mut()
+                    .step(run.task.get(), run.next_name.get())
+            });
             let names = self.names.borrow();
             let ended = EventKind::StepEnded {
                 next: next_id.map(|step| names.place(step)),
@@ -138,21 +144,19 @@ impl Control {
                 trajectory.pop_front();
             }
             trajectory.push_back(Footprint {
-                label: run.label.get(),
+                name: run.step_name.get(),
+                ticks: ticks.try_into().unwrap_or(u32::MAX),
                 elapsed,
-                ticks,
             });
         }
         run.ordinal.set(ordinal + 1);
         run.timeout.set(NEVER);
         run.flow.stats.borrow_mut().count_step(run.timed_out.get());
         self.progressed.set(true);
-        match next {
-            Some(label) => {
-                run.enter_step(label, now);
-                run.step.set(next_id);
-            }
-            None => run.true_since.set(None),
+        run.true_since.set(None);
+        if goes_on {
+            run.enter_step(run.next_name.get(), now);
+            run.step.set(next_id);
         }
     }
 }

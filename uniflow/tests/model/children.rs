@@ -151,3 +151,69 @@ fn endless_recursion_is_refused() {
     let outcome = Rig::new().play(recurse());
     assert_eq!(outcome.failure().unwrap().message, "runs may nest 256 deep");
 }
+
+#[test]
+fn name_parent_and_lane_can_be_chosen_at_run_time() {
+    let mut rig = Rig::new();
+    let parent = rig.go(endless());
+    let options = uniflow::StartOptions {
+        name: Some(rig.name("halt")),
+        parent: Some(parent.id()),
+        beside: true,
+    };
+    let child = rig.start_with(&rig.a, endless(), options).unwrap();
+    let info = rig.info(child.id()).unwrap();
+    assert_eq!(
+        (info.place.task(), info.parent, info.is_lane),
+        ("halt", Some(parent.id()), true)
+    );
+    rig.cancel(parent.id(), "stop");
+    rig.finish(&parent);
+    assert_eq!(child.outcome(), Some(&cancelled("stop")));
+    assert_eq!(
+        rig.start_with(&rig.b, endless(), options).unwrap_err().code,
+        code::STOPPING
+    );
+}
+
+#[test]
+fn a_run_whose_cleanup_is_over_takes_no_new_child_and_leaves_none() {
+    let mut rig = Rig::new();
+    let run = rig.go(script(|_| done()).on_cleanup(|cx, _| {
+        cx.lane(endless().tidy("helper")).unwrap();
+        uniflow::no_cleanup()
+    }));
+    rig.run_for(ms(5));
+    let options = uniflow::StartOptions {
+        parent: Some(run.id()),
+        ..Default::default()
+    };
+    assert_eq!(
+        rig.start_with(&rig.b, endless(), options).unwrap_err().code,
+        code::STOPPING
+    );
+    assert_eq!(rig.finish(&run), Outcome::Done);
+    assert_eq!(
+        rig.events("cleanup").len(),
+        1,
+        "only the helper shows a cleanup"
+    );
+}
+
+#[test]
+fn the_losers_of_a_race_take_no_step_after_it_is_decided() {
+    let mut rig = Rig::new();
+    let chatty = || {
+        script(|cx| {
+            cx.flow.push("step");
+            next(Script::entry)
+        })
+    };
+    rig.play(script(move |cx| {
+        join_any(
+            [lasting(0), chatty()].map(|task| cx.lane(task).unwrap()),
+            finish,
+        )
+    }));
+    assert_eq!(rig.log.take().len(), 2, "as many as the winner took");
+}

@@ -243,3 +243,13 @@ fn statistics_count_rounds_steps_and_outcomes() {
         Default::default()
     );
 }
+
+#[test]
+fn a_step_that_keeps_asking_for_the_present_does_not_hold_virtual_time_still() {
+    let mut rig = Rig::new();
+    let outcome = rig.play(script(|cx| {
+        cx.wake_after(ms(0));
+        wait().timeout(ms(20), finish)
+    }));
+    assert_eq!((outcome, rig.now()), (Outcome::Done, ms(20)));
+}

@@ -1,11 +1,8 @@
-//! The pump's owner: setting it up, and running it.
+//! Running the pump: rounds, and the sleeps or jumps in time between them.
 
+use super::Pump;
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
-use crate::control::Hooks;
-use crate::{
-    ClockKind, Config, Control, EventKind, Executor, Observer, Outcome, Refusal, Run, Start,
-};
-use std::ops::Deref;
+use crate::{ClockKind, Control, Outcome, Run};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,98 +10,7 @@ use std::time::{Duration, Instant};
 /// ever. After this many rounds at one instant, time moves on regardless.
 const ROUNDS_PER_INSTANT: u32 = 100_000;
 
-/// Runs flows, one step at a time, on the thread that made it.
-///
-/// It dereferences to [`Control`], which adds flows and starts tasks. Dropping it cancels every
-/// run and waits, in bounded time, for the cleanups.
-pub struct Pump {
-    control: Control,
-    hooks: Hooks,
-    has_default_observer: bool,
-    linked: Vec<Pump>,
-}
-
 impl Pump {
-    /// A pump on the real clock, with default settings.
-    pub fn new() -> Self {
-        Self::with(Config::default())
-    }
-
-    /// A pump on the manual clock, for tests and simulations: where another pump would sleep,
-    /// this one jumps to its next deadline.
-    pub fn manual() -> Self {
-        Self::with(Config {
-            clock: ClockKind::Manual,
-            ..Config::default()
-        })
-    }
-
-    /// A pump with these settings.
-    pub fn with(config: Config) -> Self {
-        Self {
-            control: Control::new(config),
-            hooks: Hooks::default(),
-            has_default_observer: true,
-            linked: Vec::new(),
-        }
-    }
-
-    /// Adds an observer. The first one takes the place of the default [`Console`](crate::Console).
-    pub fn observe(&mut self, observer: impl Observer) {
-        let observers = self.control.observers.get_mut();
-        if std::mem::take(&mut self.has_default_observer) {
-            observers.clear();
-        }
-        if observer.listens() {
-            observers.push(Box::new(observer));
-        }
-        self.control.observed = !observers.is_empty();
-    }
-
-    /// Sets the one hook that can refuse any start: from outside, of a child or lane, or by a task
-    /// switch. It is asked last, so a start that it accepts does happen. If it panics, the start
-    /// is refused. The flow of a step that is starting something cannot be borrowed from here.
-    pub fn admit(&mut self, hook: impl FnMut(&Control, &Start) -> Result<(), Refusal> + 'static) {
-        *self.control.admission.get_mut() = Some(Box::new(hook));
-    }
-
-    /// Runs jobs on `executor` from now on, in place of the built-in [`Pool`](crate::Pool).
-    pub fn set_executor(&mut self, executor: impl Executor) {
-        self.control.executor = Box::new(executor);
-    }
-
-    /// Adds a hook that runs first in every round: the place to latch inputs. An idle pump runs
-    /// no rounds, so whoever has news for the hook calls [`Handle::wake`](crate::Handle::wake).
-    pub fn before_round(&mut self, hook: impl FnMut(&Control) + 'static) {
-        self.hooks.before.push(Box::new(hook));
-        self.handle.0.doorbell.ring();
-    }
-
-    /// As [`before_round`](Self::before_round), for a hook that polls: rounds come at most
-    /// `period` of real time apart.
-    pub fn poll_every(&mut self, period: Duration, mut hook: impl FnMut(&Control) + 'static) {
-        self.before_round(move |pump| {
-            pump.ask_wake(Deadline::real(pump.clock.after(nanos(period).max(1)).real));
-            hook(pump);
-        });
-    }
-
-    /// Adds a hook that runs last in every round: the place to flush outputs.
-    pub fn after_round(&mut self, hook: impl FnMut(&Control) + 'static) {
-        self.hooks.after.push(Box::new(hook));
-    }
-
-    /// Runs `other` on this thread from now on, its rounds after this pump's. It keeps its own
-    /// observers, clock and executor, and stops when this pump does. Their flows can share signals
-    /// and other state without locks.
-    pub fn link(&mut self, mut other: Pump) {
-        self.emit_pump(EventKind::Linked);
-        other.emit_pump(EventKind::Linked);
-        let theirs = std::mem::take(&mut other.linked);
-        self.linked.push(other);
-        self.linked.extend(theirs);
-    }
-
     /// Runs until [`Handle::stop`](crate::Handle::stop) is called, then cleans up as
     /// [`shutdown`](Self::shutdown) does.
     pub fn run(&mut self) {
@@ -167,7 +73,7 @@ impl Pump {
     /// something from outside can bring any.
     pub fn next_deadline(&self) -> Option<Duration> {
         let (now, alarm) = (self.fresh_clock().now(), self.next_alarm());
-        let time = if self.all().any(Control::has_work) {
+        let time = if self.has_any_work() {
             now
         } else {
             alarm
@@ -256,9 +162,8 @@ impl Pump {
 
     /// Runs rounds until `finished`, and says whether that came before `end` or a dead end.
     fn drive(&mut self, end: Deadline, mut finished: impl FnMut(&Self) -> bool) -> bool {
-        let manual = self.clock.kind == ClockKind::Manual;
         let step_interval = nanos(self.config.step_interval);
-        let mut busy_rounds = 0;
+        let mut rounds_this_instant = 0;
         self.clock.sample();
         loop {
             if self.linked.is_empty() {
@@ -272,34 +177,56 @@ impl Pump {
             }
             if step_interval > 0 && self.progressed.get() {
                 self.pause(step_interval);
-                busy_rounds = 0;
+                rounds_this_instant = 0;
             }
-            let has_work = self.all().any(Control::has_work);
-            if has_work
-                && manual
-                && busy_rounds < ROUNDS_PER_INSTANT
-                && self.clock.now() <= end.logical.min(end.real)
-            {
-                busy_rounds += 1;
-                continue;
-            }
-            if self.clock.reached(end) {
+            let goes_on = match self.clock.kind {
+                ClockKind::Manual => self.jump_to_work(end, &mut rounds_this_instant),
+                _ => self.wait_for_work(end),
+            };
+            if !goes_on {
                 return false;
-            } else if manual {
-                busy_rounds = 0;
-                match self.time_to_alarm().min(self.clock.until(end)) {
-                    NEVER if has_work => {}
-                    NEVER => return false,
-                    // An alarm that is asked for again and again at this instant must not hold time still.
-                    span => self.advance_by(span.max(1)),
-                }
-            } else if !has_work {
-                self.sleep(self.time_to_alarm().min(self.clock.until(end)));
-                self.clock.sample();
-            } else if !self.progressed.get() {
-                self.clock.sample();
             }
         }
+    }
+
+    /// Sleeps until a round is due. False if `end` has come.
+    #[inline]
+    fn wait_for_work(&self, end: Deadline) -> bool {
+        if self.clock.reached(end) {
+            return false;
+        }
+        if !self.has_any_work() {
+            self.sleep(self.time_to_alarm().min(self.clock.until(end)));
+            self.clock.sample();
+        } else if !self.progressed.get() {
+            self.clock.sample();
+        }
+        true
+    }
+
+    /// Moves the manual clock to when a round is due. False at a dead end, or once the instant
+    /// `end` has been played out in full.
+    fn jump_to_work(&self, end: Deadline, rounds_this_instant: &mut u32) -> bool {
+        let due = self.has_any_work() || self.time_to_alarm() == 0;
+        let past_end = self.clock.now() > end.logical.min(end.real);
+        *rounds_this_instant += 1;
+        if due && !past_end && *rounds_this_instant < ROUNDS_PER_INSTANT {
+            return true;
+        }
+        *rounds_this_instant = 0;
+        match (self.time_to_alarm(), self.clock.until(end)) {
+            (_, 0) => return false,
+            (NEVER, NEVER) => return due,
+            // An alarm that is set for the present again and again counts as polling.
+            (0, to_end) => self.advance_by(nanos(self.config.stay_interval).clamp(1, to_end)),
+            (to_alarm, to_end) => self.advance_by(to_alarm.min(to_end)),
+        }
+        true
+    }
+
+    #[inline]
+    fn has_any_work(&self) -> bool {
+        self.has_work() || self.linked.iter().any(|pump| pump.has_work())
     }
 
     /// Lets `span` pass, whatever happens meanwhile.
@@ -328,26 +255,5 @@ impl Pump {
                 thread::park_timeout(duration(left - spin));
             }
         }
-    }
-}
-
-impl Default for Pump {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Deref for Pump {
-    type Target = Control;
-
-    #[inline]
-    fn deref(&self) -> &Control {
-        &self.control
-    }
-}
-
-impl Drop for Pump {
-    fn drop(&mut self) {
-        self.shutdown();
     }
 }
