@@ -289,7 +289,6 @@ impl Firmware {
     }
 
     fn report(&mut self) {
-        // A move that has only been queued still reads Idle.
         let state = match (self.planner.moving(), self.door_stop, self.held) {
             _ if self.locked => "Alarm",
             (true, true, _) => "Door:2",

@@ -11,6 +11,8 @@ use crate::motion::Motion;
 /// In mm/s².
 pub(super) const ACCELERATION: f64 = 200.0;
 const SLOTS: usize = 15;
+/// The seconds from the first move being queued to its start, during which GRBL still reads Idle.
+const START_DELAY: f64 = 0.02;
 
 /// What a reset forgets.
 #[derive(Clone, Copy, Default)]
@@ -44,6 +46,7 @@ pub(super) struct Planner {
     /// Where the first move began, and the progress along it.
     from: Point,
     along: Motion,
+    start_delay: f64,
     held: bool,
 }
 
@@ -88,12 +91,18 @@ impl Planner {
 
     pub(super) fn push(&mut self, to: Point, speed: f64) {
         if self.queue.is_empty() {
-            self.from = self.position;
+            (self.from, self.start_delay) = (self.position, START_DELAY);
         }
         self.queue.push_back((to, speed.min(self.top_speed)));
     }
 
     pub(super) fn advance(&mut self, mut seconds: f64) {
+        let waited = self.start_delay.min(seconds);
+        self.start_delay -= waited;
+        seconds -= waited;
+        if self.start_delay > 0.0 {
+            return;
+        }
         while let Some(&(to, speed)) = self.queue.front() {
             let length = distance(self.from, to);
             if !self.held && !self.along.busy() {

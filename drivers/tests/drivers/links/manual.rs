@@ -5,7 +5,7 @@ use uniflow_drivers::*;
 use uniflow_file::{Problems, Source};
 
 /// The entries under `key` in the page's first example, less the keys that every device has.
-fn example<T: DeserializeOwned>(page: &str, key: &str) -> Vec<T> {
+pub fn example<T: DeserializeOwned>(page: &str, key: &str) -> Vec<T> {
     let path = format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"));
     let text = std::fs::read_to_string(path).unwrap();
     let yaml = text

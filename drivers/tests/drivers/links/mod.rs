@@ -2,7 +2,7 @@
 
 mod commands;
 mod io;
-mod manual;
+pub mod manual;
 mod motor;
 mod parsers;
 pub mod peers;
