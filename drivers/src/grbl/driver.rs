@@ -262,7 +262,8 @@ impl Driver for Grbl {
         let mut status = session.ask(bus).await;
         let calm = |status: &Status| matches!(status.state, State::Idle | State::Alarm);
         // A board that did not reboot may hold an old queue, or half a line.
-        if bus.in_control() && !(greeted && status.as_ref().is_ok_and(calm)) {
+        let ours = bus.in_control() || session.unfinished.get();
+        if ours && !(greeted && status.as_ref().is_ok_and(calm)) {
             status = session.abort(bus).await;
         }
         let status = status?;

@@ -188,6 +188,18 @@ fn a_reopened_port_leaves_it_unhomed_and_at_rest_whether_or_not_it_reboots() {
 }
 
 #[test]
+fn a_pending_stop_is_confirmed_on_reconnection_while_the_port_is_tripped() {
+    let (mut bench, _) = moving(&["no_reset_on_open"]);
+    bench.inject(LinkFault::Unplugged);
+    bench.wait(ms(100));
+    bench.port().trip();
+    bench.clear_faults();
+    bench.wait(ms(10_000));
+    assert_eq!(bench.port().unconfirmed(), [0; 0]);
+    assert!(bench.truth("x") > -40.0);
+}
+
+#[test]
 fn a_stop_at_any_moment_keeps_the_position_and_empties_the_queue() {
     for delay in (0..60).chain([700, 1230]) {
         let mut bench = homed(&[]);
