@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use uniflow_control::{Cell, CellHandle, Options, Plan};
+use uniflow_monitor::{Listening, Monitor, Saver, Server};
 use uniflow_sim::World;
 use uniflow_value::Refusal;
 
@@ -23,38 +24,57 @@ pub struct Settings {
 
 /// A running cell with its monitor. Dropping it shuts it down.
 pub struct App {
+    // The cell is dropped first, so that the monitor sees it to its end.
     cell: Cell,
+    server: Option<Server>,
+    _saver: Saver,
+    monitor: Monitor,
     counter: Counter,
     world: Option<World>,
-    http: Option<SocketAddr>,
 }
 
 impl App {
     /// Opens the links and starts the pump. Nothing moves until it is commanded.
+    /// If the HTTP address cannot be had, no link is opened.
     pub fn open(plan: Arc<Plan>, settings: Settings) -> io::Result<App> {
         let Settings {
             sim,
             http,
             mut options,
         } = settings;
-        let counter = Counter::default();
+        let listening = http
+            .map(|address| Listening::bind(&address.to_string()))
+            .transpose()?;
+        let (monitor, counter) = (Monitor::new(&plan), Counter::default());
+        monitor.attach(&mut options);
         options.listeners.push(counter.listener());
+        let saver = monitor.save_traces()?;
         let world = sim.then(|| World::new(&plan));
         let cell = match &world {
             Some(world) => world.start(options)?,
             None => Cell::start(plan, options)?,
         };
+        let server = listening
+            .map(|listening| monitor.serve(listening, cell.handle()))
+            .transpose()?;
         Ok(App {
             cell,
+            server,
+            _saver: saver,
+            monitor,
             counter,
             world,
-            http,
         })
     }
 
     /// Commands and watches the cell.
     pub fn handle(&self) -> &CellHandle {
         self.cell.handle()
+    }
+
+    /// Its metrics and its recent past.
+    pub fn monitor(&self) -> &Monitor {
+        &self.monitor
     }
 
     /// The simulated world, unless the devices are real.
@@ -64,7 +84,7 @@ impl App {
 
     /// Where the live page and the metrics are served.
     pub fn http(&self) -> Option<SocketAddr> {
-        self.http
+        self.server.as_ref().map(Server::address)
     }
 
     /// A batch of this many cycles, or with `None` of as many as come before a `complete` command.

@@ -30,11 +30,13 @@ use uniflow_file::Source;
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
     registry.flow::<uniflow_remote::Remote>();
+    uniflow_monitor::register(&mut registry);
     uniflow_sim::register(&mut registry);
     registry
 }
 
 /// The demo's cell file, which is built in.
 pub fn demo() -> Source {
-    Source::new("pick_and_place.yaml", "")
+    // A link to `config/cells`, which `cargo package` follows.
+    Source::new("pick_and_place.yaml", include_str!("pick_and_place.yaml"))
 }

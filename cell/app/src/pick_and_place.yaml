@@ -1,0 +1,1 @@
+../../../config/cells/pick_and_place.yaml
