@@ -103,3 +103,15 @@ fn a_dropped_pump_frees_everything() {
     cell();
     assert_eq!(measure(cell).bytes_current, 0);
 }
+
+#[test]
+fn a_run_that_ended_with_a_turn_still_coming_is_freed_too() {
+    let cell = || {
+        Rig::new().play(script(|cx| {
+            cx.cancel(cx.run_id(), "myself");
+            wait()
+        }));
+    };
+    cell();
+    assert_eq!(measure(cell).bytes_current, 0);
+}
