@@ -9,7 +9,7 @@ use std::time::Instant;
 use uniflow::prelude::*;
 use uniflow::{Config, Event, EventKind, Silent};
 
-const YIELDS: u64 = 200_000;
+const YIELDS: u64 = 30_000;
 const TIMEOUT: Duration = Duration::from_millis(5);
 
 /// Takes one sample, in nanoseconds.
@@ -92,7 +92,7 @@ fn transitions(running: u64, waiting: usize, observed: bool) -> Sampler {
     Box::new(move || {
         // For a set time rather than to a condition, which would be timed too.
         let (began, rounds) = (Instant::now(), pump.stats().rounds);
-        pump.run_for(Duration::from_millis(10));
+        pump.run_for(Duration::from_millis(2));
         nanos(began.elapsed()) / ((pump.stats().rounds - rounds) * running) as f64
     })
 }
@@ -200,7 +200,7 @@ fn report<const N: usize>(samples: usize, mut figures: [(&str, Sampler); N]) {
 
 fn main() {
     report(
-        100,
+        500,
         [
             ("transition_1_flow", transitions(1, 0, false)),
             ("transition_100_flows", transitions(100, 0, false)),

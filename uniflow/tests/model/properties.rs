@@ -215,12 +215,11 @@ fn play(seed: u64) -> Vec<String> {
     let mut gate = dice.fork();
     rig.admit(move |_, start| match gate.u8(..10) {
         0 => Err(Refusal::new("random", "a refusal")),
-        _ => Ok(start
-            .task
-            .downcast_ref::<Random>()
-            .unwrap()
-            .admitted
-            .set(true)),
+        _ => {
+            let task: &Random = start.task.downcast_ref().unwrap();
+            task.admitted.set(true);
+            Ok(())
+        }
     });
     let door = rig.add("door", world.clone()).id();
 
