@@ -33,7 +33,9 @@ mod virtual_cell;
 
 pub use api::*;
 pub use cell::{Cell, Listener, Options};
-pub use custom::{Call, CellContext, FlowConfig, Input, Launch, Launched, Output, Uses};
+pub use custom::{
+    Call, CellContext, Contact, FlowConfig, Input, Launch, Launched, Output, Uses, Wire,
+};
 pub use plan::{FlowPlan, Outline, OutlineStep, Plan, SignalPlan, TaskId, TaskPlan};
 pub use registry::{Registry, Section};
 pub use runtime::{Child, Write};

@@ -48,7 +48,7 @@ impl VirtualCell {
 
     /// A cell on new simulators with no world around them, once they have all answered.
     pub fn simple(plan: Arc<Plan>) -> Self {
-        let mut cell = Self::new(plan.clone(), Rig::new(&plan.wiring), Options::default());
+        let mut cell = Self::new(plan.clone(), plan.rig(), Options::default());
         cell.ready();
         cell
     }

@@ -2,6 +2,7 @@
 
 mod context;
 mod settings;
+mod wire;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,12 +10,14 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use uniflow::{Control, Flow, FlowId, Run, Task};
-use uniflow_drivers::{ConfigError, Description};
+use uniflow_drivers::{ConfigError, Description, Rig, WiredSimulator};
 use uniflow_value::Args;
 
 pub use context::CellContext;
 pub use settings::{Call, Input, Output, Uses};
+pub use wire::{Contact, Wire};
 
+use crate::Plan;
 use crate::plan::Work;
 use crate::runtime::{Host, Launcher};
 use crate::tasks::Halt;
@@ -41,6 +44,24 @@ pub trait FlowConfig: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 
     /// Launches the task called `task`, one of those described. `args` have passed its signature.
     fn start(&self, task: &str, args: &Args, launch: Launch<Self::Flow>) -> Launched;
+
+    /// A model of the hardware behind the flow's signals, which [`Plan::rig`] knows by the flow's name.
+    fn simulator(&self, _plan: &Plan) -> Option<Box<dyn WiredSimulator>> {
+        None
+    }
+}
+
+impl Plan {
+    /// A simulator for every device that has one, on a bus or not, just powered up.
+    pub fn rig(&self) -> Rig {
+        let rig = Rig::new(&self.wiring);
+        for flow in &self.flows {
+            if let Some(simulator) = flow.rust.as_ref().and_then(|rust| rust.simulator(self)) {
+                rig.attach(&flow.name, simulator);
+            }
+        }
+        rig
+    }
 }
 
 /// Takes the [`Task`] that [`FlowConfig::start`] chooses.
@@ -63,6 +84,7 @@ impl<F: 'static> Launch<'_, F> {
 pub(crate) trait AnyFlow: Send + Sync {
     fn description(&self) -> Result<Description, Vec<ConfigError>>;
     fn connect(&mut self, uses: &mut Uses);
+    fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>>;
     fn host(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host>;
 }
 
@@ -73,6 +95,10 @@ impl<C: FlowConfig> AnyFlow for C {
 
     fn connect(&mut self, uses: &mut Uses) {
         FlowConfig::connect(self, uses);
+    }
+
+    fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>> {
+        FlowConfig::simulator(self, plan)
     }
 
     fn host(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host> {

@@ -48,11 +48,11 @@ impl Input {
         self.formula().text()
     }
 
-    /// The signals that it reads, as indices in [`Plan::signals`].
+    /// The signals that it reads, as indices in [`Plan::signals`]. None if it has a mistake.
     pub fn signals(&self) -> impl Iterator<Item = usize> {
-        self.formula()
-            .references()
+        self.formula
             .iter()
+            .flat_map(|formula| formula.references())
             .filter_map(|(_, place)| match place {
                 crate::plan::Place::Signal(signal) => Some(*signal),
                 crate::plan::Place::Local(_) => None,
