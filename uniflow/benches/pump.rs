@@ -90,6 +90,8 @@ fn transitions(running: u64, waiting: usize, observed: bool) -> Sampler {
         pump.start(&pump.add("running", ()), Hop).unwrap();
     }
     Box::new(move || {
+        // The other samplers have emptied the cache since the last time.
+        pump.run_for(Duration::from_millis(2));
         // For a set time rather than to a condition, which would be timed too.
         let (began, rounds) = (Instant::now(), pump.stats().rounds);
         pump.run_for(Duration::from_millis(2));
