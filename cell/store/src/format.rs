@@ -8,7 +8,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Row, params};
 use serde::de::DeserializeOwned;
@@ -91,6 +90,26 @@ pub(crate) fn open(path: &Path, flags: OpenFlags) -> Result<Connection, Cause> {
     }
 }
 
+/// Looks for damage in the whole file's structure, and in every value.
+pub(crate) fn check(db: &Connection, path: &Path) -> Result<(), Cause> {
+    let verdict: String = db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(Cause::Damaged(verdict.replace('\n', " ")));
+    }
+    // SQLite fills up a last page that is short. After a full disk, the log has all of it.
+    let page: u32 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    if fs::metadata(path)?.len() % u64::from(page) != 0 && !has_log(path) {
+        return Err(Cause::Damaged("the file was cut short".into()));
+    }
+    db.prepare("SELECT * FROM records")?;
+    read_values(db).map(drop)
+}
+
+/// Whether there are commits that may be in the write-ahead log alone.
+pub(crate) fn has_log(path: &Path) -> bool {
+    fs::metadata(path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > 0)
+}
+
 fn connect(path: &Path, flags: OpenFlags) -> Result<Connection, Cause> {
     // SQLite reads a relative path that starts with `file:` as a URI.
     let db = Connection::open_with_flags(std::path::absolute(path)?, flags)?;
@@ -133,8 +152,8 @@ pub(crate) fn write_record(db: &Connection, record: &Record) -> Result<(), Cause
     for (name, value) in fields {
         check_depth(name, value)?;
     }
-    let nanos = Timestamp::try_from(*time).ok();
-    let nanos = nanos.and_then(|time| i64::try_from(time.as_nanosecond()).ok());
+    let nanos = time.duration_since(SystemTime::UNIX_EPOCH).ok();
+    let nanos = nanos.and_then(|time| i64::try_from(time.as_nanos()).ok());
     let nanos = nanos.ok_or_else(|| Cause::Unfit("a time this far off. Set the clock".into()))?;
     let bytes = encode(fields)?;
     let checksum = record_checksum(nanos, record, &bytes);
@@ -148,9 +167,8 @@ pub(crate) fn write_record(db: &Connection, record: &Record) -> Result<(), Cause
 /// Reads a whole row of `records`.
 pub(crate) fn read_record(row: &Row) -> Result<Record, Cause> {
     let (id, nanos, bytes): (i64, i64, Vec<u8>) = (row.get(0)?, row.get(1)?, row.get(6)?);
-    let time = Timestamp::from_nanosecond(nanos.into());
     let record = Record {
-        time: SystemTime::from(time.expect("64 bits of nanoseconds are in range")),
+        time: SystemTime::UNIX_EPOCH + Duration::from_nanos(nanos.unsigned_abs()),
         kind: row.get(2)?,
         source: row.get(3)?,
         recipe: row.get(4)?,

@@ -53,17 +53,25 @@ impl Reader {
     /// The records that pass `filter`, in the order of their commits, whatever the clock did.
     /// What is damaged comes as an error in its place, and the rest still follows.
     pub fn records(&self, filter: &Filter) -> impl Iterator<Item = Result<Record, StoreError>> {
-        let starts = (0..self.last).step_by(PAGE as usize);
-        starts
+        let next = |after: &i64| self.skip_gap(after.saturating_add(PAGE));
+        std::iter::successors(Some(self.skip_gap(0)), move |after| Some(next(after)))
+            .take_while(|after| *after < self.last)
             .flat_map(|after| self.page(after).unwrap_or_else(|cause| vec![Err(cause)]))
             .filter(|read| read.as_ref().map_or(true, |record| filter.admits(record)))
             .map(|read| read.map_err(|cause| cause.at(&self.path)))
     }
 
+    /// Passes over ids that have no record. Damage is left for the page to report.
+    fn skip_gap(&self, after: i64) -> i64 {
+        let sql = "SELECT min(id) - 1 FROM records WHERE id > ?";
+        let found = self.db.query_row(sql, [after], |row| row.get(0));
+        found.unwrap_or(after).max(after)
+    }
+
     fn page(&self, after: i64) -> Result<Vec<Result<Record, Cause>>, Cause> {
         let sql = "SELECT * FROM records WHERE id > ? AND id <= ? ORDER BY id";
         let mut query = self.db.prepare_cached(sql)?;
-        let range = [after, self.last.min(after + PAGE)];
+        let range = [after, self.last.min(after.saturating_add(PAGE))];
         let read = |row: &Row| format::read_record(row);
         Ok(query.query_and_then(range, read)?.collect())
     }

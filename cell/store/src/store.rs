@@ -55,11 +55,7 @@ impl Store {
         if db.is_readonly(rusqlite::MAIN_DB)? {
             return Err(Cause::Disk("the file is read-only".into()));
         }
-        let verdict: String = db.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
-        if verdict != "ok" {
-            return Err(Cause::Damaged(verdict.replace('\n', " ")));
-        }
-        format::read_values(&db)?;
+        format::check(&db, &path)?;
         db.pragma_update(None, "synchronous", "full")?;
         let store = Store {
             db,
@@ -116,7 +112,7 @@ impl Storage for Store {
 
 /// Builds the store under another name, so that a power cut leaves a whole one or none.
 fn create(path: &Path, folder: &Path) -> Result<(), Cause> {
-    if fs::metadata(path.with_extension("sqlite-wal")).is_ok_and(|log| log.len() > 0) {
+    if format::has_log(path) {
         let cause = "the file is missing, though its log is there";
         return Err(Cause::Damaged(cause.into()));
     }
