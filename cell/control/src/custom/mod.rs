@@ -139,3 +139,7 @@ impl<C: FlowConfig> Host for RustHost<C> {
         }
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/rust-flows.md")]
+struct RustFlows;

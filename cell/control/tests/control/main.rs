@@ -1,6 +1,7 @@
 //! Cells written as users write them, run against simulated devices.
 
 mod checker;
+mod devices;
 mod guards;
 mod manual;
 mod rules;
