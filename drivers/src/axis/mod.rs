@@ -5,6 +5,10 @@ mod carriage;
 mod settings;
 mod state;
 
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use uniflow_value::{Args, Fault, code};
@@ -14,8 +18,8 @@ pub(crate) use settings::{Settings, axis_config};
 pub(crate) use state::{Axis, Status};
 
 use self::state::State;
-use crate::motion::{allowance, argument, homed, require};
-use crate::{Driver, Modbus};
+use crate::motion::{allowance, argument, homed, require, unhomed};
+use crate::{Driver, Effect, Modbus, OnHold};
 
 /// How often a trigger is sent in all, if each time the drive is seen not to have acted on it.
 pub(crate) const TRIGGER_TRIES: usize = 3;
@@ -53,6 +57,8 @@ pub(crate) trait Drive: 'static {
 pub struct AxisDriver<D> {
     axis: Axis,
     drive: D,
+    /// A `creep` is held.
+    paused: Cell<bool>,
 }
 
 impl<D> AxisDriver<D> {
@@ -60,16 +66,50 @@ impl<D> AxisDriver<D> {
         AxisDriver {
             axis: Axis::new(settings),
             drive,
+            paused: Cell::new(false),
         }
     }
 
     fn order(&self, args: &Args) -> Move {
         let settings = &self.axis.settings;
         let here = self.axis.status().pulses;
-        Move {
+        let mut order = Move {
             target: argument(args, "position").map_or(here, |to| settings.pulses(to)),
             speed: argument(args, "speed").unwrap_or(settings.speed.usual),
             acceleration: argument(args, "acceleration").unwrap_or(settings.acceleration.usual),
+        };
+        if let Some(distance) = argument(args, "distance") {
+            order.target = settings.pulses(self.axis.position() + distance);
+            order.speed = order.speed.min(settings.homing_speed);
+        }
+        order
+    }
+
+    /// A hold pauses this task instead of restarting it, which would cover the distance again.
+    async fn creep(&self, bus: &Modbus, args: &Args) -> Result<(), Fault>
+    where
+        D: Drive,
+    {
+        let AxisDriver {
+            axis,
+            drive,
+            paused,
+        } = self;
+        require(!axis.is_homed(), unhomed)?;
+        axis.begin_move();
+        let order = self.order(args);
+        loop {
+            bus.until(|| !paused.get()).await;
+            let _state = axis.enter(bus, State::DiscreteMotion);
+            axis.may_go_on()?;
+            let mut moving = pin!(drive.move_to(axis, bus, order));
+            let unless_paused = poll_fn(|cx| match paused.get() {
+                true => Poll::Ready(None),
+                false => moving.as_mut().poll(cx).map(Some),
+            });
+            if let Some(result) = unless_paused.await {
+                return result;
+            }
         }
     }
 }
@@ -90,9 +130,10 @@ impl<D: Drive> Driver for AxisDriver<D> {
     }
 
     async fn task(&self, bus: &Modbus, name: &str, args: &Args) -> Result<Args, Fault> {
-        let AxisDriver { axis, drive } = self;
+        let AxisDriver { axis, drive, .. } = self;
+        self.paused.set(false);
         let mut results = Args::new();
-        if matches!(name, "home" | "move_to") {
+        if matches!(name, "home" | "move_to" | "creep") {
             axis.ready()?;
             // A drive ignores a trigger while it runs, as it may for an earlier controller.
             if axis.status().moving {
@@ -113,10 +154,12 @@ impl<D: Drive> Driver for AxisDriver<D> {
             }
             "move_to" => {
                 require(axis.is_homed(), homed)?;
+                axis.begin_move();
                 let _state = axis.enter(bus, State::DiscreteMotion);
                 drive.move_to(axis, bus, self.order(args)).await?;
                 results.insert("position".into(), axis.position().into());
             }
+            "creep" => self.creep(bus, args).await?,
             "reset" if axis.status().alarm.is_none() => {}
             "reset" => {
                 drive.reset(axis, bus).await?;
@@ -131,7 +174,7 @@ impl<D: Drive> Driver for AxisDriver<D> {
     fn deadline(&self, name: &str, args: &Args) -> Duration {
         let settings = &self.axis.settings;
         match name {
-            "move_to" => {
+            "move_to" | "creep" => {
                 let order = self.order(args);
                 let distance = self.axis.distance(order.target, self.axis.status().pulses);
                 let ramps = (order.speed / order.acceleration)
@@ -154,6 +197,24 @@ impl<D: Drive> Driver for AxisDriver<D> {
             self.drive.stop(&self.axis, bus).await?;
         }
         self.axis.publish(bus);
+        Ok(())
+    }
+
+    fn on_hold(&self, name: &str, effect: Effect) -> OnHold {
+        match (name, effect) {
+            ("creep", _) => OnHold::Pause,
+            (_, Effect::Moves) => OnHold::Restart,
+            _ => OnHold::Finish,
+        }
+    }
+
+    async fn pause(&self, bus: &Modbus) -> Result<(), Fault> {
+        self.paused.set(true);
+        self.stop(bus).await
+    }
+
+    async fn resume(&self, _: &Modbus) -> Result<(), Fault> {
+        self.paused.set(false);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use uniflow_value::{Param, Signature, Type, code};
 
-use crate::motion::{Checks, Rate, homed, need, no_fault};
+use crate::motion::{Checks, LONGEST_CREEP, Rate, homed, need, no_fault, unhomed};
 use crate::{Coordinate, Description, Effect, Kind, Need, SignalSpec, TaskSpec};
 
 /// Declares an axis's settings: those of every axis, then the vendor's own. They are one flat
@@ -164,6 +164,11 @@ impl Settings {
             .arg(self.speed.param("speed", format!("In {unit}/s")))
             .arg((self.acceleration).param("acceleration", format!("In {unit}/s²")))
             .result(position("Where it came to rest"));
+        let distance = Param::new("distance", Type::Float, format!("In {unit}"));
+        let slowly = format!("In {unit}/s, and no more than the homing speed");
+        let creep = Signature::new("creep", "Moves an unhomed axis a short way, slowly")
+            .arg(distance.range(-LONGEST_CREEP, LONGEST_CREEP))
+            .arg(self.speed.param("speed", slowly));
         let task = |signature, step, effect, needs| TaskSpec {
             signature,
             step,
@@ -195,6 +200,12 @@ impl Settings {
                 "arrive",
                 Effect::Moves,
                 vec![sound(), homed(), enabled()],
+            ),
+            task(
+                creep,
+                "arrive",
+                Effect::Moves,
+                vec![sound(), unhomed(), enabled()],
             ),
             task(
                 Signature::new("reset", "Clears the drive's alarm"),

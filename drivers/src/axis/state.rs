@@ -59,17 +59,20 @@ pub(crate) struct Axis {
     pub(crate) settings: Settings,
     sample: Cell<Option<Sample>>,
     homed: Cell<bool>,
+    /// The position has jumped since the move began, so its target means another place.
+    has_jumped: Cell<bool>,
     activity: Cell<Option<State>>,
     alarm: RefCell<Option<Fault>>,
     state_names: [Value; 6],
 }
 
 /// Keeps the axis in a state until it is dropped.
-pub(super) struct Activity<'a>(&'a Axis);
+pub(super) struct Activity<'a>(&'a Axis, State);
 
 impl Drop for Activity<'_> {
     fn drop(&mut self) {
-        self.0.activity.set(None);
+        let later = self.0.activity.get().filter(|state| *state != self.1);
+        self.0.activity.set(later);
     }
 }
 
@@ -79,6 +82,7 @@ impl Axis {
             settings,
             sample: Cell::new(None),
             homed: Cell::new(false),
+            has_jumped: Cell::new(false),
             activity: Cell::new(None),
             alarm: RefCell::new(None),
             state_names: STATE_NAMES.map(Value::from),
@@ -113,6 +117,11 @@ impl Axis {
         self.homed.set(homed);
     }
 
+    /// A target is about to be worked out from the position as it is now.
+    pub(super) fn begin_move(&self) {
+        self.has_jumped.set(false);
+    }
+
     pub(super) fn is_homed(&self) -> bool {
         self.homed.get()
     }
@@ -137,7 +146,7 @@ impl Axis {
     /// The latest status, unless the motion cannot go on.
     pub(crate) fn may_go_on(&self) -> Result<Status, Fault> {
         self.sound()?;
-        if self.activity.get() == Some(State::DiscreteMotion) && !self.homed.get() {
+        if self.activity.get() == Some(State::DiscreteMotion) && self.has_jumped.get() {
             let message = "its position jumped, as when the drive restarts; run `home` again";
             return Err(Fault::new(code::NOT_HOMED, message));
         }
@@ -186,7 +195,7 @@ impl Axis {
     pub(super) fn enter(&self, bus: &Context, state: State) -> Activity<'_> {
         self.activity.set(Some(state));
         self.publish(bus);
-        Activity(self)
+        Activity(self, state)
     }
 
     pub(super) fn forget(&self) {
@@ -210,6 +219,7 @@ impl Axis {
         let before = self.sample.replace(Some(sample));
         if before.is_some_and(|before| self.jumped(before, sample, bus.now())) {
             self.homed.set(false);
+            self.has_jumped.set(true);
         }
         if before.map(|before| before.status.alarm) != Some(status.alarm) {
             let alarm = status.alarm.map(|code| device_fault(alarm_words(code)));

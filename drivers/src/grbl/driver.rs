@@ -7,10 +7,11 @@ use std::time::Duration;
 use uniflow_value::{Args, Fault, TimeSpan, Value, code, suggest};
 
 use super::gcode::Program;
+use super::machine::Leg;
 use super::message::{Point, STATE_NAMES, State, alarm_words};
 use super::session::{Session, Status};
 use super::{AXIS_NAMES, GrblConfig, Homing};
-use crate::motion::{allowance, argument, device_fault, homed, require};
+use crate::motion::{allowance, argument, device_fault, homed, require, unhomed};
 use crate::{Driver, Effect, OnHold, Serial};
 
 /// How long an Arduino may take to greet after its port is opened.
@@ -97,7 +98,6 @@ impl Grbl {
     /// Checks that a line sent now would run now, and not when somebody presses a button.
     async fn idle(&self, bus: &Serial) -> Result<Status, Fault> {
         let status = self.fresh(bus).await?;
-        require(self.session.homed.get(), homed)?;
         if status.state == State::Idle {
             return Ok(status);
         }
@@ -139,18 +139,44 @@ impl Grbl {
         Ok(())
     }
 
-    fn targets(&self, args: &Args) -> [Option<f64>; 3] {
-        AXIS_NAMES.map(|name| argument(args, name))
+    fn leg(&self, args: &Args) -> Leg {
+        Leg {
+            targets: AXIS_NAMES.map(|name| argument(args, name)),
+            speed: argument(args, "speed").unwrap_or(self.config.speed().usual),
+        }
     }
 
-    fn speed(&self, args: &Args) -> f64 {
-        argument(args, "speed").unwrap_or(self.config.speed().usual)
+    fn creeping_leg(&self, from: Point, args: &Args) -> Leg {
+        let Leg { targets, speed } = self.leg(args);
+        Leg {
+            targets: std::array::from_fn(|axis| Some(from[axis] + targets[axis]?)),
+            speed: speed.min(self.session.machine.get().homing_speed),
+        }
     }
 
     async fn move_to(&self, bus: &Serial, args: &Args) -> Result<Args, Fault> {
-        let targets = self.targets(args);
+        require(self.session.homed.get(), homed)?;
+        self.idle(bus).await?;
+        self.travel(bus, self.leg(args)).await
+    }
+
+    /// It is an ordinary move and not a jog (`$J=`), which a hold would cancel.
+    async fn creep(&self, bus: &Serial, args: &Args) -> Result<(), Fault> {
+        require(!self.session.homed.get(), unhomed)?;
+        if let Some(code) = self.session.alarm.get() {
+            return Err(device_fault(alarm_words(code)));
+        }
+        // Until it is homed, GRBL is locked.
+        if self.fresh(bus).await?.state == State::Alarm {
+            self.session.command(bus, "$X").await?;
+        }
+        let leg = self.creeping_leg(self.idle(bus).await?.position, args);
+        self.travel(bus, leg).await.map(drop)
+    }
+
+    async fn travel(&self, bus: &Serial, Leg { targets, speed }: Leg) -> Result<Args, Fault> {
         if targets == [None; 3] {
-            let message = "`move_to` needs a target for at least one axis";
+            let message = "it needs a coordinate for at least one axis";
             return Err(Fault::new(code::BAD_ARGUMENT, message));
         }
         let mut line = String::from("G21G90G94G53G1");
@@ -159,8 +185,7 @@ impl Grbl {
                 let _ = write!(line, "{letter}{target:.3}");
             }
         }
-        let _ = write!(line, "F{:.1}", self.speed(args) * 60.0);
-        self.idle(bus).await?;
+        let _ = write!(line, "F{:.1}", speed * 60.0);
         self.session.command(bus, &line).await?;
         bus.started();
         let Status { position, .. } = self.finish(bus).await?;
@@ -189,6 +214,7 @@ impl Grbl {
 
     async fn run(&self, bus: &Serial, name: &str) -> Result<(), Fault> {
         let program = self.program(name)?;
+        require(self.session.homed.get(), homed)?;
         let at_line = |number, fault: Fault| {
             Fault::new(
                 fault.code,
@@ -224,25 +250,6 @@ impl Grbl {
         self.fresh(bus).await?;
         session.alarm.set(None);
         Ok(())
-    }
-
-    fn move_time(&self, from: Point, args: &Args) -> f64 {
-        let (machine, speed) = (self.session.machine.get(), self.speed(args));
-        let (mut squares, mut slowest, mut ramps) = (0.0, 0.0f64, 0.0f64);
-        for (axis, target) in self.targets(args).into_iter().enumerate() {
-            let distance = target.map_or(0.0, |target| (target - from[axis]).abs());
-            squares += distance * distance;
-            slowest = slowest.max(distance / machine.top_speeds[axis]);
-            ramps = ramps.max(2.0 * (distance / machine.accelerations[axis]).sqrt());
-        }
-        ramps.min(self.braking_time()) + slowest.max(squares.sqrt() / speed)
-    }
-
-    /// The longest that any axis needs to come down from its top speed.
-    fn braking_time(&self) -> f64 {
-        let machine = self.session.machine.get();
-        let time = |axis: usize| machine.top_speeds[axis] / machine.accelerations[axis];
-        (0..3).map(time).fold(0.0, f64::max)
     }
 }
 
@@ -300,6 +307,7 @@ impl Driver for Grbl {
         let result = match (name, args.get("program").and_then(Value::as_str)) {
             ("home", _) => self.home(bus).await.map(nothing),
             ("move_to", _) => self.move_to(bus, args).await,
+            ("creep", _) => self.creep(bus, args).await.map(nothing),
             ("run", Some(program)) => self.run(bus, program).await.map(nothing),
             ("reset", _) => self.reset(bus).await.map(nothing),
             _ => Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`"))),
@@ -314,10 +322,16 @@ impl Driver for Grbl {
         let or = |given: Option<TimeSpan>, minutes: u64| {
             given.map_or(Duration::from_secs(60 * minutes), |time| time.0)
         };
+        let machine = self.session.machine.get();
         match (name, self.session.status.get()) {
             ("home", _) => or(self.config.homing_timeout, 2),
             ("run", _) => or(self.config.program_timeout, 10),
-            ("move_to", Some(status)) => allowance(self.move_time(status.position, args)),
+            ("move_to", Some(Status { position, .. })) => {
+                allowance(machine.move_time(position, self.leg(args)))
+            }
+            ("creep", Some(Status { position, .. })) => {
+                allowance(machine.move_time(position, self.creeping_leg(position, args)))
+            }
             _ => self.stop_deadline() + BOOT,
         }
     }
@@ -332,12 +346,12 @@ impl Driver for Grbl {
     }
 
     fn stop_deadline(&self) -> Duration {
-        allowance(self.braking_time() + 1.0)
+        allowance(self.session.machine.get().braking_time() + 1.0)
     }
 
     fn on_hold(&self, name: &str, _: Effect) -> OnHold {
         match name {
-            "move_to" | "run" => OnHold::Pause,
+            "move_to" | "creep" | "run" => OnHold::Pause,
             // GRBL cannot hold its homing cycle.
             "home" => OnHold::Restart,
             _ => OnHold::Finish,

@@ -2,6 +2,7 @@
 
 mod driver;
 mod gcode;
+mod machine;
 mod message;
 mod session;
 mod sim;
@@ -16,7 +17,7 @@ use serde::Deserialize;
 use uniflow_value::{Param, Signature, TimeSpan, Type};
 
 use self::gcode::Program;
-use crate::motion::{Checks, Rate, homed, no_fault};
+use crate::motion::{Checks, LONGEST_CREEP, Rate, homed, no_fault, unhomed};
 use crate::{
     ConfigError, Coordinate, Description, DeviceConfig, Effect, Kind, SignalSpec, Simulation,
     TaskSpec, Traits,
@@ -151,14 +152,19 @@ impl GrblConfig {
 
     fn tasks(&self) -> Vec<TaskSpec> {
         let mut move_to = Signature::new("move_to", "Moves in a straight line");
+        let mut creep = Signature::new("creep", "Moves an unhomed stage a short way, slowly");
         for (index, StageAxis { limits, .. }) in self.axes() {
             let param = |what| Param::new(AXIS_NAMES[index], Type::Float, what);
             let target = param("The target in mm; left out, this axis stays");
+            let distance = param("The distance in mm").optional();
+            creep = creep.arg(distance.range(-LONGEST_CREEP, LONGEST_CREEP));
             move_to = move_to
                 .arg(target.optional().range(limits[0], limits[1]))
                 .result(param("Where it came to rest, in mm"));
         }
         let move_to = move_to.arg(self.speed().param("speed", "In mm/s".into()));
+        let slowly = "In mm/s, and no more than GRBL's homing speed".into();
+        let creep = creep.arg(self.speed().param("speed", slowly));
         let program = Param::new("program", Type::Text, "A name from `programs`");
         let run = Signature::new("run", "Runs a G-code file to its end").arg(program);
         let moves = |signature, step, needs| TaskSpec {
@@ -171,6 +177,7 @@ impl GrblConfig {
         vec![
             moves(home, "find_home", vec![no_fault("reset")]),
             moves(move_to, "arrive", vec![no_fault("reset"), homed()]),
+            moves(creep, "arrive", vec![no_fault("reset"), unhomed()]),
             moves(run, "stream", vec![no_fault("reset"), homed()]),
             TaskSpec {
                 signature: Signature::new("reset", "Resets GRBL and clears its alarm"),

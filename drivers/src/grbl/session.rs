@@ -8,6 +8,7 @@ use std::time::Duration;
 use uniflow_value::{Fault, code};
 
 use super::gcode::MM_PER_INCH;
+use super::machine::Machine;
 use super::message::*;
 use crate::Serial;
 use crate::lines::Lines;
@@ -20,14 +21,6 @@ const ALARM_SILENCE: Duration = Duration::from_secs(1);
 const MOST_QUESTIONS: usize = 20;
 /// The pause between reports while a hold ramps down.
 const HOLD_POLL: Duration = Duration::from_millis(25);
-
-/// GRBL's settings that the driver needs, in millimetres and seconds.
-#[derive(Clone, Copy)]
-pub(super) struct Machine {
-    reports_inches: bool,
-    pub(super) top_speeds: Point,
-    pub(super) accelerations: Point,
-}
 
 /// The latest report.
 #[derive(Clone, Copy)]
@@ -67,11 +60,7 @@ impl Session {
     pub(super) fn new() -> Self {
         Session {
             lines: RefCell::new(Lines::new(b"\n")),
-            machine: Cell::new(Machine {
-                reports_inches: false,
-                top_speeds: [500.0 / 60.0; 3],
-                accelerations: [10.0; 3],
-            }),
+            machine: Cell::new(Machine::FACTORY),
             status: Cell::new(None),
             offset: Cell::new(None),
             reports: Cell::new(0),
@@ -142,17 +131,7 @@ impl Session {
                 }
             }
             Message::Report(report) => self.take_report(report),
-            Message::Setting(key, value) => {
-                let mut machine = self.machine.get();
-                let axis = usize::from(key % 10);
-                match key {
-                    13 => machine.reports_inches = value != 0.0,
-                    110..=112 if value > 0.0 => machine.top_speeds[axis] = value / 60.0,
-                    120..=122 if value > 0.0 => machine.accelerations[axis] = value,
-                    _ => {}
-                }
-                self.machine.set(machine);
-            }
+            Message::Setting(key, value) => self.machine.set(self.machine.get().with(key, value)),
         }
     }
 

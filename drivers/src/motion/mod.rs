@@ -14,6 +14,9 @@ pub(crate) use switches::{Switches, alarm_code, flag, number, unknown};
 
 use crate::Need;
 
+/// The longest distance of the task `creep`, which no soft limit guards.
+pub(crate) const LONGEST_CREEP: f64 = 5.0;
+
 /// A numeric argument, if it was given.
 pub(crate) fn argument(args: &Args, name: &str) -> Option<f64> {
     args.get(name).and_then(Value::as_f64)
@@ -45,6 +48,11 @@ pub(crate) fn no_fault(remedy: &str) -> Need {
 pub(crate) fn homed() -> Need {
     let message = "is not homed; run `home` first";
     need("homed", true, code::NOT_HOMED, message)
+}
+
+/// For `creep`: once there are soft limits, no move may ignore them.
+pub(crate) fn unhomed() -> Need {
+    need("homed", false, code::NOT_READY, "is homed; use `move_by`")
 }
 
 /// Fails a task with the refusal of one of its own needs, which has stopped being met.

@@ -283,6 +283,7 @@ impl Firmware {
         for (key, on) in flags {
             self.say(format_args!("${key}={}", u8::from(on)));
         }
+        self.say(format_args!("$25={:.3}", HOMING_SPEED * 60.0));
         for (first, value) in [(110, self.planner.top_speed * 60.0), (120, ACCELERATION)] {
             (first..first + 3).for_each(|key| self.say(format_args!("${key}={value:.3}")));
         }

@@ -300,6 +300,44 @@ for_each_vendor! {
         fails(bench.finish(id), code::NOT_HOMED, "jumped");
     }
 
+    fn only_an_unhomed_axis_creeps_and_no_faster_than_it_homes(vendor) {
+        let mut bench = vendor.enabled(&[]);
+        let began = bench.now();
+        let step = [("distance", (-5).into()), ("speed", 100.into())];
+        bench.ok("creep", &step);
+        assert!(bench.now() - began > ms(500));
+        assert_eq!((bench.truth("position"), bench.says("homed")), (25.0, false));
+        bench.ok("home", &[]);
+        fails(bench.run("creep", &step), code::NOT_READY, "use `move_by`");
+    }
+
+    fn a_creep_held_at_any_moment_covers_its_distance_once(vendor) {
+        for delay in (0..300).step_by(7) {
+            let mut bench = vendor.enabled(&["late_start"]);
+            let id = bench.start("creep", &[("distance", 2.into())]);
+            bench.wait(ms(delay));
+            bench.hold();
+            bench.stays("position");
+            bench.resume();
+            bench.finish(id).unwrap();
+            near(bench.truth("position"), 32.0, 1e-6);
+        }
+    }
+
+    fn a_held_creep_does_not_go_on_after_a_jump(vendor) {
+        let (mut bench, _) = vendor.moving(&[]);
+        bench.set("position", 100);
+        bench.wait(ms(500));
+        let id = bench.start("creep", &[("distance", 5.into())]);
+        bench.wait(ms(200));
+        bench.hold();
+        bench.set("position", 200);
+        bench.wait(ms(100));
+        bench.resume();
+        fails(bench.finish(id), code::NOT_HOMED, "jumped");
+        near(bench.truth("position"), 200.0, 1e-6);
+    }
+
     fn a_tripped_port_stops_the_move(vendor) {
         let (mut bench, _) = vendor.moving(&[]);
         bench.port().trip();

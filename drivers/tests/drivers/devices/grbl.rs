@@ -233,6 +233,25 @@ fn a_hold_at_any_moment_rests_and_then_finishes_the_move() {
 }
 
 #[test]
+fn only_an_unhomed_stage_creeps_slowly_and_once_through_a_hold() {
+    let mut bench = Bench::new(settings(json!({})));
+    bench.set("x", -50);
+    bench.up();
+    bench.ok("creep", &[("x", 5.into()), ("speed", 100.into())]);
+    assert!(sent(&bench).contains("F1500.0"));
+    let id = bench.start("creep", &[("x", 5.into()), ("z", 1.into())]);
+    bench.wait(ms(120));
+    bench.hold();
+    assert!(bench.truth("x") < -41.0);
+    bench.resume();
+    bench.finish(id).unwrap();
+    assert_eq!((bench.truth("x"), bench.truth("z")), (-40.0, 1.0));
+    fails(bench.run("move_to", &x(-5)), code::NOT_HOMED, "");
+    bench.ok("home", &[]);
+    fails(bench.run("creep", &x(-1)), code::NOT_READY, "use `move_by`");
+}
+
+#[test]
 fn held_homing_starts_again() {
     let mut bench = Bench::new(settings(json!({})));
     bench.set("x", -100);
