@@ -19,6 +19,8 @@ const SOFT_RESET: &[u8] = b"\x18";
 const ALARM_SILENCE: Duration = Duration::from_secs(1);
 /// Enough to outlast that silence, and a bound for a device that sends nothing but banners.
 const MOST_QUESTIONS: usize = 20;
+/// A hold that has neither moved nor ended for this long will not end.
+const STUCK: Duration = Duration::from_secs(2);
 /// The pause between reports while a hold ramps down.
 const HOLD_POLL: Duration = Duration::from_millis(25);
 
@@ -230,12 +232,18 @@ impl Session {
     pub(super) async fn hold(&self, bus: &Serial) -> Result<Status, Fault> {
         // The first report may have been asked for before the hold.
         let (mut resting, mut misses) = (0, 0);
+        let mut last_change = (None, bus.now());
         loop {
             bus.send(b"!");
             match self.ask(bus).await {
                 Ok(status) if status.state == State::Home => return Ok(status),
                 Ok(status) if status.state.moving() || status.state == State::Idle => {
                     resting = 0;
+                    if last_change.0 != Some(status.position) {
+                        last_change = (Some(status.position), bus.now());
+                    } else if bus.now() >= last_change.1 + STUCK {
+                        return Err(device_fault("GRBL does not complete its feed hold"));
+                    }
                     bus.sleep(HOLD_POLL).await;
                 }
                 Ok(status) if resting > 0 => return Ok(status),

@@ -292,6 +292,23 @@ fn a_stalled_move_times_out_and_does_not_go_on_when_freed() {
 }
 
 #[test]
+fn a_hold_that_makes_no_progress_is_ended_by_a_reset() {
+    let (mut bench, _) = moving(&[]);
+    let rig = bench.rig();
+    rig.inject("bus", LinkFault::Lost, u32::MAX).unwrap();
+    let stop = bench.id();
+    bench.send(Command::Stop(stop));
+    for _ in 0..60 {
+        bench.noise(b"<Hold:1|MPos:-21.000,0.000,0.000>\r\n");
+        bench.wait(ms(50));
+    }
+    assert!(sent(&bench).contains('\x18'));
+    bench.clear_faults();
+    bench.finish(stop).unwrap();
+    assert!(!bench.says("homed"));
+}
+
+#[test]
 fn an_open_door_ends_the_move_for_good() {
     let (mut bench, id) = moving(&[]);
     bench.set("door", true);
