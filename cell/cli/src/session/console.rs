@@ -1,14 +1,12 @@
 //! The commands that are typed or piped to a running cell.
 
-use std::thread;
-use std::time::Duration;
-
 use uniflow_app::{App, printable};
-use uniflow_control::{CellHandle, Command, Snapshot, State, command_signatures};
+use uniflow_control::{CellHandle, Command, Snapshot, command_signatures};
 use uniflow_drivers::Rig;
 use uniflow_value::{Args, Fault, Refusal, Type, Value, code, suggest};
 
 use super::call::{TaskCall, first_word, mapping, verdict};
+use super::wait::wait;
 use super::{Ending, Endings, lines, status};
 use crate::commands::describe::flow_lines;
 use crate::log::Tail;
@@ -33,9 +31,6 @@ quit                        stop every device and exit";
 const OWN: [&str; 10] = [
     "cancel", "describe", "get", "help", "post", "quit", "simulate", "status", "wait", "why",
 ];
-
-/// How often `wait` looks at the cell.
-const GLANCE: Duration = Duration::from_millis(10);
 
 /// Who gives the commands.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,16 +78,22 @@ impl Console {
 
     pub(super) fn obey(&self, line: &str, giver: Giver) -> Result<(), Fault> {
         let (verb, rest) = first_word(line);
+        let name = rest.split('#').next().unwrap_or_default().trim_end();
         let (cell, plan) = (&self.cell, self.cell.plan());
         let answer = match verb.to_lowercase().as_str() {
             word if word.is_empty() || word.starts_with('#') => Vec::new(),
             word if word.contains('.') => self.start(line, giver)?,
             "help" | "?" => HELP.lines().map(String::from).collect(),
             "status" => status::whole(&self.snapshot()?),
-            "why" => status::why(plan, &self.snapshot()?, plan.flow(rest)?),
-            "get" => status::values(plan, &self.snapshot()?, rest)?,
-            "describe" => flow_lines(plan, &plan.flows[plan.flow(rest)?]),
-            "wait" => self.wait(rest, giver)?,
+            "why" => status::why(plan, &self.snapshot()?, plan.flow(name)?),
+            "get" => status::values(plan, &self.snapshot()?, name)?,
+            "describe" => flow_lines(plan, &plan.flows[plan.flow(name)?]),
+            "wait" if giver == Giver::Script => wait(cell, name)?,
+            "wait" => {
+                let message =
+                    "`wait` is for piped commands; here it would keep you from typing `stop`";
+                return Err(Refusal::new(code::UNKNOWN_COMMAND, message));
+            }
             "quit" | "exit" => {
                 let _ = self.end.try_send(Ending::Quit);
                 // No later line may start anything while the main thread shuts the cell down.
@@ -120,6 +121,10 @@ impl Console {
             return Ok(vec![verdict(&*started.ended.wait()?)?]);
         }
         self.say(&format!("{} started", first_word(line).0));
+        if giver == Giver::Script {
+            // Its `wait` tells how it ended, in order with the other answers.
+            return Ok(Vec::new());
+        }
         let tail = self.tail.clone();
         // If there is no thread to be had, the log still tells how it ended.
         let _ = super::spawn("outcome", move || {
@@ -135,7 +140,7 @@ impl Console {
     fn command(&self, verb: &str, rest: &str) -> Result<(), Refusal> {
         let (name, value) = first_word(rest);
         match verb {
-            "cancel" => self.cell.cancel_flow(rest).wait(),
+            "cancel" => self.cell.cancel_flow(name).wait(),
             "post" => self.cell.post(name, mapping(value)?).wait(),
             "simulate" => self.simulate(name, value),
             // Whatever follows these words, whoever types them wants the machine to stop.
@@ -158,46 +163,6 @@ impl Console {
         let value = uniflow_file::parse_args(&format!("value: {value}"))?;
         rig.set(device, name, value["value"].clone())
             .map_err(|message| bad(&message))
-    }
-
-    /// Waits until the cell is in a state, or until a flow is idle or paused.
-    fn wait(&self, name: &str, giver: Giver) -> Result<Vec<String>, Fault> {
-        let bad = |message: &str| Err(Refusal::new(code::BAD_ARGUMENT, message));
-        if giver == Giver::Person {
-            return bad("`wait` is for piped commands; here it would keep you from typing `stop`");
-        }
-        let plan = self.cell.plan();
-        let state = State::from_name(name);
-        if state.is_some_and(|state| state.when_done().is_some()) {
-            return bad("that state passes by itself; wait for the one that follows it");
-        }
-        let flow = state.is_none().then(|| plan.flow(name)).transpose()?;
-        loop {
-            let cell = self.snapshot()?;
-            if let Some(flow) = flow {
-                let status = &cell.flows[flow];
-                if status.runs.iter().any(|run| run.paused) {
-                    return Ok(status::why(plan, &cell, flow));
-                } else if status.runs.is_empty() {
-                    return status
-                        .last
-                        .as_deref()
-                        .map(verdict)
-                        .transpose()
-                        .map(|_| vec![format!("{name} is idle")]);
-                }
-            } else if state == Some(cell.state) {
-                return Ok(vec![format!("the cell is {name}")]);
-            } else if cell.state == State::Aborted {
-                let cause = cell.alarms.iter().find(|alarm| alarm.first);
-                let cause = cause.map_or(String::new(), |alarm| format!(": {}", alarm.message));
-                return Err(Fault::new(
-                    code::ABORTED,
-                    format!("the cell is aborted{cause}"),
-                ));
-            }
-            thread::sleep(GLANCE);
-        }
     }
 }
 

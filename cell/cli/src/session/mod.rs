@@ -10,6 +10,7 @@ mod lines;
 mod screen;
 mod status;
 mod table;
+mod wait;
 
 use std::io;
 use std::sync::Arc;

@@ -81,7 +81,7 @@ pub(super) fn last_trouble(flow: &FlowStatus) -> Option<String> {
     ))
 }
 
-fn run_line(run: &RunStatus) -> String {
+pub(super) fn run_line(run: &RunStatus) -> String {
     let place = format!("{}.{}: {}", run.run.flow, run.run.task, run.step);
     let line = format!("{place}, {} for {}", run_state(run), seconds(run.in_step));
     match run.waiting_for.is_empty() {

@@ -9,13 +9,13 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Block, Borders, Paragraph, Row, Wrap};
 use uniflow_app::{App, printable};
-use uniflow_control::{DeviceHealth, Severity, Snapshot, State};
+use uniflow_control::{DeviceHealth, Outcome, Severity, Snapshot, State};
 use uniflow_value::Refusal;
 
 use super::status;
 use crate::log::Tail;
 
-const HEADINGS: [&str; 6] = ["FLOW", "STATE", "TASK", "STEP", "FOR", "WAITS FOR"];
+const HEADINGS: [&str; 4] = ["FLOW", "TASK: STEP", "FOR", "WAITS FOR"];
 
 /// The most alarms shown. `status` lists them all.
 const ALARMS: usize = 4;
@@ -23,20 +23,17 @@ const ALARMS: usize = 4;
 /// The fewest lines left to the log, or to an answer, on a terminal of ordinary height.
 const LOG_LINES: u16 = 5;
 
-/// The widest that a column of names grows.
-const NAME_WIDTH: usize = 22;
-
 pub(super) struct Table {
     title: String,
     cell: Option<Snapshot>,
     /// Why the snapshot is not of the present.
     outdated: Option<&'static str>,
     /// Columns only grow, so that they stand still.
-    widths: [usize; 5],
+    widths: [usize; 3],
 }
 
 struct FlowRow {
-    cells: [String; 6],
+    cells: [String; 4],
     colour: Color,
     is_quiet: bool,
 }
@@ -53,7 +50,7 @@ impl Table {
             title,
             cell: None,
             outdated: None,
-            widths: [4, 7, 4, 4, 6],
+            widths: [4, 10, 6],
         }
     }
 
@@ -141,7 +138,9 @@ impl Table {
         }
         for (column, width) in self.widths.iter_mut().enumerate() {
             let needed = rows.iter().map(|row| Span::raw(&row.cells[column]).width());
-            *width = needed.fold(*width, usize::max).min(NAME_WIDTH);
+            *width = needed
+                .fold(*width, usize::max)
+                .min(usize::from(area.width) * 3 / 10);
         }
         let widths = self.widths.iter().map(|width| Length(*width as u16));
         let rows = rows
@@ -200,7 +199,7 @@ fn flow_rows(cell: &Snapshot) -> Vec<FlowRow> {
         .filter(|device| device.health != DeviceHealth::Up);
     let troubled: HashMap<_, _> = troubled.map(|device| (&device.name, device)).collect();
     let mut rows = Vec::new();
-    let mut add = |cells: [&str; 6], colour, is_quiet| {
+    let mut add = |cells: [&str; 4], colour, is_quiet| {
         rows.push(FlowRow {
             cells: cells.map(printable),
             colour,
@@ -211,30 +210,28 @@ fn flow_rows(cell: &Snapshot) -> Vec<FlowRow> {
         let name = &*flow.name;
         if let Some(device) = troubled.get(&flow.name) {
             add(
-                [name, device.health.name(), "", "", "", &device.message],
+                [name, device.health.name(), "", &device.message],
                 Color::Red,
                 false,
             );
         } else if flow.runs.is_empty() {
-            let trouble = status::last_trouble(flow).unwrap_or_default();
-            add([name, "idle", "", "", "", &trouble], Color::DarkGray, true);
+            let failed = flow
+                .last
+                .as_ref()
+                .filter(|last| last.outcome == Outcome::Failed);
+            let failure = failed
+                .and_then(|_| status::last_trouble(flow))
+                .unwrap_or_default();
+            add([name, "idle", "", &failure], Color::DarkGray, true);
         }
         for run in &flow.runs {
-            let (state, time) = (status::run_state(run), status::seconds(run.in_step));
-            let colour = if state == "running" {
-                Color::Reset
-            } else {
-                Color::Yellow
+            let (waiting, colour) = match status::run_state(run) {
+                "running" => (status::waiting(run), Color::Reset),
+                state => (format!("[{state}] {}", status::waiting(run)), Color::Yellow),
             };
+            let place = format!("{}: {}", run.run.task, run.step);
             add(
-                [
-                    name,
-                    state,
-                    &run.run.task,
-                    &run.step,
-                    &time,
-                    &status::waiting(run),
-                ],
+                [name, &place, &status::seconds(run.in_step), &waiting],
                 colour,
                 false,
             );

@@ -1,0 +1,4 @@
+//! Batches on a running cell, and the shipped cells in virtual time.
+
+mod batches;
+mod cells;
