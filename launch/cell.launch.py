@@ -1,6 +1,7 @@
 """Runs a cell file as a managed node: `ros2 launch uniflow_ros cell.launch.py cell:=FILE`."""
 
 import os
+import re
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.substitutions import LaunchConfiguration
@@ -32,6 +33,10 @@ STOP_TIME = "30"
 
 def node(context: LaunchContext) -> list[LifecycleNode]:
     given = context.launch_configurations
+    # Launch accepts any argument, but a misspelt `sim` would move a real machine.
+    for name in given:
+        if not given["sim"] and re.fullmatch(r"(use_)?(simm|simulat.*)|use_sim", name):
+            raise ValueError(f"there is no argument `{name}`; give `sim:=true` or `sim:=false`")
     files = [os.path.expanduser(given["params_file"])] if given["params_file"] else []
     if files and not os.path.isfile(files[0]):
         # launch_ros would only warn, and the node would run without, say, `sim: true`.

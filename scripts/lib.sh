@@ -5,6 +5,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 DEPS=$ROOT/.deps
 INSTALL=$DEPS/install
 TARGET=$(realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}")
+UNIFLOW_PROFILE=${UNIFLOW_PROFILE:-dev}
 
 say() { echo "uniflow: $*" >&2; }
 die() {
@@ -135,7 +136,7 @@ use_workspace() {
     say "building the node (several minutes the first time)"
     # The whole workspace and one example: cargo then settles on the same features as for
     # `cargo test --workspace`, and r2r is compiled once for both.
-    colcon_build uniflow_ros "-DUNIFLOW_PROFILE=${UNIFLOW_PROFILE:-dev}" \
+    colcon_build uniflow_ros "-DUNIFLOW_PROFILE=$UNIFLOW_PROFILE" \
         "-DUNIFLOW_MESSAGES=${UNIFLOW_MESSAGES:-}" "-DUNIFLOW_TARGET_DIR=$TARGET" \
         "-DUNIFLOW_CARGO_ARGS=--workspace;--bins;--example;shared_buffer"
     exec {lock}>&-

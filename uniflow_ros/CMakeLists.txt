@@ -52,6 +52,7 @@ string(REGEX REPLACE "^dev$" debug built ${UNIFLOW_PROFILE})
 set(built "${UNIFLOW_TARGET_DIR}/${built}")
 install(PROGRAMS "${built}/uniflow_node" "${built}/uniflow" DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS "${built}/uniflow" DESTINATION bin)
+install(PROGRAMS example/run_task.py DESTINATION lib/${PROJECT_NAME})
 install(DIRECTORY "${root}/launch" "${root}/config" DESTINATION share/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
 

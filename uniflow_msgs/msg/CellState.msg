@@ -22,8 +22,12 @@ uint8 COMPLETED=17
 
 builtin_interfaces/Time stamp
 string name
+bool active  # Whether the node is in the lifecycle state "active", and so takes commands.
 uint8 state
 string state_name
 string mode
 FlowState[] flows
 Alarm[] alarms
+uint64 cycles  # Runs of the cell's cycle task that ended done.
+uint64 good
+uint64 rejected

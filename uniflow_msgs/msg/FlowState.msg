@@ -3,4 +3,6 @@ string name
 uint64 run_id
 string task
 string step
-string waiting_for
+string waiting_for  # The condition with its present values, the zone's holder, or the child.
+bool held
+bool paused  # By a breakpoint or by single-stepping.

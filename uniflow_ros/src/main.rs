@@ -1,4 +1,5 @@
-//! The node.
-fn main() {
-    r2r::Context::create().unwrap();
+//! The node, with the drivers that uniflow ships.
+
+fn main() -> std::process::ExitCode {
+    uniflow_ros::main(uniflow_ros::registry())
 }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use r2r::ParameterValue::{self, Bool, Integer, String as Text};
+use uniflow_file::{Node, Problems, Source};
 use uniflow_value::suggest;
 
 use crate::ros::parameters::Declared;
@@ -54,6 +55,7 @@ pub(crate) fn declare(node: &r2r::Node) -> Result<Vec<Declared>, String> {
             )
         },
     ];
+    refuse_wildcards(node)?;
     for (name, given) in node
         .params
         .lock()
@@ -97,4 +99,50 @@ fn cycles(value: &ParameterValue) -> Result<(), String> {
         Integer(..-1) => Err("must be -1 or more".into()),
         _ => Ok(()),
     }
+}
+
+/// r2r knows no wildcard but `/**`, and silently skips a section such as `/**/cell`.
+/// Skipping its `sim: true` would move a real machine.
+fn refuse_wildcards(node: &r2r::Node) -> Result<(), String> {
+    let own = node.name().map_err(|error| error.to_string())?;
+    let args: Vec<String> = std::env::args().collect();
+    for pair in args.windows(2).filter(|pair| pair[0] == "--params-file") {
+        // rcl has read the file already, and reported whatever is wrong with it.
+        let source = Source::read(pair[1].as_ref()).ok();
+        let tree = source.and_then(|source| source.parse(&mut Problems::default()));
+        let skipped = |key: &String| {
+            let last = key.rsplit('/').next().unwrap_or_default();
+            key.contains('*')
+                && !["/**", "**"].contains(&&**key)
+                && ["*", "**", &own].contains(&last)
+        };
+        if let Some(key) = sections(&tree.unwrap_or_default())
+            .into_iter()
+            .find(skipped)
+        {
+            let file = &pair[1];
+            return Err(format!(
+                "{file}: `{key}` is not supported; write `/**` or the node's full name"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The node names in a parameter file, with nested keys joined.
+fn sections(tree: &Node) -> Vec<String> {
+    let mut names = Vec::new();
+    for entry in tree.as_map().unwrap_or_default() {
+        if entry.value.get("ros__parameters").is_some() {
+            names.push(entry.key.to_string());
+        }
+        if &*entry.key != "ros__parameters" {
+            names.extend(
+                sections(&entry.value)
+                    .iter()
+                    .map(|rest| format!("{}/{rest}", entry.key)),
+            );
+        }
+    }
+    names
 }

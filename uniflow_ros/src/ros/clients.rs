@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, join, join3};
 use r2r::action_msgs::msg::{GoalInfo, GoalStatus};
 use r2r::action_msgs::srv::CancelGoal;
 use r2r::unique_identifier_msgs::msg::UUID;
@@ -26,10 +26,16 @@ const ABSENCE: Duration = Duration::from_secs(2);
 /// Completes when the caller no longer wants the answer.
 pub(crate) type Abandoned = BoxFuture<'static, ()>;
 
+/// The reply, or why there is none, or `None` if the call was abandoned before it was sent.
+pub(crate) type Called = Option<Result<Json, String>>;
+
 /// A service or an action, as its caller sees it.
 pub(crate) trait Server: Send + Sync {
+    /// The whole request that has these fields, and a blank reply.
+    fn blanks(&self, fields: &Json) -> Result<[Json; 2], String>;
+
     /// Sends `request` once the server is there. An abandoned goal is cancelled before this ends.
-    fn call(&self, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Result<Json, String>>;
+    fn call(&self, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Called>;
 }
 
 type Connect = fn(&mut Node, &str, Spin) -> r2r::Result<Arc<dyn Server>>;
@@ -91,13 +97,19 @@ impl<S: ServiceType> Service<S> {
 }
 
 impl<S: ServiceType> Server for Service<S> {
-    fn call(&self, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Result<Json, String>> {
-        let call = async move {
-            let request = typed(&request)?;
-            self.present().await;
-            Ok(to_json(&self.ask(request).await?))
-        };
-        async { unless(abandoned, call).await? }.boxed()
+    fn blanks(&self, fields: &Json) -> Result<[Json; 2], String> {
+        Ok([
+            to_json(&typed::<S::Request>(fields)?),
+            to_json(&S::Response::default()),
+        ])
+    }
+
+    fn call(&self, request: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Called> {
+        Box::pin(async move {
+            unless(&mut abandoned, self.present()).await?;
+            let reply = async { Ok(to_json(&self.ask(typed(&request)?).await?)) };
+            Some(see_through(reply, abandoned, async {}).await)
+        })
     }
 }
 
@@ -166,48 +178,60 @@ impl<A: ActionType> Action<A> {
 }
 
 impl<A: ActionType> Server for Action<A> {
-    fn call(&self, goal: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Result<Json, String>> {
+    fn blanks(&self, fields: &Json) -> Result<[Json; 2], String> {
+        Ok([
+            to_json(&typed::<A::Goal>(fields)?),
+            to_json(&A::Result::default()),
+        ])
+    }
+
+    fn call(&self, goal: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Called> {
         Box::pin(async move {
-            let goal = typed(&goal)?;
-            let present = async {
-                tokio::join!(
-                    self.send_goal.present(),
-                    self.get_result.present(),
-                    self.cancel_goal.present()
-                )
-            };
+            let present = join3(
+                self.send_goal.present(),
+                self.get_result.present(),
+                self.cancel_goal.present(),
+            );
             unless(&mut abandoned, present).await?;
 
             let id = UUID {
                 uuid: r2r::uuid::Uuid::new_v4().as_bytes().to_vec(),
             };
-            let accepted = self.send(id.clone(), goal).shared();
-            let mut ended = Box::pin(async {
+            let accepted = async { self.send(id.clone(), typed(&goal)?).await }.shared();
+            let result = async {
                 accepted.clone().await?;
                 self.result(id.clone()).await
-            });
-            if let Ok(outcome) = unless(abandoned, &mut ended).await {
-                return outcome;
-            }
+            };
             let cancel = async {
                 // A cancel that overtook its goal would find nothing, and the goal would run.
                 if accepted.clone().await.is_ok() {
                     self.cancel(id.clone()).await;
                 }
-                ended.await
             };
-            let unconfirmed = |_| Err("the goal's end was not confirmed".into());
-            timeout(CANCEL_TIME, cancel)
-                .await
-                .unwrap_or_else(unconfirmed)
+            Some(see_through(result, abandoned, cancel).await)
         })
     }
 }
 
-async fn unless<T>(abandoned: impl Future, work: impl Future<Output = T>) -> Result<T, String> {
+/// Waits for `reply`. Once that is abandoned, runs `cancel` and waits only a little longer.
+async fn see_through(
+    reply: impl Future<Output = Result<Json, String>>,
+    abandoned: Abandoned,
+    cancel: impl Future<Output = ()>,
+) -> Result<Json, String> {
+    let give_up = async {
+        abandoned.await;
+        join(timeout(CANCEL_TIME, cancel), sleep(CANCEL_TIME)).await
+    };
+    unless(give_up, reply)
+        .await
+        .unwrap_or_else(|| Err("it did not confirm that it had ended".into()))
+}
+
+async fn unless<T>(interruption: impl Future, work: impl Future<Output = T>) -> Option<T> {
     tokio::select! {
         biased;
-        _ = abandoned => Err("the call was abandoned".into()),
-        result = work => Ok(result),
+        _ = interruption => None,
+        result = work => Some(result),
     }
 }

@@ -149,6 +149,19 @@ impl Goals {
         }
     }
 
+    /// Gives the goals of a cell that has ended a moment to finish, and their results to go out.
+    pub(crate) async fn settle(&self) {
+        const MOMENT: Duration = Duration::from_millis(300);
+        let is_recent = |(ended, _): &(Instant, Id)| ended.elapsed() < MOMENT;
+        let any = {
+            let table = self.table.lock();
+            !table.running.is_empty() || table.expiry.back().is_some_and(is_recent)
+        };
+        if any {
+            tokio::time::sleep(MOMENT).await;
+        }
+    }
+
     /// Rejects only an id that is in use.
     fn accept(self: &Arc<Self>, info: GoalInfo) -> Option<Goal> {
         let mut table = self.table.lock();

@@ -60,6 +60,11 @@ impl Clock {
         *self.0.lock() = time;
     }
 
+    /// Takes a time from `/clock`, and says whether the clock is following it.
+    pub(crate) fn tick(&self, time: Duration) -> bool {
+        self.0.lock().as_mut().map(|held| *held = time).is_some()
+    }
+
     pub(crate) fn now(&self) -> Time {
         self.ago(Duration::ZERO)
     }

@@ -27,8 +27,7 @@ type Job = Box<dyn FnOnce(&mut Spinner) + Send>;
 /// The node, and what to do with each thing it receives.
 pub(crate) struct Spinner {
     pub(crate) node: Node,
-    /// Each returns whether it is still wanted.
-    intakes: Vec<Box<dyn FnMut() -> bool + Send>>,
+    intakes: Vec<Box<dyn FnMut() + Send>>,
     /// Returns whether the next spin must not wait.
     after_round: Box<dyn FnMut() -> bool + Send>,
     running: bool,
@@ -45,18 +44,18 @@ impl Spinner {
         }
     }
 
-    /// Hands each item of `stream` to `handler`, until that returns false.
+    /// Hands each item of `stream` to `handler`.
     /// Within a spin, handlers run in the order in which they were added.
     pub(crate) fn take<T>(
         &mut self,
         mut stream: impl Stream<Item = T> + Unpin + Send + 'static,
-        mut handler: impl FnMut(T) -> bool + Send + 'static,
+        mut handler: impl FnMut(T) + Send + 'static,
     ) {
-        self.intakes
-            .push(Box::new(move || match stream.next().now_or_never() {
-                Some(item) => item.is_some_and(&mut handler),
-                None => true,
-            }));
+        self.intakes.push(Box::new(move || {
+            if let Some(Some(item)) = stream.next().now_or_never() {
+                handler(item);
+            }
+        }));
     }
 
     /// Offers a service. `handler` runs in order of arrival; the answer that it promises is
@@ -76,7 +75,6 @@ impl Spinner {
         self.take(requests, move |mut request: ServiceRequest<S>| {
             let answer = handler(std::mem::take(&mut request.message));
             runtime.spawn(answer.map(|response| respond(request, response)));
-            true
         });
         Ok(())
     }
@@ -86,13 +84,10 @@ impl Spinner {
         &mut self,
         name: &str,
         qos: QosProfile,
-        mut handler: impl FnMut(M) + Send + 'static,
+        handler: impl FnMut(M) + Send + 'static,
     ) -> r2r::Result<()> {
         let messages = self.node.subscribe::<M>(name, qos)?;
-        self.take(messages, move |message| {
-            handler(message);
-            true
-        });
+        self.take(messages, handler);
         Ok(())
     }
 
@@ -124,7 +119,7 @@ impl Spinner {
                 let hurry = (self.after_round)();
                 self.node
                     .spin_once(if hurry { Duration::ZERO } else { SPIN_TIMEOUT });
-                self.intakes.retain_mut(|intake| intake());
+                self.intakes.iter_mut().for_each(|intake| intake());
                 inbox.try_iter().for_each(|job| job(&mut self));
             }
             // Dropping the node tells its peers at once that it has gone.
@@ -162,8 +157,10 @@ impl Spin {
         self.nudge.publish(&Empty {});
     }
 
-    /// Ends the thread.
-    pub(crate) async fn stop(&self) {
-        self.run(|spinner| spinner.running = false).await;
+    /// Ends the thread, and waits until the node has left the ROS graph.
+    pub(crate) async fn stop(&self, ended: impl Future) {
+        if self.run(|spinner| spinner.running = false).await.is_some() {
+            ended.await;
+        }
     }
 }
