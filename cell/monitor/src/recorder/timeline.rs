@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use uniflow_control::{EventKind, Plan};
 
 use super::Entry;
-use super::chain::{At, Steps, Walker};
+use super::chain::{At, Chain, Steps, Walker};
 use super::spans::{self, Rows, Run, Runs};
 
 /// How many cycles the page can choose from.
@@ -52,18 +52,23 @@ impl Timeline {
         };
 
         let walker = Walker::new(&self.0, &runs);
-        let chain = chosen.map(|cycle| walker.chain(cycle)).unwrap_or_default();
-        let in_view = cycles.iter().filter(|run| end_of(run) > from);
-        let marked = match chosen {
-            Some(_) => chain.marked,
-            None => in_view.flat_map(|run| walker.chain(run).marked).collect(),
-        };
+        let listed = chosen.or(cycles.last());
+        let mut chain = listed.map(|cycle| walker.chain(cycle)).unwrap_or_default();
+        let began = listed.map_or(from, |cycle| cycle.start.time);
         let link = |&(run, index): &At| {
             let (info, span) = (runs[&run].info, &runs[&run].spans[index]);
-            let took = span.end.map_or(now, |end| end.time) - span.start.time.max(from);
-            let took = took.as_secs_f64();
+            let end = span.end.map_or(now, |end| end.time);
+            let took = end.saturating_sub(span.start.time.max(began)).as_secs_f64();
             json!({ "flow": info.flow, "task": info.task, "step": span.step, "took": took })
         };
+        let links: Vec<_> = chain.links.iter().map(link).collect();
+        // A live timeline marks every cycle in view, and lists the last.
+        let earlier = cycles.iter().rev().skip(1);
+        for cycle in earlier.take_while(|cycle| chosen.is_none() && end_of(cycle) > from) {
+            let Chain { links, marked } = walker.chain(cycle);
+            chain.links.extend(links);
+            chain.marked.extend(marked);
+        }
         let cycle = |run: &&Run| {
             let (start, end) = (run.start.time.as_secs_f64(), end_of(run).as_secs_f64());
             json!({ "run": run.info.id, "start": start, "end": end })
@@ -73,8 +78,8 @@ impl Timeline {
             "to": to.as_secs_f64(),
             "cycle": chosen.map(|cycle| cycle.info.id),
             "cycles": cycles.iter().map(cycle).collect::<Vec<_>>(),
-            "chain": chain.links.iter().map(link).collect::<Vec<_>>(),
-            "spans": visible(&runs, &marked, [from, to, now]),
+            "chain": links,
+            "spans": visible(&runs, &chain, [from, to, now]),
         })
     }
 }
@@ -93,7 +98,8 @@ fn whole_cycles<'a>(entries: &[Arc<Entry>], runs: &'a Runs) -> Vec<&'a Run<'a>> 
     cycles.split_off(cycles.len().saturating_sub(CYCLES))
 }
 
-fn visible(runs: &Runs, marked: &HashSet<At>, [from, to, now]: [Duration; 3]) -> Vec<Value> {
+fn visible(runs: &Runs, chain: &Chain, [from, to, now]: [Duration; 3]) -> Vec<Value> {
+    let links: HashSet<_> = chain.links.iter().collect();
     let (mut rows, mut shown) = (Rows::default(), Vec::new());
     for (id, run) in runs {
         let mut row = None;
@@ -112,7 +118,8 @@ fn visible(runs: &Runs, marked: &HashSet<At>, [from, to, now]: [Duration; 3]) ->
                 "end": end.as_secs_f64(),
                 "open": span.end.is_none(),
                 "timed_out": span.timed_out,
-                "critical": marked.contains(&(*id, index)),
+                "link": links.contains(&(*id, index)),
+                "marked": chain.marked.contains(&(*id, index)),
             }));
         }
     }
