@@ -39,6 +39,16 @@ enum Subcommand {
     Describe(describe::Args),
     /// Draw a cell's sequences, for Mermaid or Graphviz
     Graph(graph::Args),
+    /// Export a cell's records, as CSV or JSON Lines
+    Records(records::Args),
+    /// Run scenarios in virtual time, on the wire, or with some devices real
+    Hil(hil::Args),
+    /// Try every fault at every step of a cell's cycle, in virtual time
+    Sweep(sweep::Args),
+    /// Run a simulated cell for a long time under random faults
+    Soak(soak::Args),
+    /// Serve a cell's simulated devices to another process or controller
+    Sim(sim::Args),
     /// Print the JSON Schema of a cell file, for editors
     Schema,
 }
@@ -54,6 +64,11 @@ pub fn main(registry: Registry) -> ExitCode {
         Subcommand::Probe(args) => probe::run(args, registry),
         Subcommand::Describe(args) => describe::run(args, registry),
         Subcommand::Graph(args) => graph::run(args, registry),
+        Subcommand::Records(args) => records::run(args, registry),
+        Subcommand::Hil(args) => hil::run(args, registry),
+        Subcommand::Sweep(args) => sweep::run(args, registry),
+        Subcommand::Soak(args) => soak::run(args, registry),
+        Subcommand::Sim(args) => sim::run(args, registry),
         Subcommand::Schema => exit::print(format_args!("{:#}", registry.schema())),
     };
     ended.map_or_else(Exit::report, |()| ExitCode::SUCCESS)

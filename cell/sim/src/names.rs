@@ -1,13 +1,15 @@
 //! What the names in the world's expressions stand for.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use uniflow_control::Plan;
 use uniflow_drivers::{DeviceId, Rig};
 use uniflow_file::{Resolved, Unresolved};
 use uniflow_value::{Type, suggest};
 
-use crate::model::Model;
+use crate::model::{Grip, Model};
 
 /// One value of the world: a simulated device's, a station's, a carrier's or a variable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,9 +87,29 @@ impl Names {
         (inputs.chain(set.map(|(target, _)| target))).any(|target| target == quantity)
     }
 
+    /// A spare simulator for every device, to try things on.
+    pub fn spares(&self) -> &Rig {
+        &self.devices.rig
+    }
+
     /// The names of the carriers.
     pub fn carriers(&self) -> impl Iterator<Item = &str> {
         self.model.carriers.keys().map(String::as_str)
+    }
+
+    /// The devices by which a carrier holds a part.
+    pub fn gripping_devices(&self, carrier: &str) -> Vec<DeviceId> {
+        let model = &self.model;
+        let slots = match model.carriers.get(carrier).map(|carrier| &carrier.grip) {
+            Some(Grip::Fingers { holding, .. }) => vec![*holding],
+            Some(Grip::Jaws(on) | Grip::Suction(on)) => {
+                let read = model.formulas[*on].references().iter();
+                read.map(|(_, slot)| *slot).collect()
+            }
+            None => Vec::new(),
+        };
+        let devices = slots.into_iter().map(|slot| model.watched[slot].device());
+        devices.flatten().collect()
     }
 
     /// The names of the stations.
@@ -105,7 +127,9 @@ impl Names {
 /// A spare set of simulators, which is asked what each one can read and set.
 pub(crate) struct DeviceNames {
     pub rig: Rig,
-    names: Vec<String>,
+    ids: IndexMap<String, DeviceId>,
+    /// The types of tasks' arguments and results, of which a simulator may have no value yet.
+    declared: HashMap<(DeviceId, String), Type>,
 }
 
 pub(crate) fn unknown<'a>(
@@ -121,11 +145,19 @@ pub(crate) fn unknown<'a>(
 
 impl DeviceNames {
     pub(crate) fn new(plan: &Plan) -> Self {
-        let names = plan.wiring.devices.iter().map(|device| device.name.clone());
-        DeviceNames {
-            rig: Rig::new(&plan.wiring),
-            names: names.collect(),
+        let rig = plan.rig();
+        let names = plan.flows.iter().map(|flow| &*flow.name);
+        let ids = names.filter_map(|name| Some((name.into(), rig.with(|all| all.id(name))?)));
+        let ids: IndexMap<String, DeviceId> = ids.collect();
+        let mut declared = HashMap::new();
+        for flow in &plan.flows {
+            let signatures = flow.tasks.values().map(|task| &task.signature);
+            for param in signatures.flat_map(|task| task.args.iter().chain(&task.results)) {
+                let device = ids.get(&*flow.name);
+                declared.extend(device.map(|id| ((*id, param.name.clone()), param.ty)));
+            }
         }
+        DeviceNames { rig, ids, declared }
     }
 
     pub(crate) fn resolve(
@@ -168,20 +200,23 @@ impl DeviceNames {
             })
     }
 
+    fn type_of(&self, device: DeviceId, called: &str, name: &str) -> Result<Type, Unresolved> {
+        if let Some(value) = self.rig.with(|devices| devices.get(device, name)) {
+            return Ok(value.ty());
+        }
+        let known = self.rig.with(|devices| devices.names(device));
+        let declared = self.declared.get(&(device, name.into()));
+        let declared = declared.filter(|_| known.iter().any(|known| known == name));
+        let what = format!("the simulated `{called}` has no");
+        (declared.copied()).ok_or_else(|| unknown(&what, name, known.iter().map(String::as_str)))
+    }
+
     fn find(&self, model: &Model, path: &[&str]) -> Result<(What, Type, usize), Unresolved> {
         let part = |index: usize| path.get(index).copied().unwrap_or("");
         let (first, name) = (part(0), part(1));
-        if let Some(device) = self.names.iter().position(|known| known == first) {
-            return self.rig.with(|devices| match devices.get(device, name) {
-                Some(value) => Ok((What::Device(device, name.into()), value.ty(), 2)),
-                None => {
-                    let (what, known) = (
-                        format!("the simulated `{first}` has no"),
-                        devices.names(device),
-                    );
-                    Err(unknown(&what, name, known.iter().map(String::as_str)))
-                }
-            });
+        if let Some(&device) = self.ids.get(first) {
+            let ty = self.type_of(device, first, name)?;
+            return Ok((What::Device(device, name.into()), ty, 2));
         }
         match first {
             "world" => variable(model, name),
@@ -194,7 +229,7 @@ impl DeviceNames {
                 held(model, Holder::Carrier(carrier), "holding", part(2))
             }
             _ => {
-                let known = self.names.iter().map(String::as_str);
+                let known = self.ids.keys().map(String::as_str);
                 let known = known.chain(["stations", "carriers", "world"]);
                 Err(unknown("the simulated world has no", first, known))
             }
@@ -203,7 +238,7 @@ impl DeviceNames {
 }
 
 pub(crate) fn index_of<T>(
-    known: &indexmap::IndexMap<String, T>,
+    known: &IndexMap<String, T>,
     what: &str,
     name: &str,
 ) -> Result<usize, Unresolved> {

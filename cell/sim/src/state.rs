@@ -48,7 +48,7 @@ impl State {
             variables: model.variables.values().cloned().collect(),
             now: devices.now(),
             inputs: vec![(None, 0.0); model.inputs.len()],
-            grips: vec![(false, 0.0); model.carriers.len()],
+            grips: vec![(false, f64::NAN); model.carriers.len()],
             reacted: vec![false; model.reactions.len()],
             collided: vec![false; model.zones.len()],
             broken: vec![false; model.invariants.len()],

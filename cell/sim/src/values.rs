@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use uniflow_value::{Fault, Value};
+use uniflow_value::{Fault, Value, code};
 
 use crate::model::{Delayed, Formula, Model, Slot};
 
@@ -42,6 +42,8 @@ impl Values {
             match formula.eval(&mut |slot| self.slots[*slot].clone()) {
                 Ok(value) if result.as_ref().is_some_and(|(old, _)| *old == value) => {}
                 Ok(value) => *result = Some((value, now)),
+                // A simulator may have no value yet, such as an argument before the first start.
+                Err(fault) if fault.code == code::STALE => *result = None,
                 Err(fault) if result.take().is_some() || all => faults.push(fault),
                 Err(_) => {}
             }

@@ -26,7 +26,7 @@ pub struct World {
 impl World {
     /// The world of `plan` as it starts. With no `simulation:` section there are only the devices.
     pub fn new(plan: &Arc<Plan>) -> World {
-        let (rig, model) = (Rig::new(&plan.wiring), Model::of(plan));
+        let (rig, model) = (plan.rig(), Model::of(plan));
         let state = rig.with(|devices| State::new(model.clone(), devices));
         let state = Arc::new(Mutex::new(state));
         let ticked = state.clone();

@@ -1,7 +1,13 @@
 //! One file for each subcommand: its arguments, and what it does.
 
+mod bench;
 pub(crate) mod check;
 pub(crate) mod describe;
 pub(crate) mod graph;
+pub(crate) mod hil;
 pub(crate) mod probe;
+pub(crate) mod records;
 pub(crate) mod run;
+pub(crate) mod sim;
+pub(crate) mod soak;
+pub(crate) mod sweep;

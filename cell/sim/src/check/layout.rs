@@ -1,6 +1,5 @@
 //! Checks what is in the world: parts, stations, carriers and zones.
 
-use uniflow_drivers::Kind;
 use uniflow_file::{Expr, Node, Resolved, Spanned, Unresolved};
 use uniflow_value::{Type, Value};
 
@@ -135,15 +134,6 @@ impl Checker<'_> {
     }
 
     fn fingers(&mut self, gripper: &Name) -> Option<Grip> {
-        let is_gripper = |flow: usize| self.plan.flows[flow].kind == Kind::Gripper;
-        let is_made_of_io =
-            |flow: usize| is_gripper(flow) && self.plan.flows[flow].device.is_none();
-        if self.plan.flow(gripper).is_ok_and(is_made_of_io) {
-            let message = format!("`{}` has no simulator of its own", gripper.value);
-            let help = "give its valve as `closes` or `sucks`";
-            self.problems.add(gripper.span, message, help);
-            return None;
-        }
         let find = |name| (self.names).whole(&self.model, &format!("{}.{name}", gripper.value));
         let both = find("holding").and_then(|holding| Ok((holding.0, find("part_width")?.0)));
         let (holding, width) = self.found(gripper.span, both)?;

@@ -1,0 +1,236 @@
+//! One cell on the bench, from its start to its shutdown, in virtual or in real time.
+
+mod program;
+mod promises;
+mod steps;
+mod story;
+mod watch;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use uniflow_control::{Cell, CellHandle, Options, Reply, Snapshot, TaskId, VirtualCell};
+use uniflow_drivers::{DeviceId, Kind};
+use uniflow_remote::Host;
+use uniflow_sim::World;
+use uniflow_value::Refusal;
+
+pub(crate) use self::watch::{StepName, Watch};
+use crate::{Failure, Subject};
+
+/// How often the bench looks at the world, in virtual time and on the wire.
+const GLANCE: Duration = Duration::from_millis(20);
+const WIRE_GLANCE: Duration = Duration::from_millis(2);
+
+/// How long the cell may take to answer a request, or to find its devices.
+const ANSWER: Duration = Duration::from_secs(60);
+
+pub(crate) type Checked<T = ()> = Result<T, Box<Failure>>;
+
+/// How a scenario is run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mode {
+    /// Against simulators, on a clock that jumps. The same scenario always gives the same trace.
+    #[default]
+    Virtual,
+    /// In real time, against simulators on loopback sockets and ptys. The devices and buses named
+    /// here are real instead, at the address or port that the cell file gives.
+    Wire(Vec<String>),
+}
+
+impl Mode {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Mode::Virtual => "virtual",
+            Mode::Wire(real) if real.is_empty() => "wire",
+            Mode::Wire(_) => "mixed",
+        }
+    }
+
+    /// The real devices and their names. With real I/O, so is whatever may be wired to it.
+    pub(crate) fn real_devices(&self, subject: &Subject) -> Vec<(DeviceId, Arc<str>)> {
+        let Mode::Wire(names) = self else {
+            return Vec::new();
+        };
+        let (plan, flows) = (&subject.plan, &subject.plan.flows);
+        let named: Vec<_> = names
+            .iter()
+            .flat_map(|name| subject.devices_of(name))
+            .collect();
+        let has_io = named
+            .iter()
+            .any(|id| flows[plan.devices[*id]].kind == Kind::Io);
+        let real = flows
+            .iter()
+            .filter(|flow| flow.device.map_or(has_io, |id| named.contains(&id)));
+        let named = real.filter_map(|flow| Some((subject.device(&flow.name)?, flow.name.clone())));
+        named.collect()
+    }
+}
+
+/// How the bench runs.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Virtual time by default.
+    pub mode: Mode,
+    /// Setting it, as on Ctrl-C, shuts the running cell down and ends the work.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Settings {
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Relaxed)
+    }
+}
+
+enum Engine {
+    Virtual(Box<VirtualCell>),
+    Wire(Cell, Instant),
+}
+
+pub(crate) struct Session {
+    engine: Engine,
+    handle: CellHandle,
+    settings: Settings,
+    pub watch: Watch,
+    /// The last run of each task that a step has started.
+    started: HashMap<TaskId, u64>,
+}
+
+impl Session {
+    /// Starts the cell, and waits until its devices have answered or been given up.
+    pub(crate) fn open(subject: &Arc<Subject>, settings: &Settings) -> Checked<Session> {
+        let (plan, world) = (subject.plan.clone(), World::new(&subject.plan));
+        let real = settings.mode.real_devices(subject);
+        let real: Vec<_> = real.into_iter().map(|(id, _)| id).collect();
+        let watch = Watch::new(subject, &world, &real, settings.mode == Mode::Virtual);
+        let mut options = Options::default();
+        options.listeners.push(watch.listener());
+        options.services.push(Arc::new(Host(watch.script.clone())));
+        let (handle, engine) = if settings.mode == Mode::Virtual {
+            let cell = VirtualCell::new(plan, world.rig().clone(), options);
+            (cell.handle().clone(), Engine::Virtual(cell.into()))
+        } else {
+            let served = world.rig().serve(&plan.wiring, |id| !real.contains(&id));
+            let cell = served.and_then(|served| {
+                options.simulators = Some(served);
+                Cell::start(plan, options)
+            });
+            let cell = cell.map_err(|error| Failure::new("the cell starts", error.to_string()))?;
+            (cell.handle().clone(), Engine::Wire(cell, Instant::now()))
+        };
+        world.watch(&handle);
+        let mut session = Session {
+            engine,
+            handle,
+            settings: settings.clone(),
+            watch,
+            started: HashMap::new(),
+        };
+        let _ = session.answer(session.handle.ready())?;
+        let snapshot = session.snapshot()?;
+        session.watch.begin(snapshot);
+        Ok(session)
+    }
+
+    pub(crate) fn now(&self) -> Duration {
+        match &self.engine {
+            Engine::Virtual(cell) => cell.now(),
+            Engine::Wire(_, start) => start.elapsed(),
+        }
+    }
+
+    /// Runs until `done`, for at most `limit`, and returns whether it came to that.
+    /// Fails as soon as a promise or a standing expectation is broken.
+    pub(crate) fn until(
+        &mut self,
+        limit: Duration,
+        mut done: impl FnMut(&Watch) -> bool,
+    ) -> Checked<bool> {
+        let end = self.now().saturating_add(limit);
+        let (watch, mut ended) = (&mut self.watch, Ok(false));
+        loop {
+            let mut look = |now| {
+                ended = watch.look(now).map(|()| done(watch));
+                ended != Ok(false)
+            };
+            let now = match &mut self.engine {
+                Engine::Virtual(cell) => {
+                    cell.run_until(GLANCE.min(end - cell.now()), |cell| look(cell.now()));
+                    cell.now()
+                }
+                Engine::Wire(_, start) => {
+                    let now = start.elapsed();
+                    if !look(now) {
+                        std::thread::sleep(WIRE_GLANCE);
+                    }
+                    now
+                }
+            };
+            if self.settings.is_interrupted() {
+                return Err(Failure::new(
+                    "the scenario runs to its end",
+                    "the bench was interrupted",
+                ));
+            }
+            if ended != Ok(false) || now >= end {
+                return ended;
+            }
+        }
+    }
+
+    pub(crate) fn pass(&mut self, time: Duration) -> Checked {
+        self.until(time, |_| false).map(drop)
+    }
+
+    /// Waits for the cell's answer, and for the events that came before it.
+    fn answer<T>(&mut self, reply: Reply<T>) -> Checked<Result<T, Refusal>> {
+        let answer = self.answer_within(&reply, ANSWER)?;
+        answer.ok_or_else(|| Failure::new("the cell answers", format!("no answer in {ANSWER:?}")))
+    }
+
+    fn answer_within<T>(
+        &mut self,
+        reply: &Reply<T>,
+        limit: Duration,
+    ) -> Checked<Option<Result<T, Refusal>>> {
+        let mut answer = None;
+        self.until(limit, |_| {
+            answer = reply.try_take();
+            answer.is_some()
+        })?;
+        self.watch.look(self.now())?;
+        Ok(answer)
+    }
+
+    fn snapshot(&self) -> Checked<Snapshot> {
+        let snapshot = match &self.engine {
+            Engine::Virtual(cell) => Some(cell.snapshot()),
+            Engine::Wire(..) => self
+                .handle
+                .snapshot()
+                .wait_timeout(ANSWER)
+                .and_then(Result::ok),
+        };
+        snapshot.ok_or_else(|| Failure::new("the cell answers", "its pump has stalled or is gone"))
+    }
+
+    /// Repairs the faults and shuts the cell down. Fails if that leaves a device moving or not safe.
+    pub(crate) fn close(mut self) -> Checked {
+        let repaired = self.repair(None);
+        let unconfirmed = match self.engine {
+            Engine::Virtual(cell) => {
+                cell.shutdown();
+                Vec::new()
+            }
+            Engine::Wire(cell, _) => cell.shutdown(),
+        };
+        if !unconfirmed.is_empty() {
+            let seen = format!("these did not confirm it: {}", unconfirmed.join(", "));
+            return Err(Failure::new("every device is left stopped and safe", seen));
+        }
+        repaired.and(self.watch.check_shutdown())
+    }
+}

@@ -1,0 +1,146 @@
+//! The steps that work the cell's PackML program as an operator would.
+
+use std::time::Duration;
+
+use uniflow_control::{Command, DeviceHealth, PackMl, Severity, State};
+
+use super::steps::judge;
+use super::{Checked, Session, Watch};
+use crate::Failure;
+
+/// How long an operator waits before trying a refused command again, and how often.
+const PAUSE: Duration = Duration::from_millis(100);
+const TRIES: usize = 50;
+
+impl Watch {
+    /// Whether nothing more will happen without a command.
+    fn is_at_rest(&self) -> bool {
+        let has_ended = self.state.is_at_rest() || self.state == State::Aborted;
+        self.state == State::Held || (has_ended && self.runs.is_empty())
+    }
+
+    fn has_alarm(&self) -> bool {
+        (self.alarms.iter()).any(|alarm| alarm.severity == Severity::Alarm)
+    }
+
+    fn situation(&self) -> String {
+        format!("the cell is {}, with {}", self.state, self.list_alarms())
+    }
+
+    /// The first device that is down, or that the controller has yet to find restarting.
+    fn absent_device(&self) -> Option<&str> {
+        let mut devices = self.subject.plan.wiring.devices.iter().zip(&self.health);
+        let is_booting = |name| self.world.rig().get(name, "power_cycle") == Some(true.into());
+        let absent = devices
+            .find(|(device, health)| **health == DeviceHealth::Down || is_booting(&device.name));
+        absent.map(|(device, _)| &*device.name)
+    }
+}
+
+impl Session {
+    /// Gives `reset`, or `start` for one cycle, without waiting for the answer.
+    pub(crate) fn launch(&mut self, cycle: bool) {
+        self.watch.mark();
+        self.watch.complete_after(cycle.then_some(1), &self.handle);
+        self.handle
+            .command(if cycle { PackMl::Start } else { PackMl::Reset });
+    }
+
+    /// Waits until the cycle under way is done, or the cell has come to rest short of that.
+    pub(super) fn settle(&mut self, within: Duration) -> Checked {
+        self.watch.complete_after(Some(1), &self.handle);
+        let is_settled = self.until(within, Watch::is_at_rest);
+        self.watch.complete_after(None, &self.handle);
+        // A cell that is suspended says what it is waiting for.
+        if is_settled? || self.watch.state == State::Suspended {
+            return Ok(());
+        }
+        let expected = format!("the cell finishes its cycle or stops within {within:?}");
+        Err(Failure::new(expected, self.watch.situation()))
+    }
+
+    /// Brings the cell to Idle from wherever it is, and runs exactly `count` cycles.
+    pub(super) fn cycles(&mut self, count: u64, within: Duration) -> Checked {
+        let (began, before) = (self.now(), self.watch.cycles);
+        self.make_ready(within)?;
+        self.watch.complete_after(Some(count), &self.handle);
+        self.insist(PackMl::Start)?;
+        let ended = self.until(within.saturating_sub(self.now() - began), Watch::is_at_rest);
+        self.watch.complete_after(None, &self.handle);
+        let done = self.watch.cycles - before;
+        if ended? && done == count && self.watch.state == State::Completed {
+            return Ok(());
+        }
+        let expected = format!("the cell runs {count} of its cycles within {within:?}");
+        Err(Failure::new(
+            expected,
+            format!("after {done}, {}", self.watch.situation()),
+        ))
+    }
+
+    /// Repairs every fault. If the cell has not come through unharmed, it must then make a part.
+    pub(super) fn recover(&mut self, within: Duration) -> Checked {
+        self.repair(None)?;
+        self.expect(
+            within,
+            "every device answers again",
+            |watch| watch.absent_device().is_none(),
+            |watch| format!("`{}` does not", watch.absent_device().unwrap_or_default()),
+        )?;
+        if self.watch.state == State::Held && !self.watch.has_alarm() {
+            self.insist(PackMl::Unhold)?;
+            self.settle(within)?;
+        }
+        if matches!(self.watch.state, State::Completed | State::Idle) && !self.watch.has_alarm() {
+            return Ok(());
+        }
+        judge(self.command(PackMl::Stop)?, &None)?;
+        self.cycles(1, within)?;
+        judge(self.command(Command::ResetAlarms)?, &None)?;
+        match self.watch.has_alarm() {
+            true => Err(Failure::new(
+                "no alarm is left after a recovery",
+                self.watch.situation(),
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn make_ready(&mut self, within: Duration) -> Checked {
+        let rest = |session: &mut Session, what: &str, wanted: fn(State) -> bool| {
+            let is_there = session.until(within, Watch::is_at_rest)? && wanted(session.watch.state);
+            is_there
+                .then_some(())
+                .ok_or_else(|| Failure::new(what, session.watch.situation()))
+        };
+        if !self.watch.is_at_rest() || self.watch.state == State::Held {
+            judge(self.command(PackMl::Stop)?, &None)?;
+            rest(self, "the cell stops", |_| true)?;
+        }
+        if self.watch.state == State::Aborted {
+            self.insist(PackMl::Clear)?;
+            rest(self, "the cell can be cleared", |state| {
+                state == State::Stopped
+            })?;
+        }
+        if self.watch.state != State::Idle {
+            self.insist(PackMl::Reset)?;
+            rest(self, "the cell can be reset", |state| state == State::Idle)?;
+        }
+        Ok(())
+    }
+
+    /// Gives a command until it is taken, since the cell may not have seen a repair yet.
+    fn insist(&mut self, command: PackMl) -> Checked {
+        let mut answer = self.command(command)?;
+        for _ in 0..TRIES {
+            if answer.is_ok() {
+                break;
+            }
+            self.pass(PAUSE)?;
+            answer = self.command(command)?;
+        }
+        answer
+            .map_err(|refusal| Failure::new(format!("the cell takes `{command}`"), refusal.message))
+    }
+}

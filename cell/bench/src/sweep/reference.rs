@@ -1,0 +1,281 @@
+//! The run without a fault, which shows where faults can strike and what the cell should look like.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow_control::{SignalPlan, State};
+use uniflow_drivers::Kind;
+use uniflow_sim::Quantity;
+use uniflow_value::Value;
+
+use super::cases::{document, span};
+use super::{Finding, Sweep};
+use crate::session::{Checked, Session, StepName, Watch};
+use crate::{Failure, Scenario, Settings, Subject};
+
+/// A pause this long between two steps is also struck in its middle.
+const LONG: Duration = Duration::from_millis(100);
+
+/// How long the setup and the cycle may take without a fault.
+const LIMIT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    Setup,
+    Cycle,
+}
+
+/// A moment at which a fault can strike.
+pub(crate) struct Point {
+    pub phase: Phase,
+    pub step: StepName,
+    /// Which time the step has begun in this phase.
+    pub nth: u32,
+    /// How far into the step.
+    pub delay: Duration,
+    /// Whether time has passed since the point before. If not, only commands can tell them apart.
+    pub is_new_moment: bool,
+    pub scene: Scene,
+}
+
+/// What is going on at some moment.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Scene {
+    /// The flows that have a run, outermost first.
+    pub busy: Vec<Arc<str>>,
+    /// The carriers with a part aloft.
+    pub carrying: Vec<String>,
+}
+
+/// An input that can be flipped or stuck.
+pub(crate) struct Input {
+    pub name: Arc<str>,
+    quantity: Quantity,
+    pub first: Value,
+    /// Whether it changed, though no rule of the world drives it: another simulator does.
+    pub has_changed: bool,
+    pub is_sensor: bool,
+}
+
+pub(crate) struct Reference {
+    pub points: Vec<Point>,
+    pub inputs: Vec<Input>,
+    /// How long the setup and the cycle take.
+    pub took: [Duration; 2],
+    /// The outputs that are safe before and after a cycle and not during it, with their safe value.
+    pub switched: Vec<(Arc<str>, Value)>,
+    /// Whether the cell counts no more good parts than reach a sink, and drops none.
+    pub counts_well: bool,
+    pub drops_none: bool,
+    reached: HashSet<StepName>,
+}
+
+/// Looks at the cell after every round.
+struct Recorder<'a> {
+    subject: &'a Subject,
+    points: Vec<Point>,
+    inputs: Vec<Input>,
+    was_unsafe: Vec<bool>,
+}
+
+impl Scene {
+    pub(crate) fn of(watch: &Watch) -> Scene {
+        let flows: indexmap::IndexSet<_> = watch.runs.values().map(|(run, _)| &run.flow).collect();
+        let carriers = watch.subject.names.carriers();
+        let carrying = carriers.filter(|carrier| watch.world.is_carrying(carrier));
+        Scene {
+            busy: flows.into_iter().cloned().collect(),
+            carrying: carrying.map(String::from).collect(),
+        }
+    }
+}
+
+impl Reference {
+    /// Runs the setup and one cycle. A cell that cannot do that is a finding.
+    pub(crate) fn record(
+        subject: &Arc<Subject>,
+        settings: &Settings,
+        sweep: &Sweep,
+    ) -> Result<Reference, Box<Finding>> {
+        let mut steps = sweep.prepare.clone();
+        steps.push(format!("{{ cycles: 1, within: {} }}", span(LIMIT)));
+        let title = "no fault at all";
+        let scenario = document(title, subject, &steps);
+        let recorded = Scenario::written(&scenario, subject).and_then(|written| {
+            Session::open(subject, settings)?.play(&written.steps)?;
+            let mut session = Session::open(subject, settings)?;
+            session.play(&written.steps[..sweep.prepare.len()])?;
+            Reference::watch(subject, &mut session)
+        });
+        recorded.map_err(|failure| {
+            let (title, failure) = (title.into(), *failure);
+            Box::new(Finding {
+                number: 0,
+                title,
+                scenario,
+                failure,
+            })
+        })
+    }
+
+    fn watch(subject: &Subject, session: &mut Session) -> Checked<Reference> {
+        let world = session.watch.world.clone();
+        let unsafe_now = || -> Vec<bool> {
+            let outputs = subject.outputs.iter();
+            outputs
+                .map(|output| !output.is_safe(world.read(&output.quantity)))
+                .collect()
+        };
+        let inputs = subject
+            .plan
+            .signals
+            .iter()
+            .filter_map(|signal| input(subject, &session.watch, signal));
+        let mut recorder = Recorder {
+            subject,
+            points: Vec::new(),
+            inputs: inputs.collect(),
+            was_unsafe: vec![false; subject.outputs.len()],
+        };
+        let setup = recorder.record(session, Phase::Setup)?;
+        let before = unsafe_now();
+        recorder.was_unsafe.fill(false);
+        let cycle = recorder.record(session, Phase::Cycle)?;
+        let (after, census) = (unsafe_now(), world.census());
+        let switched = subject.outputs.iter().enumerate();
+        let switched =
+            switched.filter(|(at, _)| recorder.was_unsafe[*at] && !before[*at] && !after[*at]);
+        let good = subject
+            .plan
+            .signal("cell.good")
+            .and_then(|good| session.watch.signals[good].as_ref()?.as_i64());
+        Ok(Reference {
+            switched: switched
+                .map(|(_, output)| (output.name.clone(), output.safe.clone()))
+                .collect(),
+            points: recorder.points,
+            inputs: recorder.inputs,
+            took: [setup, cycle],
+            counts_well: subject.names.has_sink() && good == Some(census.made as i64),
+            drops_none: census.dropped == 0 && census.supplied > 0,
+            reached: session.watch.visits.keys().cloned().collect(),
+        })
+    }
+
+    /// The steps of sequences that only a fault led to, and those that nothing did.
+    pub(super) fn missed_steps(
+        &self,
+        subject: &Subject,
+        reached: &HashSet<StepName>,
+    ) -> (Vec<String>, Vec<String>) {
+        let mut missed = (Vec::new(), Vec::new());
+        for flow in subject
+            .plan
+            .flows
+            .iter()
+            .filter(|flow| flow.driver == "sequence")
+        {
+            for (task, step) in flow.tasks.values().flat_map(|task| &task.steps) {
+                let name = StepName([&flow.name, task, step].map(Arc::clone));
+                match (self.reached.contains(&name), reached.contains(&name)) {
+                    (true, _) => {}
+                    (false, true) => missed.0.push(name.to_string()),
+                    (false, false) => missed.1.push(name.to_string()),
+                }
+            }
+        }
+        missed
+    }
+}
+
+/// A signal of an I/O device that the controller only reads, or any that the world drives.
+fn input(subject: &Subject, watch: &Watch, signal: &SignalPlan) -> Option<Input> {
+    let (quantity, _) = subject.names.target(&signal.name).ok()?;
+    let is_sensor = subject.names.is_driven(&quantity);
+    let is_io = subject.plan.flows[signal.flow?].kind == Kind::Io;
+    (signal.output.is_none() && (is_io || is_sensor)).then_some(Input {
+        name: signal.name.clone(),
+        first: watch.world.read(&quantity)?,
+        quantity,
+        has_changed: false,
+        is_sensor,
+    })
+}
+
+impl Recorder<'_> {
+    /// Runs one phase, and gives its time.
+    fn record(&mut self, session: &mut Session, phase: Phase) -> Checked<Duration> {
+        let began = session.now();
+        session.watch.entered = Some(Vec::new());
+        session.launch(phase == Phase::Cycle);
+        // For each look at the cell: its time, how many steps had begun, and the scene.
+        let mut looks = Vec::new();
+        let wanted = [State::Idle, State::Completed][phase as usize];
+        let is_done = session.until(LIMIT, |watch| {
+            let entered = watch.entered.as_ref().map_or(0, Vec::len);
+            looks.push((watch.now, entered, Scene::of(watch)));
+            self.glance(watch);
+            watch.state == wanted
+        })?;
+        if !is_done {
+            return Err(Failure::new("the cell runs as it just did", "it did not"));
+        }
+        let entered = session.watch.entered.take().unwrap_or_default();
+        self.add_points(phase, entered, &looks);
+        Ok(session.now() - began)
+    }
+
+    fn glance(&mut self, watch: &Watch) {
+        for (was_unsafe, output) in self.was_unsafe.iter_mut().zip(&self.subject.outputs) {
+            *was_unsafe |= !output.is_safe(watch.world.read(&output.quantity));
+        }
+        for input in &mut self.inputs {
+            input.has_changed |= watch.world.read(&input.quantity).as_ref() != Some(&input.first);
+        }
+    }
+
+    fn add_points(
+        &mut self,
+        phase: Phase,
+        entered: Vec<(StepName, u32)>,
+        looks: &[(Duration, usize, Scene)],
+    ) {
+        let look_at = |index: usize| looks.partition_point(|(_, begun, _)| *begun <= index);
+        let scene_at = |look: usize| {
+            // A part must be aloft a little before and after, to be sure of dropping it.
+            let mut scene = looks[look].2.clone();
+            let around = &looks[look.saturating_sub(2)..looks.len().min(look + 3)];
+            scene
+                .carrying
+                .retain(|carrier| around.iter().all(|(.., it)| it.carrying.contains(carrier)));
+            scene
+        };
+        let mut last = None;
+        for (index, (step, nth)) in entered.into_iter().enumerate() {
+            let time = looks[look_at(index)].0;
+            let point = |delay, is_new_moment, look| Point {
+                phase,
+                step: step.clone(),
+                nth,
+                delay,
+                is_new_moment,
+                scene: scene_at(look),
+            };
+            let next = looks[look_at(index + 1).min(looks.len() - 1)].0;
+            // Of the steps that begin at one moment, the last knows best who is busy.
+            let is_last = next > time || look_at(index + 1) == looks.len();
+            self.points.push(point(
+                Duration::ZERO,
+                is_last && last != Some(time),
+                look_at(index),
+            ));
+            last = is_last.then_some(time).or(last);
+            if next - time >= LONG {
+                let delay = Duration::from_millis(((next - time) / 2).as_millis() as u64);
+                let look = looks.partition_point(|(at, ..)| *at < time + delay);
+                self.points.push(point(delay, true, look));
+            }
+        }
+    }
+}

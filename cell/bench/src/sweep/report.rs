@@ -1,0 +1,175 @@
+//! What a sweep found.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use indexmap::IndexMap;
+
+use crate::trial::plain;
+use crate::{Failure, Trial, Verdict};
+
+/// The last line of a replay, by which those of an earlier sweep are known.
+const SIGNATURE: &str = "# Written by `uniflow sweep`. Replay it with `uniflow hil`.\n";
+
+/// A case that failed.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// Its number among all the cell's cases. The run without a fault is 0.
+    pub number: usize,
+    /// The fault, and where it struck.
+    pub title: String,
+    /// The scenario that replays it exactly.
+    pub scenario: String,
+    /// What went wrong.
+    pub failure: Failure,
+}
+
+/// The result of a sweep. Its `Display` is a summary, with like failures taken together.
+#[derive(Clone, Debug, Default)]
+pub struct SweepReport {
+    /// How many cases were to be run.
+    pub planned: usize,
+    /// How many were. Fewer, if the sweep was interrupted.
+    pub cases: usize,
+    /// How many moments of the setup and the cycle have cases.
+    pub points: usize,
+    /// The cases that failed, in order.
+    pub findings: Vec<Finding>,
+    /// The steps that only a fault led to. No second fault was tried there.
+    pub after_a_fault: Vec<String>,
+    /// The steps of sequences that never ran.
+    pub unreached: Vec<String>,
+    /// The virtual time of all cases.
+    pub simulated: Duration,
+    /// The real time of the sweep.
+    pub took: Duration,
+}
+
+impl Finding {
+    /// The name of its replay's file.
+    pub fn file_name(&self) -> String {
+        format!("case-{:05}.yaml", self.number)
+    }
+
+    fn trial(&self) -> Trial {
+        Trial {
+            name: self.title.clone(),
+            file: self.file_name(),
+            mode: "virtual",
+            took: self.failure.time,
+            verdict: Verdict::Failed(self.failure.clone().into()),
+            times: Default::default(),
+        }
+    }
+}
+
+impl SweepReport {
+    pub(super) fn of_broken_cell(finding: Finding) -> SweepReport {
+        SweepReport {
+            planned: 1,
+            cases: 1,
+            findings: vec![finding],
+            ..SweepReport::default()
+        }
+    }
+
+    /// Whether some cases were run, all that were planned, and none failed.
+    pub fn passed(&self) -> bool {
+        self.findings.is_empty() && self.cases == self.planned && self.cases > 0
+    }
+
+    /// The findings, with those together that expected the same thing.
+    pub fn groups(&self) -> Vec<Vec<&Finding>> {
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for finding in &self.findings {
+            groups
+                .entry(&finding.failure.expected)
+                .or_default()
+                .push(finding);
+        }
+        groups.into_values().collect()
+    }
+
+    /// For a report: the first finding of each group, or else the whole sweep as one trial.
+    pub fn trials(&self) -> Vec<Trial> {
+        if !self.findings.is_empty() {
+            return self.groups().iter().map(|group| group[0].trial()).collect();
+        }
+        let verdict = match self.passed() {
+            true => Verdict::Passed,
+            false => Verdict::NotRun(vec!["the sweep was interrupted".into()]),
+        };
+        vec![Trial {
+            name: format!("a sweep of {} cases", self.planned),
+            file: String::new(),
+            mode: "virtual",
+            took: self.simulated,
+            verdict,
+            times: Default::default(),
+        }]
+    }
+
+    /// Writes each finding's replay into `folder`, in place of those of an earlier sweep.
+    pub fn write_replays(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        for entry in fs::read_dir(folder).into_iter().flatten() {
+            let path = entry?.path();
+            let is_named = path
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with("case-"));
+            if is_named && fs::read_to_string(&path).is_ok_and(|text| text.ends_with(SIGNATURE)) {
+                fs::remove_file(path)?;
+            }
+        }
+        let write = |finding: &Finding| {
+            let path = folder.join(finding.file_name());
+            fs::create_dir_all(folder)?;
+            fs::write(&path, format!("{}{SIGNATURE}", finding.scenario)).map(|()| path)
+        };
+        self.findings.iter().map(write).collect()
+    }
+}
+
+impl fmt::Display for SweepReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for group in self.groups() {
+            let (first, more) = (group[0], group.len() - 1);
+            writeln!(
+                f,
+                "FAILED  {} ({})\n{}",
+                plain(&first.title),
+                first.file_name(),
+                first.failure
+            )?;
+            for other in group.iter().skip(1).take(3) {
+                writeln!(f, "  also: {} ({})", plain(&other.title), other.file_name())?;
+            }
+            if more > 3 {
+                writeln!(f, "  and {} more like it", more - 3)?;
+            }
+            writeln!(f)?;
+        }
+        let missed = [
+            ("reached only after a fault", &self.after_a_fault),
+            ("never reached", &self.unreached),
+        ];
+        for (how, steps) in missed.into_iter().filter(|(_, steps)| !steps.is_empty()) {
+            writeln!(f, "steps {how}: {}", plain(&steps.join(", ")))?;
+        }
+        if self.cases < self.planned {
+            writeln!(
+                f,
+                "interrupted, with {} cases not run",
+                self.planned - self.cases
+            )?;
+        }
+        let SweepReport { cases, points, .. } = self;
+        let (failed, hours) = (self.findings.len(), self.simulated.as_secs_f64() / 3600.0);
+        write!(
+            f,
+            "{cases} cases at {points} points, {failed} failed; {hours:.1} h simulated in {:.1?}",
+            self.took
+        )
+    }
+}

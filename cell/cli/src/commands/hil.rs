@@ -1,0 +1,129 @@
+//! `uniflow hil`
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use uniflow_bench::{Baseline, Mode, Scenario, Trial, Verdict};
+use uniflow_control::Registry;
+use uniflow_value::suggest;
+
+use super::bench::{Reports, cannot_write, settings, writable};
+use crate::exit::{Exit, complain, print};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The scenario files
+    #[arg(required = true, value_name = "SCENARIO")]
+    scenarios: Vec<PathBuf>,
+    /// Run in real time, against simulators on sockets and ptys
+    #[arg(long)]
+    wire: bool,
+    /// Use this real device, or all on this bus, and simulate the others on the wire. IT WILL MOVE
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    real: Vec<String>,
+    /// Only check the files
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    reports: Reports,
+    /// Fail a scenario whose steps have become slower than in this file
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// How many percent slower a step may be
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        default_value_t = 10,
+        requires = "baseline"
+    )]
+    slack: u16,
+    /// Keep the step times of the scenarios that pass in this file
+    #[arg(long, value_name = "FILE", value_parser = writable)]
+    save_baseline: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
+    let scenarios = load(&args, registry)?;
+    let read = |path: &PathBuf| {
+        let cause = |error| format!("cannot read the baseline {}: {error}", path.display());
+        Baseline::read(path).map_err(|error| Exit::bad_input(cause(error)))
+    };
+    let baseline = args.baseline.as_ref().map(read).transpose()?;
+    let saved = args.save_baseline.as_ref().filter(|path| path.exists());
+    let mut saved = saved.map(read).transpose()?.unwrap_or_default();
+    if args.check {
+        return print(format_args!("{} scenarios are sound", scenarios.len()));
+    }
+
+    let settings = settings(match args.wire || !args.real.is_empty() {
+        true => Mode::Wire(args.real.clone()),
+        false => Mode::Virtual,
+    })?;
+    let mut trials = Vec::new();
+    for scenario in &scenarios {
+        let mut trial = scenario.run(&settings);
+        if let Some(baseline) = &baseline {
+            baseline.judge(&mut trial, f64::from(args.slack) / 100.0);
+        }
+        saved.keep(&trial);
+        print(&trial)?;
+        trials.push(trial);
+    }
+    args.reports.write(&trials)?;
+    if let Some(path) = &args.save_baseline {
+        saved.write(path).map_err(cannot_write(path))?;
+    }
+    summarise(&trials)
+}
+
+/// Checks every file before any is run.
+fn load(args: &Args, registry: &Registry) -> Result<Vec<Scenario>, Exit> {
+    let (mut scenarios, mut reported) = (Vec::new(), HashSet::new());
+    for path in &args.scenarios {
+        match Scenario::load(path, registry) {
+            Ok(scenario) => scenarios.push(scenario),
+            Err(report) if reported.insert(report.file.clone()) => complain(report),
+            Err(_) => {}
+        }
+    }
+    if !reported.is_empty() {
+        return Err(Exit::BAD_INPUT);
+    }
+    let (mut names, keeps_times) = (
+        HashSet::new(),
+        args.baseline.is_some() || args.save_baseline.is_some(),
+    );
+    for Scenario { name, subject, .. } in &scenarios {
+        if keeps_times && !names.insert(name) {
+            let message = format!("a baseline cannot tell apart two scenarios called {name:?}");
+            return Err(Exit::bad_input(message));
+        }
+        if let Some(real) = args
+            .real
+            .iter()
+            .find(|real| subject.devices_of(real).is_empty())
+        {
+            let devices = subject
+                .plan
+                .wiring
+                .devices
+                .iter()
+                .map(|device| &*device.name);
+            let (cell, hint) = (&subject.plan.name, suggest(real, devices));
+            let message = format!("`{cell}` has no bus, or device on one, called {real:?}; {hint}");
+            return Err(Exit::bad_input(message));
+        }
+    }
+    Ok(scenarios)
+}
+
+fn summarise(trials: &[Trial]) -> Result<(), Exit> {
+    let count = |is: fn(&Verdict) -> bool| trials.iter().filter(|it| is(&it.verdict)).count();
+    let failed = count(|verdict| matches!(verdict, Verdict::Failed(_)));
+    let not_run = count(|verdict| matches!(verdict, Verdict::NotRun(_)));
+    let passed = trials.len() - failed - not_run;
+    print(format_args!(
+        "{passed} passed, {failed} failed, {not_run} not run"
+    ))?;
+    (passed == trials.len()).then_some(()).ok_or(Exit::FAILED)
+}
