@@ -2,12 +2,15 @@
 
 use std::any::Any;
 use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crate::production::Keeper;
 use uniflow::{ClockKind, Config, Observer, Pump};
 use uniflow_drivers::{DeviceSpec, LinkObserver, Links, Port, Served};
+use uniflow_store::{Storage, Store};
 use uniflow_value::Fault;
 
 use crate::runtime::Machine;
@@ -32,6 +35,12 @@ pub struct Options {
     pub services: Vec<Arc<dyn Any + Send + Sync>>,
     /// Simulators that stand in for some devices, or all. [`Cell`] keeps them running.
     pub simulators: Option<Served>,
+    /// The folder of the store. A real cell whose file has something to store uses
+    /// [`Plan::default_state_folder`] by default, and a simulated one then stores nothing.
+    /// A cell with any simulated device has a store of its own in the folder.
+    pub state: Option<PathBuf>,
+    /// A store to use in place of that: the only one that a [`VirtualCell`](crate::VirtualCell) takes.
+    pub storage: Option<Box<dyn Storage>>,
     /// Steps follow [`CellHandle::set_time`]. Refused while any device is real.
     pub external_clock: bool,
     /// Starts as after [`CellHandle::set_enabled`] with false.
@@ -82,6 +91,13 @@ impl Cell {
             let waker = waker.clone();
             move || waker.get().into_iter().for_each(uniflow::Handle::wake)
         };
+        let (mut memory, mut helpers) = (Default::default(), Vec::new());
+        if let Some(mut storage) = open_store(&plan, &mut options, simulators.is_some())? {
+            let stored = storage.values().map_err(io::Error::other)?;
+            let (keeper, thread) = Keeper::spawn(storage, wake.clone())?;
+            memory = (keeper, stored);
+            helpers.push(thread);
+        }
         let links = Links::open(wiring, wake, options.link_observer.take())?;
         let port = links.port();
         let clock = if options.external_clock {
@@ -102,7 +118,7 @@ impl Cell {
             let _alive = alive;
             let pump = Pump::with(config);
             waker.get_or_init(|| pump.handle());
-            let mut machine = Machine::new(pump, plan, pump_port, options);
+            let mut machine = Machine::new(pump, plan, pump_port, options, memory);
             // The log subscribes before the first round, and so misses nothing.
             let _ = built.send((
                 machine.handle.clone(),
@@ -113,11 +129,12 @@ impl Cell {
         let (handle, events) = handles
             .recv()
             .map_err(|_| io::Error::other("a flow panicked while the cell was being built"))?;
+        helpers.push(pump);
         let mut cell = Cell {
             handle,
             port,
             pump_ended,
-            helpers: vec![pump],
+            helpers,
             _links: links,
             _simulators: simulators,
         };
@@ -183,6 +200,32 @@ impl Drop for Cell {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+fn open_store(
+    plan: &Plan,
+    options: &mut Options,
+    simulated: bool,
+) -> io::Result<Option<Box<dyn Storage>>> {
+    let folder = match (options.storage.take(), options.state.take()) {
+        (Some(storage), _) => return Ok(Some(storage)),
+        (None, Some(folder)) => folder,
+        (None, None) if simulated || !plan.production.needs_store => return Ok(None),
+        (None, None) => plan.default_state_folder().ok_or_else(|| {
+            io::Error::other(
+                "there is no home folder to keep the cell's state in; name a state folder",
+            )
+        })?,
+    };
+    let store = Store::open(&folder, simulated).map_err(io::Error::other)?;
+    match store.is_new() {
+        true => tracing::warn!(
+            "nothing is stored for this cell yet, so it starts from its file; its state goes to {}",
+            store.path().display()
+        ),
+        false => tracing::info!("the cell's state is in {}", store.path().display()),
+    }
+    Ok(Some(Box::new(store)))
 }
 
 /// Makes the devices safe when the pump stalls or dies. It uses real time, and never wakes the pump.

@@ -26,6 +26,7 @@ mod format;
 mod guarding;
 mod log;
 mod plan;
+mod production;
 mod registry;
 mod runtime;
 mod tasks;
@@ -39,4 +40,5 @@ pub use custom::{
 pub use plan::{FlowPlan, Outline, OutlineStep, Plan, SignalPlan, TaskId, TaskPlan};
 pub use registry::{Registry, Section};
 pub use runtime::{Child, Write};
+pub use uniflow_store::Record;
 pub use virtual_cell::VirtualCell;

@@ -101,6 +101,18 @@ pub(crate) fn write(events: &Events) {
                 message,
                 ..
             } => warn!("{name}: {}: {}", health.name(), line(&message)),
+            EventKind::Asked { question } => warn!(
+                "{} asks: {} ({})",
+                question.flow,
+                line(&question.message),
+                question.choices.join(", ")
+            ),
+            EventKind::Record { record } => info!(
+                "recorded {} from {}: {}",
+                record.kind,
+                record.source,
+                line(&uniflow_value::Value::from(record.fields.clone()).to_string())
+            ),
             EventKind::Part { good } => {
                 debug!("counted a {} part", if good { "good" } else { "rejected" })
             }

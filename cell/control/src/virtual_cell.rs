@@ -30,8 +30,15 @@ impl VirtualCell {
     pub const PATIENCE: Duration = Duration::from_secs(3600);
 
     /// A cell on the devices of `rig`, at time zero.
+    ///
+    /// # Panics
+    /// If [`Options::storage`] cannot be read.
     pub fn new(plan: Arc<Plan>, rig: Rig, mut options: Options) -> Self {
         let pump = Pump::manual();
+        let memory = options.storage.take().map(|mut storage| {
+            let stored = storage.values().expect("the storage can be read");
+            (crate::production::Keeper::Virtual(storage, None), stored)
+        });
         let waker = pump.handle();
         let links = VirtualLinks::new(
             &plan.wiring,
@@ -40,7 +47,13 @@ impl VirtualCell {
             options.link_observer.take(),
         );
         VirtualCell {
-            machine: Machine::new(pump, plan, links.port(), options),
+            machine: Machine::new(
+                pump,
+                plan,
+                links.port(),
+                options,
+                memory.unwrap_or_default(),
+            ),
             links,
             rig,
         }

@@ -63,6 +63,8 @@ pub mod code {
     pub const ESTOP: &str = "estop";
     /// A guard is open, or cannot be read.
     pub const GUARD: &str = "guard";
+    /// The store could not be written.
+    pub const STORE: &str = "store";
     /// A queue is full.
     pub const OVERLOADED: &str = "overloaded";
     /// The cell is shutting down or gone.
@@ -90,7 +92,10 @@ pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     let nearest = known
         .iter()
         .map(|name| (strsim::osa_distance(&given, &name.to_lowercase()), name))
-        .filter(|(distance, name)| { let length = given.chars().count(); *distance <= length / 3 || (length > 3 && name.starts_with(&given)) })
+        .filter(|(distance, name)| {
+            let length = given.chars().count();
+            *distance <= length / 3 || (length > 3 && name.starts_with(&given))
+        })
         .min_by_key(|(distance, _)| *distance);
     match nearest {
         Some((_, name)) => format!("did you mean `{name}`?"),

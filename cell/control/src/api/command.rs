@@ -32,6 +32,27 @@ pub enum Command {
     },
     /// Lets direct moves into a zone through without its claim, or ends that.
     Override { zone: String, on: bool },
+    /// Sets a cell variable.
+    Set { variable: String, value: Value },
+    /// Saves where a group stands as this pose.
+    Teach { pose: String },
+    /// Scales the speed of the moves that start from now on.
+    Speed { percent: f64 },
+    /// Chooses a recipe.
+    Recipe { name: String },
+    /// Chooses a recipe by its `number`.
+    RecipeNumber(i64),
+    /// Answers the question with this id, or the only one.
+    Answer {
+        choice: String,
+        question: Option<u64>,
+    },
+    /// Corrects the state of the pocket in this row and column, counted from 1, or of all.
+    Pocket {
+        pallet: String,
+        pocket: Option<[i64; 2]>,
+        state: String,
+    },
 }
 
 impl From<PackMl> for Command {
@@ -40,10 +61,24 @@ impl From<PackMl> for Command {
     }
 }
 
+pub(crate) fn speed_param() -> Param {
+    Param::new(
+        "percent",
+        Type::Float,
+        "Of the speed that each move asks for",
+    )
+    .range(1.0, 100.0)
+}
+
 /// Every command that [`Command::parse`] knows, with its arguments.
 pub fn command_signatures() -> Vec<Signature> {
     let text = |name, description| Param::new(name, Type::Text, description);
     let on_flow = |name, what| Signature::new(name, what).arg(text("flow", "The flow's name"));
+    let number = |name, description| {
+        Param::new(name, Type::Int, description)
+            .range(1.0, 1e15)
+            .optional()
+    };
     let on = Param::new("on", Type::Bool, "False undoes it").default(true);
     let packml = PackMl::ALL.iter().map(|command| {
         Signature::new(command.name(), format!("PackML command {}", *command as u8))
@@ -67,6 +102,24 @@ pub fn command_signatures() -> Vec<Signature> {
             )
             .arg(text("zone", "The zone's name"))
             .arg(on),
+            Signature::new("set", "Set a cell variable")
+                .arg(text("variable", "Its name"))
+                .arg(Param::new("value", Type::Any, "Its new value")),
+            Signature::new("teach", "Save where its group stands as a pose")
+                .arg(text("pose", "The pose's name")),
+            Signature::new("speed", "Scale the speed of all moves").arg(speed_param()),
+            Signature::new("recipe", "Choose a recipe").arg(text("name", "The recipe's name")),
+            Signature::new("answer", "Answer a question")
+                .arg(text("choice", "One of its choices"))
+                .arg(number("question", "Its id, if several are open")),
+            Signature::new(
+                "pocket",
+                "Correct a pocket's state, or with no row and column all of them",
+            )
+            .arg(text("pallet", "The pallet's name"))
+            .arg(text("state", "The new state"))
+            .arg(number("row", "From 1"))
+            .arg(number("column", "From 1")),
         ])
         .collect()
 }
@@ -88,6 +141,7 @@ impl Command {
                 .unwrap_or("")
                 .to_owned()
         };
+        let number = |name: &str| args.get(name).and_then(Value::as_i64);
         let (flow, on) = (text("flow"), args.get("on") == Some(&Value::Bool(true)));
         if let Some(command) = PackMl::from_name(&name) {
             return Ok(command.into());
@@ -109,8 +163,48 @@ impl Command {
                 zone: text("zone"),
                 on,
             },
+            "set" => Command::Set {
+                variable: text("variable"),
+                value: args["value"].clone(),
+            },
+            "teach" => Command::Teach { pose: text("pose") },
+            "speed" => Command::Speed {
+                percent: args["percent"].as_f64().unwrap_or_default(),
+            },
+            "recipe" => Command::Recipe { name: text("name") },
+            "answer" => Command::Answer {
+                choice: text("choice"),
+                question: number("question").map(|id| id as u64),
+            },
+            "pocket" if number("row").is_some() != number("column").is_some() => {
+                return Err(Refusal::new(
+                    code::BAD_ARGUMENT,
+                    "give both `row` and `column`, or neither for the whole pallet",
+                ));
+            }
+            "pocket" => Command::Pocket {
+                pallet: text("pallet"),
+                pocket: number("row").zip(number("column")).map(Into::into),
+                state: text("state"),
+            },
             _ => unreachable!("every signature has its command"),
         })
+    }
+
+    /// Whether it is acknowledged only once it has been stored.
+    pub(crate) fn is_stored(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Override { .. }
+                | Set { .. }
+                | Teach { .. }
+                | Speed { .. }
+                | Recipe { .. }
+                | RecipeNumber(_)
+                | Answer { .. }
+                | Pocket { .. }
+        )
     }
 
     /// Whether it can set something moving, so that a later stop must overtake it.
@@ -120,7 +214,10 @@ impl Command {
                 command,
                 PackMl::Stop | PackMl::Abort | PackMl::Hold | PackMl::Suspend
             ),
-            Command::UnholdFlow { .. } | Command::Step { .. } | Command::Continue { .. } => true,
+            Command::UnholdFlow { .. }
+            | Command::Step { .. }
+            | Command::Continue { .. }
+            | Command::Answer { .. } => true,
             _ => false,
         }
     }

@@ -99,6 +99,10 @@ pub enum EventKind {
     },
     /// A part was counted.
     Part { good: bool },
+    /// A record is now on the disk.
+    Record { record: Arc<crate::Record> },
+    /// An `ask` step put a question. It stays in the snapshot until it is answered or withdrawn.
+    Asked { question: super::Question },
     /// An event was posted to the sequences.
     Posted { name: Arc<str>, payload: Args },
     /// Anything else worth a line in the log: a `log` step, a command, a hold, a slow step, a panic.

@@ -67,6 +67,7 @@ impl CellHandle {
     }
 
     /// Gives a command to the supervisor. Stop and abort overtake the queue.
+    /// One that changes what the cell remembers is answered once that is on the disk.
     pub fn command(&self, command: impl Into<Command>) -> Reply<()> {
         let taken = match command.into() {
             Command::PackMl(PackMl::Stop) => self.stop(),
@@ -75,9 +76,7 @@ impl CellHandle {
             }
             command => return self.ask(|answer| Request::Command { command, answer }),
         };
-        let (answer, reply) = reply();
-        answer.send(taken);
-        reply
+        Reply::ready(taken)
     }
 
     /// A controlled stop: stops every device and cancels every run, in any state. It overtakes the
@@ -120,10 +119,27 @@ impl CellHandle {
                 payload,
                 answer,
             }),
-            Err(refusal) => {
-                let (answer, reply) = reply();
-                answer.send(Err(refusal));
-                reply
+            Err(refusal) => Reply::ready(Err(refusal)),
+        }
+    }
+
+    /// The value of a signal such as `io.part`, or of a cell variable. `None` is stale.
+    pub fn get(&self, name: &str) -> Reply<Option<Value>> {
+        match self
+            .plan
+            .signal(name)
+            .or_else(|| self.plan.signal(&format!("vars.{name}")))
+        {
+            Some(signal) => self.ask(|answer| Request::Get { signal, answer }),
+            None => {
+                let hint = uniflow_value::suggest(
+                    name,
+                    self.plan.signals.iter().map(|signal| &*signal.name),
+                );
+                Reply::ready(Err(Refusal::new(
+                    code::BAD_ARGUMENT,
+                    format!("there is no signal or variable {name:?}; {hint}"),
+                )))
             }
         }
     }

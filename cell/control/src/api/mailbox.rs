@@ -39,6 +39,10 @@ pub(crate) enum Request {
         run: u64,
         answer: Answer<Arc<RunRecord>>,
     },
+    Get {
+        signal: usize,
+        answer: Answer<Option<uniflow_value::Value>>,
+    },
     Snapshot(Answer<Snapshot>),
     Ready(Answer<()>),
 }
@@ -48,6 +52,7 @@ impl Request {
         match self {
             Request::Start { answer, .. } => answer.send(Err(refusal)),
             Request::Outcome { answer, .. } => answer.send(Err(refusal)),
+            Request::Get { answer, .. } => answer.send(Err(refusal)),
             Request::Snapshot(answer) => answer.send(Err(refusal)),
             Request::Cancel { answer, .. }
             | Request::CancelFlow { answer, .. }

@@ -8,6 +8,7 @@ mod packml;
 mod reply;
 mod snapshot;
 
+pub(crate) use command::speed_param;
 pub use command::{Command, command_signatures};
 pub(crate) use event::Subscribers;
 pub use event::{Event, EventKind, Events, RunInfo, StepEnd};

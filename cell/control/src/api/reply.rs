@@ -34,6 +34,12 @@ impl<T> Answer<T> {
 }
 
 impl<T> Reply<T> {
+    pub(crate) fn ready(result: Result<T, Refusal>) -> Self {
+        let (answer, reply) = reply();
+        answer.send(result);
+        reply
+    }
+
     /// Blocks until the answer comes.
     pub fn wait(self) -> Result<T, Refusal> {
         self.0.recv().unwrap_or_else(|_| Err(shut_down()))

@@ -29,11 +29,26 @@ pub struct Snapshot {
     pub zones: Vec<ZoneStatus>,
     /// Alarms and warnings, oldest first.
     pub alarms: Vec<Alarm>,
-    /// What has been counted since the start.
+    /// The questions that wait for the operator, oldest first.
+    pub questions: Vec<Question>,
+    /// What has been counted.
     pub counts: Counts,
 }
 
-/// Totals since the cell started.
+/// What an `ask` step wants to know.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Question {
+    /// Its number, for the command `answer`.
+    pub id: u64,
+    /// The flow that asks.
+    pub flow: Arc<str>,
+    /// The question.
+    pub message: String,
+    /// The answers that it takes.
+    pub choices: Vec<Arc<str>>,
+}
+
+/// Cycles since the cell started, and parts since its store was new.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Counts {
     /// Runs of the cell's `cycle` task that ended done.

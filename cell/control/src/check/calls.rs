@@ -59,12 +59,15 @@ struct Reach {
     nested_claims: Vec<(usize, usize, Span)>,
 }
 
-fn actions(plan: &Plan, task: TaskId) -> impl Iterator<Item = &Action> {
-    let ops = match &plan[task].work {
-        Work::Sequence(program) => &program.ops[..],
+fn ops(plan: &Plan, task: TaskId) -> &[crate::plan::Op] {
+    match &plan[task].work {
+        Work::Sequence(program) => &program.ops,
         _ => &[],
-    };
-    ops.iter().map(|op| &op.action)
+    }
+}
+
+fn actions(plan: &Plan, task: TaskId) -> impl Iterator<Item = &Action> {
+    ops(plan, task).iter().map(|op| &op.action)
 }
 
 /// For each of `count` nodes, its group of nodes that can all reach each other.
@@ -135,16 +138,18 @@ impl Checker {
         }
         match plan.work {
             Work::MoveBy(_) => drop(used.insert(Resource::RelativeMove)),
-            Work::Rust => used.extend(self.uses.get(&task.flow).into_iter().flatten()),
+            Work::Rust | Work::Group(_) => {
+                used.extend(self.uses.get(&task.flow).into_iter().flatten())
+            }
             _ => used.extend(reach.resources.get(&task).into_iter().flatten()),
         }
     }
 
     fn used_in(&self, task: TaskId, range: Range<Address>, reach: &Reach) -> Resources {
         let mut used = Resources::new();
-        for action in actions(&self.plan, task)
-            .skip(range.start)
-            .take(range.len())
+        for action in ops(&self.plan, task)[range.clone()]
+            .iter()
+            .map(|op| &op.action)
         {
             match action {
                 // Its retries go to the same target, so only a wider retry would repeat it.
@@ -159,8 +164,8 @@ impl Checker {
                     self.used_by(*callee, Some(task.flow), reach, &mut used)
                 }
                 Action::Claim(zones) => used.extend(zones.iter().copied().map(Resource::Zone)),
-                Action::Set(targets) => used.extend(targets.iter().filter_map(|(place, _)| {
-                    match place {
+                Action::Set { targets, .. } => used.extend(targets.iter().filter_map(|target| {
+                    match &target.place {
                         Place::Signal(id) => self.plan.signals[*id]
                             .output
                             .as_ref()
@@ -231,9 +236,40 @@ impl Checker {
             }
         }
         self.check_passed(task, notes, reach);
+        self.mark_travel(task, reach);
         let used = self.used_in(task, 0..notes.spans.len(), reach);
         reach.resources.insert(task, used);
         reach.depth.insert(task, depth);
+    }
+
+    /// Marks the steps whose timeout the speed override stretches.
+    fn mark_travel(&mut self, task: TaskId, reach: &Reach) {
+        let Work::Sequence(program) = &self.plan[task].work else {
+            return;
+        };
+        let travels = |(at, op): (Address, &crate::plan::Op)| {
+            let end = if let Action::Lanes { after, .. } = op.action {
+                after
+            } else {
+                at + 1
+            };
+            op.timeout.is_some()
+                && self
+                    .used_in(task, at..end, reach)
+                    .iter()
+                    .any(|resource| match resource {
+                        Resource::Flow(flow) => !self.plan.flows[*flow].coordinates().is_empty(),
+                        resource => matches!(resource, Resource::Zone(_)),
+                    })
+        };
+        let marks: Vec<bool> = program.ops.iter().enumerate().map(travels).collect();
+        if let Work::Sequence(program) = &mut self.plan.flows[task.flow].tasks[task.task].work {
+            let ops = std::sync::Arc::get_mut(program)
+                .into_iter()
+                .flat_map(|program| &mut program.ops);
+            ops.zip(marks)
+                .for_each(|(op, travels)| op.travels = travels);
+        }
     }
 
     fn check_parallel(&mut self, task: TaskId, branches: &[(Range<Address>, Span)], reach: &Reach) {

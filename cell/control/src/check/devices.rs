@@ -231,6 +231,12 @@ impl Checker {
             if on_bus && matches!(offer.kind, Kind::Axis(_)) && task.signature.name == "move_to" {
                 self.add_spec(flow, relative(&task), Work::MoveBy(task.step), node);
             }
+            if on_bus
+                && !self.plan.flows[flow].coordinates().is_empty()
+                && task.signature.name == "move_to"
+            {
+                self.add_spec(flow, jog(&task, &offer.kind), Work::Jog, node);
+            }
             let work = if on_bus {
                 Work::Driver(task.step)
             } else {
@@ -241,6 +247,13 @@ impl Checker {
         if !set.args.is_empty() {
             self.add_task(flow, set, Effect::Moves, Work::Set);
         }
+        if moves {
+            self.add_halts(flow);
+        }
+    }
+
+    /// Adds the tasks that every flow that moves has, unless it has its own.
+    pub(super) fn add_halts(&mut self, flow: usize) {
         let common = [
             (
                 "stop",
@@ -262,7 +275,7 @@ impl Checker {
             ),
         ];
         for (name, description, effect, work) in common {
-            if moves && !self.plan.flows[flow].tasks.contains_key(name) {
+            if !self.plan.flows[flow].tasks.contains_key(name) {
                 self.add_task(flow, Signature::new(name, description), effect, work);
             }
         }
@@ -306,5 +319,34 @@ fn relative(move_to: &TaskSpec) -> TaskSpec {
         0,
         Param::new("distance", Type::Float, "How far, in mm or degrees"),
     );
+    task
+}
+
+/// The `jog` of an axis or a stage, from its `move_to`.
+fn jog(move_to: &TaskSpec, kind: &Kind) -> TaskSpec {
+    let fastest = move_to
+        .signature
+        .param("speed")
+        .ok()
+        .and_then(|speed| speed.max)
+        .unwrap_or(f64::MAX);
+    let speed = Param::new(
+        "speed",
+        Type::Float,
+        "Per second; its sign is the direction",
+    )
+    .range(-fastest, fastest);
+    let mut task = move_to.clone();
+    task.signature = Signature::new(
+        "jog",
+        "Move for as long as this is started again within 300 ms",
+    )
+    .arg(speed);
+    if let Kind::Stage(_) = kind {
+        task.signature
+            .args
+            .push(Param::new("axis", Type::Text, "Which of its axes"));
+    }
+    task.needs.retain(|need| need.signal != "homed");
     task
 }

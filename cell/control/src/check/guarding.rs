@@ -7,7 +7,7 @@ use uniflow_value::{code, suggest};
 use super::{Checker, Scope};
 use crate::TaskId;
 use crate::format::{self, CellFile, Name, Named, Reaction};
-use crate::plan::{Extent, Formula, Guard, Interlock, Member, Work, Zone};
+use crate::plan::{Axis, Extent, Formula, Guard, Interlock, Member, Work, Zone};
 
 impl Checker {
     pub(super) fn zones(&mut self, zones: &Named<Node>) {
@@ -43,7 +43,8 @@ impl Checker {
         }
     }
 
-    fn extent(&mut self, axis: &Name, range: &Spanned<[f64; 2]>) -> Option<Extent> {
+    /// The axis `x`, or the coordinate `stage.x`.
+    pub(super) fn axis(&mut self, axis: &Name) -> Option<Axis> {
         let (device, coordinate_name) = axis.split_once('.').unwrap_or((axis, "position"));
         let flow = self.flow(&Spanned {
             value: device.into(),
@@ -66,7 +67,20 @@ impl Checker {
             self.problem(axis.span, format!("`{}` is not an axis", **axis), help);
             return None;
         };
-        let ([low, high], [min, max]) = (range.value, coordinates[coordinate].limits);
+        Some(Axis {
+            flow,
+            coordinate,
+            position,
+            homed,
+        })
+    }
+
+    fn extent(&mut self, name: &Name, range: &Spanned<[f64; 2]>) -> Option<Extent> {
+        let axis = self.axis(name)?;
+        let ([low, high], [min, max]) = (
+            range.value,
+            self.plan.flows[axis.flow].coordinates()[axis.coordinate].limits,
+        );
         if low > high {
             self.problem(
                 range.span,
@@ -74,7 +88,7 @@ impl Checker {
                 format!("write `[{high}, {low}]`"),
             );
         } else if high < min || low > max {
-            let message = format!("`{}` can never be in this range", **axis);
+            let message = format!("`{}` can never be in this range", **name);
             self.problem(
                 range.span,
                 message,
@@ -86,16 +100,10 @@ impl Checker {
             if low <= min { f64::MIN } else { low },
             if high >= max { f64::MAX } else { high },
         ];
-        Some(Extent {
-            flow,
-            coordinate,
-            position,
-            homed,
-            range,
-        })
+        Some(Extent { axis, range })
     }
 
-    fn flow(&mut self, name: &Name) -> Option<usize> {
+    pub(super) fn flow(&mut self, name: &Name) -> Option<usize> {
         match self.plan.flow(name) {
             Ok(flow) => return Some(flow),
             Err(_) if self.is_broken(name) => {}
@@ -164,16 +172,13 @@ impl Checker {
                 );
             }
             tasks.push(task);
-            // A relative move is the same move by another way in, and the other way round.
-            let (flow, name) = self.plan.names(task);
-            if matches!(name, "move_to" | "move_by") && self.plan.flows[task.flow].device.is_some()
-            {
-                let twin = if name == "move_to" {
-                    "move_by"
-                } else {
-                    "move_to"
-                };
-                tasks.extend(self.plan.task(flow, twin));
+            // These are the same move by other ways in.
+            let ((flow, name), ways) = (
+                self.plan.names(task),
+                ["move_to", "move_by", "jog", "creep"],
+            );
+            if ways.contains(&name) && self.plan.flows[task.flow].device.is_some() {
+                tasks.extend(ways.iter().filter_map(|way| self.plan.task(flow, way).ok()));
             }
         } else {
             let flow = self.flow(name)?;

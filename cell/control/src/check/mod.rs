@@ -1,9 +1,11 @@
 //! Turns a cell file into a [`Plan`], or into all its problems at once.
 
 mod calls;
+mod cases;
 mod devices;
 mod guarding;
 mod names;
+mod production;
 mod rules;
 mod sequences;
 mod steps;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use uniflow_file::{Node, Problems, Report, Source, Span};
 use uniflow_value::{Args, TimeSpan, Value};
 
@@ -46,6 +49,11 @@ pub(crate) struct Checker {
     pub uses: HashMap<usize, Vec<Resource>>,
     /// Operations compiled so far, templates expanded.
     size: usize,
+    /// Recipes and pockets tried so far.
+    cases: usize,
+    /// The choices that `ask` steps offer, and those that rules give.
+    choices: HashSet<String>,
+    answers: Vec<Name>,
 }
 
 pub(crate) fn check(registry: &Registry, source: &Source) -> Result<Plan, Report> {
@@ -61,7 +69,11 @@ pub(crate) fn check(registry: &Registry, source: &Source) -> Result<Plan, Report
         notes: HashMap::new(),
         uses: HashMap::new(),
         size: 0,
+        cases: 0,
+        choices: HashSet::new(),
+        answers: Vec::new(),
     };
+    checker.plan.hash = format!("{:x}", Sha256::digest(source.text()));
     if let Some(root) = source.parse(&mut checker.problems) {
         checker.cell(registry, &root, Path::new(source.name()));
     }
@@ -104,6 +116,7 @@ impl Checker {
         self.positions(&file.positions);
         self.variables(&file.variables);
         let rust_flows = self.devices(registry, &file, path.parent().unwrap_or(Path::new("")));
+        self.production(&file);
         let bodies = self.declare_sequences(&file);
         self.zones(&file.zones);
 
@@ -115,6 +128,11 @@ impl Checker {
         bodies.into_iter().for_each(|body| self.compile(body));
         self.check_posts();
         self.check_calls();
+        self.plan.production.needs_store |= self
+            .plan
+            .signals
+            .iter()
+            .any(|signal| signal.retained && !signal.name.starts_with("cell."));
 
         for (key, section) in &registry.sections {
             // A section cannot tell a misspelt name from one whose definition is broken.
@@ -176,13 +194,10 @@ impl Checker {
             self.check_name(name);
             let name = format!("vars.{}", name.value);
             match self.variable(node) {
-                Some((ty, initial, description)) => {
-                    let initial = Some(initial);
-                    self.add_signal(SignalPlan {
-                        initial,
-                        ..SignalPlan::new(name, ty, description)
-                    });
-                }
+                Some(variable) => self.add_signal(SignalPlan {
+                    name: name.into(),
+                    ..variable
+                }),
                 None => drop(self.broken.insert(name)),
             }
         }
@@ -201,7 +216,20 @@ impl Checker {
         self.plan.events.insert_full(name.value.as_str().into()).0
     }
 
+    /// Checks that what is posted or answered is waited for.
     fn check_posts(&mut self) {
+        for name in std::mem::take(&mut self.answers) {
+            if !self.choices.contains(name.as_str()) {
+                let mut known: Vec<_> = self.choices.iter().map(String::as_str).collect();
+                known.sort_unstable();
+                let help = uniflow_value::suggest(&name, known);
+                self.problem(
+                    name.span,
+                    format!("no `ask` has the choice `{}`", *name),
+                    help,
+                );
+            }
+        }
         for name in std::mem::take(&mut self.posts) {
             if !self
                 .plan

@@ -11,9 +11,11 @@ use crate::format::Name;
 use crate::plan::{Formula, Place};
 
 /// Words that mean something of their own at the start of a name.
-const RESERVED: [&str; 8] = [
+const RESERVED: [&str; 10] = [
     "cell",
     "vars",
+    "poses",
+    "recipe",
     "positions",
     "error",
     "true",
@@ -71,8 +73,10 @@ impl Checker {
     pub(super) fn check_leading_name(&mut self, name: &Name) -> bool {
         let taken = if RESERVED.contains(&name.as_str()) {
             "a reserved word"
-        } else if self.plan.flow_names.contains_key(name.as_str()) {
-            "the name of a device or sequence already"
+        } else if self.plan.flow_names.contains_key(name.as_str())
+            || self.plan.production.pallets.contains_key(name.as_str())
+        {
+            "the name of a device, group, pallet or sequence already"
         } else {
             return self.check_name(name);
         };
@@ -96,6 +100,9 @@ impl Checker {
 
     /// Compiles an expression. Text is literal with `${…}` where text or any value is wanted.
     pub(crate) fn formula(&mut self, node: &Node, want: Type, scope: &Scope) -> Option<Formula> {
+        if matches!(want, Type::Text | Type::Any) && !self.check_literal(node, scope) {
+            return None;
+        }
         let mut problems = std::mem::take(&mut self.problems);
         let formula = Expr::compile(
             node,
@@ -105,6 +112,39 @@ impl Checker {
         );
         self.problems = problems;
         formula
+    }
+
+    /// Refuses literal text that is also a name, since its value may well have been meant.
+    fn check_literal(&mut self, node: &Node, scope: &Scope) -> bool {
+        let members = node.as_list().unwrap_or_default().iter();
+        let members = members.chain(
+            node.as_map()
+                .unwrap_or_default()
+                .iter()
+                .map(|entry| &entry.value),
+        );
+        let unsound = members
+            .filter(|member| !self.check_literal(member, scope))
+            .count();
+        let Some(text) = node.as_str() else {
+            return unsound == 0;
+        };
+        let name = text.split('[').next().unwrap_or(text);
+        let path: Vec<&str> = name.split('.').collect();
+        let is_name = path.iter().all(|part| uniflow_file::is_name(part))
+            && !self.is_broken(name)
+            && self.resolve(&path, scope).is_ok();
+        if is_name {
+            let help = format!(
+                "write \"${{{text}}}\" for its value, or \"${{'{text}'}}\" for the text itself"
+            );
+            self.problem(
+                node.span(),
+                format!("`{text}` would be taken as text here, and is also a name"),
+                help,
+            );
+        }
+        !is_name
     }
 
     /// Compiles an expression outside any task, in which text is never literal.
@@ -117,6 +157,31 @@ impl Checker {
             &mut problems,
         );
         self.problems = problems;
+        formula
+    }
+
+    /// Compiles an expression that is not a value of the file, and reports its mistakes at `span`.
+    pub(super) fn formula_in(
+        &mut self,
+        text: &str,
+        span: uniflow_file::Span,
+        want: Type,
+        scope: &Scope,
+    ) -> Option<Formula> {
+        let source = uniflow_file::Source::new("", serde_json::Value::from(text).to_string());
+        let mut problems = uniflow_file::Problems::default();
+        let node = source.parse(&mut problems);
+        let formula = node.and_then(|node| {
+            Expr::compile_bare(
+                &node,
+                want,
+                &mut |path| self.resolve(path, scope),
+                &mut problems,
+            )
+        });
+        for problem in problems.into_report(&source).problems {
+            self.problem(span, problem.message, problem.help);
+        }
         formula
     }
 
@@ -188,11 +253,10 @@ impl Checker {
                     .iter()
                     .map(|s| &*s.name),
             )
-        } else if matches!(head, "cell" | "vars") {
-            let own = plan
-                .signals
-                .iter()
-                .take_while(|signal| signal.flow.is_none());
+        } else if matches!(head, "cell" | "vars" | "poses" | "recipe")
+            || plan.production.pallets.contains_key(head)
+        {
+            let own = plan.signals.iter().filter(|signal| signal.flow.is_none());
             suggest(name, own.map(|signal| &*signal.name).filter(is_under_head))
         } else if locals.clone().any(|local| is_under_head(&local)) {
             suggest(name, locals.filter(is_under_head))
@@ -264,7 +328,7 @@ impl Checker {
             );
             return None;
         }
-        if signal.output.is_none() && signal.initial.is_none() {
+        if signal.output.is_none() && !signal.settable {
             let help = match signal.flow.map(|flow| &self.plan.flows[flow].kind) {
                 Some(uniflow_drivers::Kind::Io) => {
                     "a signal becomes an output when it has a `safe` value"

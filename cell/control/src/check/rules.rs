@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use uniflow_file::{Node, Source};
+use uniflow_file::Node;
 use uniflow_value::{Args, Type};
 
 use super::{Checker, Scope};
@@ -23,7 +23,9 @@ impl Checker {
             let (kind, strangers): (_, &[&str]) = if let Some(output) = &rule.output {
                 (
                     self.follow(name, output, &rule),
-                    &["when", "settle", "command", "post", "alarm", "warning"],
+                    &[
+                        "when", "settle", "command", "answer", "post", "alarm", "warning",
+                    ],
                 )
             } else if let Some(when) = &rule.when {
                 (
@@ -131,6 +133,13 @@ impl Checker {
                 Err(refusal) => self.refused(name.span, refusal),
             }
         }
+        if let Some(choice) = &rule.answer {
+            commands.push(Command::Answer {
+                choice: choice.value.clone(),
+                question: None,
+            });
+            self.answers.push(choice.clone());
+        }
         let (severity, message) = match (&rule.alarm, &rule.warning) {
             (Some(message), None) => (Severity::Alarm, message),
             (None, Some(message)) => (Severity::Warning, message),
@@ -143,8 +152,8 @@ impl Checker {
                 return None;
             }
             (None, None) => {
-                if rule.command.is_none() && rule.post.is_none() {
-                    let help = "add `command`, `post`, `alarm` or `warning`";
+                if rule.command.is_none() && rule.answer.is_none() && rule.post.is_none() {
+                    let help = "add `command`, `answer`, `post`, `alarm` or `warning`";
                     self.problem(
                         name.span,
                         format!("the rule `{}` does nothing", **name),
@@ -245,9 +254,18 @@ impl Checker {
 
     /// The registers for a line PLC are standing rules.
     fn plc(&mut self, plc: Plc) {
-        for (output, shown) in [(plc.state, "state"), (plc.mode, "mode")] {
+        for (output, shown) in [
+            (plc.state, "cell.state"),
+            (plc.mode, "cell.mode"),
+            (plc.recipe, "recipe.number"),
+        ] {
             let Some(output) = output else { continue };
-            let name = format!("plc.{shown}");
+            let name = format!(
+                "plc.{}",
+                shown
+                    .trim_start_matches("cell.")
+                    .trim_end_matches(".number")
+            );
             let Some(id) = self.own_output(&output, &name) else {
                 continue;
             };
@@ -258,8 +276,7 @@ impl Checker {
                     "use a register",
                 );
             }
-            let node = Source::new("", format!("cell.{shown}")).parse(&mut self.problems);
-            let value = node.and_then(|node| self.formula(&node, Type::Int, &Scope::default()));
+            let value = self.formula_in(shown, output.span, Type::Int, &Scope::default());
             self.add_rule(
                 &name,
                 value.map(|value| RuleKind::Follow {
@@ -274,6 +291,9 @@ impl Checker {
         for (input, name, decode) in [
             (plc.command, "plc.command", command),
             (plc.mode_command, "plc.mode_command", mode),
+            (plc.recipe_command, "plc.recipe_command", |number| {
+                Some(Command::RecipeNumber(number))
+            }),
         ] {
             let value = input.and_then(|node| self.formula(&node, Type::Int, &Scope::default()));
             self.add_rule(

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use uniflow_drivers::Effect;
 use uniflow_file::Node;
-use uniflow_value::{Param, Signature, Type, Value, suggest};
+use uniflow_value::{Param, Signature, Type, suggest};
 
 use super::names::Binding;
 use super::steps::Compiler;
 use super::{Checker, Scope};
-use crate::TaskId;
 use crate::format::{Argument, CellFile, Name, Named, Sequence, Task, Template, Variable};
 use crate::plan::Work;
+use crate::{SignalPlan, TaskId};
 
 const DEFAULT_CLEANUP_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -216,23 +216,32 @@ impl Checker {
         Some(param.default(default.value))
     }
 
-    /// A variable's type, first value and description.
-    pub(super) fn variable(&mut self, node: &Node) -> Option<(Type, Value, String)> {
+    /// A variable, as a signal that has no name yet.
+    pub(super) fn variable(&mut self, node: &Node) -> Option<SignalPlan> {
         let Variable {
             ty,
             description,
             initial,
+            retain,
         } = match node.as_map() {
             Some(_) => self.decode(node)?,
             None => Variable {
                 ty: None,
                 description: String::new(),
                 initial: self.decode(node)?,
+                retain: false,
             },
         };
-        let ty = ty.unwrap_or(initial.ty());
-        match Param::new("initial", ty, "").check(&initial) {
-            Ok(initial) => return Some((ty, initial, description)),
+        let signal = SignalPlan::new(String::new(), ty.unwrap_or(initial.ty()), description);
+        match signal.param("initial").check(&initial) {
+            Ok(value) => {
+                return Some(SignalPlan {
+                    initial: Some(value),
+                    settable: true,
+                    retained: retain,
+                    ..signal
+                });
+            }
             Err(refusal) => self.refused(initial.span, refusal),
         }
         None
@@ -251,8 +260,16 @@ impl Checker {
         }
         for (name, node) in &task.vars {
             let variable = compiler.checker.variable(node);
-            let (ty, initial) =
-                variable.map_or((Type::Any, None), |(ty, value, _)| (ty, Some(value)));
+            if variable.as_ref().is_some_and(|variable| variable.retained) {
+                compiler.checker.problem(
+                    name.span,
+                    "a task's variable ends with its run, and cannot be retained",
+                    "move it to `variables`",
+                );
+            }
+            let (ty, initial) = variable.map_or((Type::Any, None), |variable| {
+                (variable.ty, variable.initial)
+            });
             compiler.declare(name, ty, initial);
         }
         let timeout = task

@@ -161,6 +161,7 @@ impl<'a> Compiler<'a> {
             name,
             action,
             timeout,
+            travels: false,
             handler,
             claims,
         });
@@ -263,7 +264,7 @@ impl<'a> Compiler<'a> {
                 .checker
                 .decode::<TimeSpan>(node)
                 .map(|timeout| timeout.0),
-            None if matches!(verb, "wait" | "event" | "claim") => {
+            None if matches!(verb, "wait" | "event" | "claim" | "ask") => {
                 let help = "add one, such as `timeout: 5s`, or say `timeout: never`";
                 self.checker
                     .problem(node.span(), format!("this `{verb}` has no timeout"), help);
@@ -455,6 +456,7 @@ impl<'a> Compiler<'a> {
                 }
                 this.notes.parallels.push(ranges);
             }),
+            "ask" => self.ask(step, value, &site, &maybe),
             "steps" => inner(self, "steps", &context),
             "if" => {
                 let condition = self.formula(value, Type::Bool);
@@ -522,6 +524,40 @@ impl<'a> Compiler<'a> {
                 }
             }
         }
+    }
+
+    fn ask(&mut self, step: &Step, message: &Node, site: &Site, context: &Context) {
+        let message = self.formula(message, Type::Text);
+        let address = self.emit(
+            Action::Ask {
+                message: message.clone(),
+                choices: Vec::new(),
+                after: 0,
+            },
+            site,
+        );
+        if step.choices.is_empty() {
+            self.checker.problem(
+                site.span,
+                "this `ask` has no `choices`",
+                "add them, as in `choices: { done: [] }`",
+            );
+        }
+        let (mut choices, mut exits) = (Vec::new(), Vec::new());
+        for (choice, steps) in &step.choices {
+            self.checker.check_name(choice);
+            self.checker.choices.insert(choice.value.clone());
+            choices.push((choice.as_str().into(), self.here()));
+            self.block(steps, context);
+            exits.push(self.silent(Action::Jump(0), context));
+        }
+        exits.into_iter().for_each(|exit| self.land(exit));
+        self.checker.plan.production.needs_store = true;
+        self.program.ops[address].action = Action::Ask {
+            message,
+            choices,
+            after: self.here(),
+        };
     }
 
     /// Emits a step that runs lanes, with the branches that `fill` compiles behind it.

@@ -1,12 +1,12 @@
 //! Compiles the steps that hold no other steps.
 
 use uniflow_file::{Node, Span};
-use uniflow_value::{Param, Signature, TimeSpan, Type, suggest};
+use uniflow_value::{Args, Param, Signature, TimeSpan, Type, suggest};
 
 use super::calls::Passed;
 use super::steps::{Compiler, Site};
 use crate::format::{Name, Named, Step, Verdict};
-use crate::plan::{Action, Formula, Place, Work};
+use crate::plan::{Action, Assignment, Formula, GroupWork, Place, Work};
 
 impl Compiler<'_> {
     /// `value` is what follows the verb. `target` is the local that a retried `run` may use.
@@ -20,12 +20,25 @@ impl Compiler<'_> {
     ) -> Option<Action> {
         Some(match verb {
             "run" => self.run(step, site, target)?,
-            "set" => Action::Set(
-                step.set
+            "record" | "set" | "count" => {
+                let targets: Vec<_> = step
+                    .set
                     .iter()
                     .filter_map(|(name, node)| self.assign(name, node))
-                    .collect(),
-            ),
+                    .collect();
+                let record = (verb == "record").then(|| self.fields(&step.record));
+                let plan = &mut self.checker.plan;
+                plan.production.needs_store |= record.is_some();
+                let is_retained = |target: &Assignment| matches!(target.place, Place::Signal(signal) if plan.signals[signal].retained);
+                let commit =
+                    record.is_some() || step.commit.unwrap_or(targets.iter().any(is_retained));
+                Action::Set {
+                    targets,
+                    record,
+                    count: step.count.map(|verdict| verdict == Verdict::Good),
+                    commit,
+                }
+            }
             "wait" => {
                 let settle = step.settle.unwrap_or_default().0;
                 if site.timeout.is_some_and(|timeout| timeout < settle) {
@@ -53,19 +66,15 @@ impl Compiler<'_> {
             }
             "post" => {
                 let name = self.event_name(step.post.as_ref()?);
-                let fields = step
-                    .payload
-                    .iter()
-                    .map(|(key, node)| (key.value.clone(), self.formula(node, Type::Any)));
                 Action::Post {
-                    payload: fields.collect(),
+                    payload: self.fields(&step.payload),
                     event: self.checker.posted(&name),
                 }
             }
             "delay" if value.as_str().is_some_and(|text| text.starts_with("${")) => {
                 let seconds =
                     Param::new("delay", Type::Float, "").range(0.0, TimeSpan::MAX.as_secs_f64());
-                Action::Delay(self.checked(value, &seconds))
+                Action::Delay(self.checked(value, &seconds)?)
             }
             "delay" => {
                 let TimeSpan(delay) = self.checker.decode(value)?;
@@ -98,9 +107,6 @@ impl Compiler<'_> {
                 };
                 Action::Return(self.arguments(&results, &step.results, site.span))
             }
-            "count" => Action::Count {
-                good: step.count? == Verdict::Good,
-            },
             "log" => Action::Log(self.formula(value, Type::Text)),
             "command" => Action::Command(step.command.as_ref()?.value),
             _ => unreachable!("`{verb}` holds other steps"),
@@ -121,6 +127,10 @@ impl Compiler<'_> {
             .iter()
             .filter_map(|arg| Some((arg, step.args.get(arg.0.as_str())?)))
         {
+            let index = signature
+                .args
+                .iter()
+                .position(|param| param.name == *name)?;
             let passed = match (
                 formula.constant().and_then(|value| value.as_f64()),
                 formula.references(),
@@ -133,12 +143,52 @@ impl Compiler<'_> {
                 {
                     Passed::Argument(*slot)
                 }
-                _ => continue,
+                _ => {
+                    let mut numbers = Vec::new();
+                    let gather = |_: &_, values: &Args| {
+                        numbers.extend(values[0].as_f64());
+                        Ok(())
+                    };
+                    self.checker.try_cases(
+                        &[(String::new(), formula.clone())],
+                        node.span(),
+                        gather,
+                    );
+                    let extremes = [
+                        numbers.iter().copied().reduce(f64::min),
+                        numbers.into_iter().reduce(f64::max),
+                    ];
+                    self.notes.passed.extend(
+                        extremes
+                            .into_iter()
+                            .flatten()
+                            .map(|number| (task, index, Passed::Number(number, node.span()))),
+                    );
+                    continue;
+                }
             };
-            let index = signature.args.iter().position(|param| param.name == *name);
-            self.notes
-                .passed
-                .extend(index.map(|index| (task, index, passed)));
+            self.notes.passed.push((task, index, passed));
+        }
+        if let Work::Group(GroupWork::MoveTo) = self.checker.plan[task].work {
+            let place: Vec<_> = args
+                .iter()
+                .filter(|(name, _)| name == "pose" || name == "offset")
+                .cloned()
+                .collect();
+            let is_broken = |(_, formula): &(_, Formula)| {
+                formula
+                    .constant()
+                    .and_then(|name| name.as_str())
+                    .is_some_and(|name| self.checker.is_broken(&format!("poses.{name}")))
+            };
+            if args.len() == step.args.len() && !place.iter().any(is_broken) {
+                self.checker.try_cases(&place, site.span, |plan, args| {
+                    match plan.targets(task.flow, args, |pose| plan.signals[pose].initial.clone()) {
+                        Err(untaught) if untaught.code == uniflow_value::code::NOT_READY => Ok(()),
+                        targets => targets.map(drop),
+                    }
+                });
+            }
         }
         let mut into = Vec::new();
         if let Some(name) = &step.into {
@@ -187,7 +237,10 @@ impl Compiler<'_> {
         let mut args = Vec::new();
         for (name, node) in given {
             match signature.param(name) {
-                Ok(param) => args.push((name.value.clone(), self.checked(node, param))),
+                Ok(param) => args.extend(
+                    self.checked(node, param)
+                        .map(|formula| (name.value.clone(), formula)),
+                ),
                 Err(refusal) => self.checker.refused(name.span, refusal),
             }
         }
@@ -208,33 +261,93 @@ impl Compiler<'_> {
     }
 
     /// An expression for `param`. If it is a constant, it is checked against the limits now.
-    fn checked(&mut self, node: &Node, param: &Param) -> Formula {
-        let Some(formula) = self.checker.formula(node, param.ty, &self.scope) else {
-            return Formula::from_value(false.into());
-        };
+    fn checked(&mut self, node: &Node, param: &Param) -> Option<Formula> {
+        let formula = self.checker.formula(node, param.ty, &self.scope)?;
         if let Some(Err(refusal)) = formula.constant().map(|value| param.check(value)) {
             let help = match (param.min, param.max) {
                 (Some(min), Some(max)) => format!("it must lie between {min} and {max}"),
                 _ => String::new(),
             };
             self.checker.problem(node.span(), refusal.message, help);
+        } else if formula.constant().is_none() {
+            let check = |_: &_, values: &Args| param.check(&values[0]).map(drop);
+            self.checker
+                .try_cases(&[(String::new(), formula.clone())], node.span(), check);
         }
-        formula
+        Some(formula)
     }
 
-    fn assign(&mut self, name: &Name, node: &Node) -> Option<(Place, Formula)> {
-        let place = self.checker.target(name, &self.scope)?;
+    fn fields(&mut self, named: &Named<Node>) -> Vec<(String, Formula)> {
+        named
+            .iter()
+            .map(|(key, node)| (key.value.clone(), self.formula(node, Type::Any)))
+            .collect()
+    }
+
+    /// `written` is a name, or `NAME[EXPRESSION]` for one item of a list or a mapping.
+    fn assign(&mut self, written: &Name, node: &Node) -> Option<Assignment> {
+        let (name, index) = match written
+            .strip_suffix(']')
+            .and_then(|rest| rest.split_once('['))
+        {
+            Some((name, index)) => (
+                name,
+                Some(
+                    self.checker
+                        .formula_in(index, written.span, Type::Any, &self.scope)?,
+                ),
+            ),
+            None => (written.as_str(), None),
+        };
+        let place = self.checker.target(
+            &Name {
+                value: name.into(),
+                span: written.span,
+            },
+            &self.scope,
+        )?;
         let param = match place {
             Place::Signal(signal) => self.checker.plan.signals[signal].param(name),
             Place::Local(slot) if slot < self.checker.plan[self.id].signature.args.len() => {
-                let message = format!("`{}` is an argument, and cannot be set", **name);
+                let message = format!("`{name}` is an argument, and cannot be set");
                 self.checker
-                    .problem(name.span, message, "add a variable under `vars`");
+                    .problem(written.span, message, "add a variable under `vars`");
                 return None;
             }
-            Place::Local(slot) => Param::new(name.as_str(), self.program.locals[slot].ty, ""),
+            Place::Local(slot) => Param::new(name, self.program.locals[slot].ty, ""),
         };
-        Some((place, self.checked(node, &param)))
+        if index.is_some() && param.ty != Type::Any {
+            self.checker.problem(
+                written.span,
+                format!("`{name}` is {}, and has no items", param.ty),
+                "",
+            );
+        }
+        let value = self.checked(node, &param)?;
+        if let Place::Signal(signal) = place
+            && let Some(owner) = self.checker.plan.signals[signal].owner
+            && value
+                .constant()
+                .is_none_or(|value| self.checker.plan.signals[signal].safe_value() != Some(value))
+        {
+            let message = self.checker.plan.owned_by(signal, owner);
+            self.checker
+                .refused(written.span, uniflow_value::Refusal::new("", message));
+        }
+        if let (Place::Signal(signal), Some(_), Some(state)) = (place, &index, value.constant())
+            && let Some(Err(refusal)) = self
+                .checker
+                .plan
+                .pallet_of(signal)
+                .map(|pallet| pallet.check_state(state))
+        {
+            self.checker.refused(node.span(), refusal);
+        }
+        Some(Assignment {
+            place,
+            index,
+            value,
+        })
     }
 
     fn event_name(&mut self, written: &Name) -> Name {

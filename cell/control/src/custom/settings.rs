@@ -104,6 +104,7 @@ impl Uses<'_> {
             .entry(self.flow)
             .or_default()
             .push(Resource::Output(signal));
+        self.checker.plan.signals[signal].owner = Some(self.flow);
         output.signal = Some(signal);
         output.signal
     }

@@ -108,6 +108,8 @@ pub(crate) struct Rule {
     /// The command to give; of a list, the first that the state allows.
     #[schemars(with = "Option<OneOrMore>")]
     pub command: Option<Node>,
+    /// The answer to give to the open question.
+    pub answer: Option<Name>,
     /// The event to post.
     pub post: Option<Name>,
     /// The message of an alarm, which stays until it is reset.
@@ -141,6 +143,10 @@ pub(crate) struct Plc {
     pub command: Option<Node>,
     /// The input that asks for a mode when it changes.
     pub mode_command: Option<Node>,
+    /// The output that shows the `number` of the chosen recipe.
+    pub recipe: Option<Name>,
+    /// The input that asks for a recipe by its `number` when it changes.
+    pub recipe_command: Option<Node>,
 }
 
 /// One name, or a list of them.

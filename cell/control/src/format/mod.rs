@@ -4,6 +4,7 @@
 //! so that one mistake hides no other.
 
 mod guarding;
+mod production;
 mod schema;
 mod sequence;
 
@@ -15,6 +16,7 @@ use uniflow_file::{Node, Spanned};
 use uniflow_value::{TimeSpan, Value};
 
 pub(crate) use guarding::*;
+pub(crate) use production::*;
 pub(crate) use schema::cell_schema;
 pub(crate) use sequence::*;
 
@@ -43,6 +45,20 @@ pub(crate) struct CellFile {
     /// Variables that all sequences share, read and set as `vars.NAME`.
     #[schemars(with = "IndexMap<String, VariableForm>")]
     pub variables: Named<Node>,
+    /// Axes that move together. Each group becomes a flow.
+    #[schemars(with = "IndexMap<String, Group>")]
+    pub groups: Named<Node>,
+    /// Places that groups move to, which can be taught.
+    #[schemars(with = "IndexMap<String, Pose>")]
+    pub poses: Named<Node>,
+    /// Trays of pockets.
+    #[schemars(with = "IndexMap<String, Pallet>")]
+    pub pallets: Named<Node>,
+    /// The values of each product, read as `recipe.NAME`. `number` is the recipe's for a PLC.
+    #[schemars(with = "IndexMap<String, IndexMap<String, Value>>")]
+    pub recipes: Named<Node>,
+    /// The recipe to use until one has been chosen.
+    pub recipe: Option<Name>,
     /// Tasks that several sequences share.
     #[schemars(with = "IndexMap<String, Template>")]
     pub templates: Named<Node>,

@@ -95,6 +95,9 @@ pub(crate) struct Variable {
     pub description: String,
     /// Its first value.
     pub initial: Spanned<Value>,
+    /// Whether a variable of the cell is stored, and so outlives the controller.
+    #[serde(default)]
+    pub retain: bool,
 }
 
 /// An argument's type, or all about it.
@@ -127,7 +130,7 @@ pub(crate) enum Verdict {
 }
 
 /// One step. It does one thing: run, set, wait, event, post, delay, if, while, repeat, all, any,
-/// claim, steps, fail, return, count, log or command.
+/// claim, steps, fail, return, count, record, ask, log or command.
 #[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Step {
@@ -143,6 +146,15 @@ pub(crate) struct Step {
     pub into: Option<Name>,
     /// Sets outputs and variables, and waits until the devices have taken them.
     pub set: Named<Node>,
+    /// False lets `set` go on before the retained variables that it sets are on the disk.
+    pub commit: Option<bool>,
+    /// Stores a record with these fields. A `set` and a `count` in the same step are stored with it, or not at all.
+    pub record: Named<Node>,
+    /// Shows this message, and waits for the operator to pick one of `choices`.
+    pub ask: Option<Node>,
+    /// The answers to `ask`, each with its steps.
+    #[schemars(with = "IndexMap<String, Vec<Step>>")]
+    pub choices: Named<Node>,
     /// Waits for a condition.
     pub wait: Option<Node>,
     /// How long the condition of `wait` must stay true.
@@ -197,7 +209,7 @@ pub(crate) struct Step {
     pub log: Option<Node>,
     /// Gives a PackML command.
     pub command: Option<Spanned<PackMl>>,
-    /// How long `wait`, `event` or `claim` may wait, or any other step may take: a duration or `never`.
+    /// How long `wait`, `event`, `claim` or `ask` may wait, or any other step may take: a duration or `never`.
     #[schemars(with = "Option<String>")]
     pub timeout: Option<Node>,
     /// How many more times to try this step if it fails.
@@ -217,7 +229,9 @@ impl Step {
     /// since loops and claims have `steps` too.
     pub(crate) const VERBS: &[(&str, &[&str])] = &[
         ("run", &["args", "into"]),
-        ("set", &[]),
+        ("record", &["set", "count"]),
+        ("set", &["commit"]),
+        ("ask", &["choices"]),
         ("wait", &["settle"]),
         ("event", &["into"]),
         ("post", &["payload"]),

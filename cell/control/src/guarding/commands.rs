@@ -60,6 +60,17 @@ impl Core {
             }
             Command::Breakpoint { flow, step, on } => self.breakpoint(pump, flow, step, *on)?,
             Command::Override { zone, on } => self.override_zone(zone, *on, giver)?,
+            Command::Set { variable, value } => self.set_variable(variable, value, giver)?,
+            Command::Teach { pose } => self.teach(pose, giver)?,
+            Command::Speed { percent } => self.set_speed(*percent, giver)?,
+            Command::Recipe { name } => self.choose_recipe(name, giver)?,
+            Command::RecipeNumber(number) => self.choose_recipe_number(*number, giver)?,
+            Command::Answer { choice, question } => self.answer(*question, choice, giver)?,
+            Command::Pocket {
+                pallet,
+                pocket,
+                state,
+            } => self.correct_pocket(pallet, *pocket, state, giver)?,
         }
         Ok(())
     }

@@ -243,7 +243,7 @@ impl Core {
         let (supervisor, state) = (&self.supervisor, self.supervisor.state());
         let at_rest = || (0..self.plan.devices.len()).all(|device| self.is_settled(pump, device));
         if supervisor.is_closing() {
-            if self.runs.is_empty() && at_rest() {
+            if self.runs.is_empty() && at_rest() && self.has_flushed() {
                 self.pump.stop();
             }
             return;

@@ -7,7 +7,7 @@ use uniflow::{Control, RunId, Signal};
 use uniflow_drivers::Effect;
 use uniflow_value::{Args, Fault, Refusal, Value, code, suggest};
 
-use crate::plan::{Extent, Member, Work};
+use crate::plan::{Axis, Extent, Member, Work};
 use crate::runtime::Core;
 use crate::{Plan, Severity, TaskId, ZoneStatus};
 
@@ -49,7 +49,7 @@ impl Zones {
             for (member, Member { extents, .. }) in members.iter().enumerate() {
                 extents
                     .iter()
-                    .for_each(|extent| memberships[extent.flow].push((zone, member)));
+                    .for_each(|extent| memberships[extent.axis.flow].push((zone, member)));
             }
         }
         Zones {
@@ -79,15 +79,15 @@ fn descends(pump: &Control, run: Option<RunId>, ancestor: RunId) -> bool {
 
 impl Core {
     /// Where a coordinate is, if that is known.
-    fn position(&self, extent: &Extent) -> Option<f64> {
-        let position = self.signals[extent.position].get()?.as_f64();
-        position.filter(|_| self.signals[extent.homed].get() == Some(Value::Bool(true)))
+    pub(crate) fn position(&self, axis: &Axis) -> Option<f64> {
+        let position = self.signals[axis.position].get()?.as_f64();
+        position.filter(|_| self.signals[axis.homed].get() == Some(Value::Bool(true)))
     }
 
     /// Whether a coordinate is in its range, or gets there on its way.
     fn reaches(&self, extent: &Extent, travel: Travel) -> bool {
         let [low, high] = extent.range;
-        match (self.position(extent), travel) {
+        match (self.position(&extent.axis), travel) {
             (None, _) | (_, Travel::Anywhere) => true,
             (Some(here), Travel::Stays) => (low..=high).contains(&here),
             (Some(here), Travel::To(there)) => here.min(there) <= high && here.max(there) >= low,
@@ -98,10 +98,10 @@ impl Core {
     fn is_inside(&self, member: &Member, proposed: Option<(usize, &Path)>) -> bool {
         member.extents.iter().all(|extent| {
             let travel = match proposed {
-                Some((flow, path)) if flow == extent.flow => path[extent.coordinate],
-                _ => self.zones.paths[extent.flow].with(|path| {
+                Some((flow, path)) if flow == extent.axis.flow => path[extent.axis.coordinate],
+                _ => self.zones.paths[extent.axis.flow].with(|path| {
                     path.as_ref()
-                        .map_or(Travel::Stays, |(_, path)| path[extent.coordinate])
+                        .map_or(Travel::Stays, |(_, path)| path[extent.axis.coordinate])
                 }),
             };
             self.reaches(extent, travel)
@@ -115,8 +115,8 @@ impl Core {
             .iter()
             .find(|member| *member.name != *own && self.is_inside(member, None))?;
         let places = member.extents.iter().map(|extent| {
-            let name = &self.plan.signals[extent.position].name;
-            self.position(extent)
+            let name = &self.plan.signals[extent.axis.position].name;
+            self.position(&extent.axis)
                 .map_or(format!("{name} is unknown or not homed"), |here| {
                     format!("{name} is {here:.2}")
                 })
@@ -169,8 +169,8 @@ impl Core {
             let (holder, overridden) =
                 self.zones.states[zone].with(|state| (state.holder, state.overridden));
             let was_inside = self.is_inside(member, None);
-            let ends_outside = member.extents.iter().filter(|extent| extent.flow == task.flow).any(|extent| {
-                matches!(path[extent.coordinate], Travel::To(there) if !(extent.range[0]..=extent.range[1]).contains(&there))
+            let ends_outside = member.extents.iter().filter(|extent| extent.axis.flow == task.flow).any(|extent| {
+                matches!(path[extent.axis.coordinate], Travel::To(there) if !(extent.range[0]..=extent.range[1]).contains(&there))
             });
             // Leaving needs no claim, or two members that met inside could never part.
             if overridden
@@ -213,6 +213,11 @@ impl Core {
         if on && !self.supervisor.state().is_at_rest() {
             return Err(self.wrong_state());
         }
+        self.record(
+            "override",
+            giver,
+            Args::from([("zone".into(), name.into()), ("on".into(), on.into())]),
+        )?;
         self.zones.states[zone].update(|state| state.overridden = on);
         if on {
             let message =

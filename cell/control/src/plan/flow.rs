@@ -68,8 +68,17 @@ pub(crate) enum Work {
     Resume,
     /// Writes the outputs named by the arguments.
     Set,
+    Jog,
+    Group(GroupWork),
     Rust,
     Sequence(Arc<Program>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum GroupWork {
+    MoveTo,
+    Lift,
+    Home,
 }
 
 impl Work {
@@ -83,6 +92,10 @@ impl Work {
             Work::Stop | Work::Hold => vec!["halt"],
             Work::Resume => vec!["resume"],
             Work::Set => vec!["write"],
+            Work::Jog => vec!["jog"],
+            Work::Group(GroupWork::MoveTo) => vec!["lift", "travel", "lower"],
+            Work::Group(GroupWork::Lift) => vec!["lift"],
+            Work::Group(GroupWork::Home) => vec!["enable", "home_lift", "lift", "home"],
             Work::Rust | Work::Sequence(_) => Vec::new(),
         }
     }
@@ -100,11 +113,17 @@ pub struct SignalPlan {
     pub output: Option<Output>,
     /// The index of its device in [`Plan::flows`](super::Plan::flows).
     pub flow: Option<usize>,
-    /// The first value of a cell variable.
+    /// Its first value, if the file gives it one.
     pub initial: Option<Value>,
+    /// Whether its value is stored.
+    pub retained: bool,
+    /// Whether it is a variable that steps may set.
+    pub(crate) settable: bool,
     pub(crate) interlocks: Vec<usize>,
     /// The rule that drives this output, which nothing else may then write.
     pub(crate) rule: Option<Arc<str>>,
+    /// The Rust flow that drives this output. Others may only make it safe.
+    pub(crate) owner: Option<usize>,
 }
 
 impl SignalPlan {
@@ -118,6 +137,9 @@ impl SignalPlan {
             output,
             flow,
             initial,
+            retained: false,
+            settable: false,
+            owner: None,
             interlocks: Vec::new(),
             rule,
         }
@@ -146,6 +168,8 @@ pub(crate) enum Own {
     Warning,
     Good,
     Rejected,
+    Speed,
+    Asking,
     InMode(Mode),
     InState(State),
 }
@@ -160,6 +184,8 @@ impl Own {
             ("warning", Type::Bool, "A warning stands"),
             ("good", Type::Int, "Parts counted good"),
             ("rejected", Type::Int, "Parts counted rejected"),
+            ("speed", Type::Float, "The speed override, in percent"),
+            ("asking", Type::Bool, "A question waits for the operator"),
         ];
         let modes = Mode::ALL
             .iter()
@@ -167,8 +193,20 @@ impl Own {
         let states = State::ALL
             .iter()
             .map(|state| (state.name(), Type::Bool, "In this state"));
-        (fixed.into_iter().chain(modes).chain(states))
-            .map(|(name, ty, what)| SignalPlan::new(format!("cell.{name}"), ty, what.into()))
+        (fixed.into_iter().chain(modes).chain(states)).map(|(name, ty, what)| {
+            let initial = match name {
+                "good" | "rejected" => Some(0.into()),
+                "speed" => Some(100.0.into()),
+                "asking" => Some(false.into()),
+                _ => None,
+            };
+            let retained = matches!(name, "good" | "rejected" | "speed");
+            SignalPlan {
+                initial,
+                retained,
+                ..SignalPlan::new(format!("cell.{name}"), ty, what.into())
+            }
+        })
     }
 
     pub(crate) fn index(self) -> usize {
@@ -179,8 +217,10 @@ impl Own {
             Own::Warning => 3,
             Own::Good => 4,
             Own::Rejected => 5,
-            Own::InMode(mode) => 5 + mode as usize,
-            Own::InState(state) => 5 + Mode::ALL.len() + state as usize,
+            Own::Speed => 6,
+            Own::Asking => 7,
+            Own::InMode(mode) => 7 + mode as usize,
+            Own::InState(state) => 7 + Mode::ALL.len() + state as usize,
         }
     }
 }

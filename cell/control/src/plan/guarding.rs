@@ -20,12 +20,7 @@ pub(crate) struct Member {
 
 /// The range of one coordinate that reaches into a zone.
 pub(crate) struct Extent {
-    pub flow: usize,
-    /// An index in the flow's coordinates.
-    pub coordinate: usize,
-    /// The signals that tell where it is, and whether that is known.
-    pub position: usize,
-    pub homed: usize,
+    pub axis: super::Axis,
     pub range: [f64; 2],
 }
 

@@ -3,6 +3,7 @@
 mod flow;
 mod guarding;
 mod outline;
+mod production;
 mod program;
 
 use std::any::Any;
@@ -18,6 +19,7 @@ use uniflow_value::{Refusal, code, suggest};
 pub use flow::*;
 pub(crate) use guarding::*;
 pub use outline::{Outline, OutlineStep};
+pub(crate) use production::*;
 pub(crate) use program::*;
 
 use crate::{Section, State, command_signatures};
@@ -29,6 +31,8 @@ pub struct Plan {
     pub name: String,
     /// What the cell does.
     pub description: String,
+    /// The SHA-256 of the cell file, in hexadecimal.
+    pub hash: String,
     /// The buses, and the devices on them.
     pub wiring: Wiring,
     /// For each device of the wiring, its index in `flows`.
@@ -42,6 +46,7 @@ pub struct Plan {
     /// The task that makes one part.
     pub cycle: Option<TaskId>,
     pub(crate) zones: Vec<Zone>,
+    pub(crate) production: Production,
     pub(crate) interlocks: Vec<Interlock>,
     /// The e-stop, then the guards.
     pub(crate) guards: Vec<Guard>,
@@ -49,7 +54,7 @@ pub struct Plan {
     /// The events that steps wait for.
     pub(crate) events: IndexSet<Arc<str>>,
     pub(crate) state_tasks: HashMap<State, TaskId>,
-    /// The kind, name and description of each zone, interlock, guard and rule.
+    /// The kind, name and description of each zone, interlock, guard, rule, pose, pallet and recipe.
     pub(crate) guarding: Vec<(&'static str, String, String)>,
     /// How long the pump may stall before every device is stopped.
     pub watchdog: Duration,
@@ -139,6 +144,14 @@ impl Plan {
             .find_map(|section| section.downcast_ref())
     }
 
+    /// Why an output cannot be set by anything but the flow `owner`.
+    pub(crate) fn owned_by(&self, signal: usize, owner: usize) -> String {
+        format!(
+            "`{}` is driven by `{}`; run its tasks instead",
+            self.signals[signal].name, self.flows[owner].name
+        )
+    }
+
     pub(crate) fn event(&self, name: &str) -> Result<usize, Refusal> {
         self.events.get_index_of(name).ok_or_else(|| {
             let hint = suggest(name, self.events.iter().map(|name| &**name));
@@ -166,6 +179,7 @@ impl Plan {
                 "type": signal.ty,
                 "description": signal.description,
                 "output": signal.output.is_some(),
+                "retained": signal.retained,
             })
         });
         let guarding = self.guarding.iter().map(|(kind, name, description)| {
@@ -178,7 +192,7 @@ impl Plan {
             "cycle": self.cycle.map(|task| self.label(task)),
             "flows": flows.collect::<Vec<_>>(),
             "signals": signals.collect::<Vec<_>>(),
-            "guarding": guarding.collect::<Vec<_>>(),
+            "declared": guarding.collect::<Vec<_>>(),
             "events": self.events,
             "commands": command_signatures(),
         })

@@ -70,6 +70,10 @@ impl Plan {
                     let branches = branches.iter().map(|(_, start)| ("branch", *start));
                     branches.chain([("then", *after)]).collect()
                 }
+                Action::Ask { choices, .. } => choices
+                    .iter()
+                    .map(|(_, start)| ("answer", *start))
+                    .collect(),
                 Action::Fail { .. } | Action::Return(_) => Vec::new(),
                 _ => vec![("", at + 1)],
             };
@@ -111,16 +115,31 @@ impl Plan {
         };
         match action {
             Action::Run { task, args, .. } => format!("run {}({})", self.label(*task), named(args)),
-            Action::Set(targets) => {
-                let name = |place: &Place| match place {
-                    Place::Signal(signal) => &*self.signals[*signal].name,
-                    Place::Local(slot) => &program.locals[*slot].name,
+            Action::Set {
+                targets,
+                record,
+                count,
+                ..
+            } => {
+                let name = |place: Place| match place {
+                    Place::Signal(signal) => &*self.signals[signal].name,
+                    Place::Local(slot) => &program.locals[slot].name,
                 };
-                format!(
-                    "set {}",
-                    list(&mut targets.iter().map(|(place, value)| (name(place), value)))
-                )
+                let set = list(
+                    &mut targets
+                        .iter()
+                        .map(|target| (name(target.place), &target.value)),
+                );
+                let parts = [
+                    record
+                        .as_ref()
+                        .map(|fields| format!("record {}", named(fields))),
+                    (!targets.is_empty()).then(|| format!("set {set}")),
+                    count.map(|good| format!("count {}", if good { "good" } else { "rejected" })),
+                ];
+                parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
             }
+            Action::Ask { message, .. } => format!("ask {}", message.text()),
             Action::Wait { condition, .. } => format!("wait {}", condition.text()),
             Action::Event { event, .. } => format!("event {}", self.events[*event]),
             Action::Post { event, .. } => format!("post {}", self.events[*event]),
@@ -136,7 +155,7 @@ impl Plan {
             }
             Action::Fail { message, .. } => format!("fail {}", message.text()),
             Action::Return(results) => format!("return {}", named(results)),
-            Action::Count { good } => format!("count {}", if *good { "good" } else { "rejected" }),
+
             Action::Log(message) => format!("log {}", message.text()),
             Action::Command(command) => format!("command {command}"),
             Action::Jump(_) | Action::Forget(_) | Action::End => String::new(),

@@ -46,10 +46,19 @@ pub(crate) struct Op {
     pub name: Arc<str>,
     pub action: Action,
     pub timeout: Option<Duration>,
+    /// Whether it waits for something that travels, so that the speed override stretches its timeout.
+    pub travels: bool,
     /// The innermost handler of a failure here.
     pub handler: Option<usize>,
     /// How many `claim` steps of the same lane surround it.
     pub claims: usize,
+}
+
+pub(crate) struct Assignment {
+    pub place: Place,
+    /// Which item of a list or a mapping.
+    pub index: Option<Formula>,
+    pub value: Formula,
 }
 
 pub(crate) enum Action {
@@ -66,7 +75,20 @@ pub(crate) enum Action {
         /// The local that keeps a relative move's target for its retries.
         target: Option<usize>,
     },
-    Set(Vec<(Place, Formula)>),
+    /// All of it is one change to what the cell remembers.
+    Set {
+        targets: Vec<Assignment>,
+        record: Option<Vec<(String, Formula)>>,
+        /// Counts a good part, or a rejected one.
+        count: Option<bool>,
+        /// Whether the step waits until the change is stored.
+        commit: bool,
+    },
+    Ask {
+        message: Formula,
+        choices: Vec<(Arc<str>, Address)>,
+        after: Address,
+    },
     Wait {
         condition: Formula,
         settle: Duration,
@@ -103,9 +125,6 @@ pub(crate) enum Action {
         message: Formula,
     },
     Return(Vec<(String, Formula)>),
-    Count {
-        good: bool,
-    },
     Log(Formula),
     Command(PackMl),
 }

@@ -9,7 +9,7 @@ use uniflow_value::{Args, Refusal, Value, code};
 use super::runs::Live;
 use super::{Core, Results};
 use crate::plan::Work;
-use crate::tasks::{DeviceTask, Halt, Sequence, SetOutputs};
+use crate::tasks::{DeviceTask, GroupTask, Halt, Jog, Sequence, SetOutputs};
 use crate::{RunInfo, State, TaskId};
 
 /// Who starts a task.
@@ -89,6 +89,14 @@ impl Host for Flow<()> {
                 launcher.start(self, Sequence::new(core, task, program, &args))
             }
             Work::Stop | Work::Hold | Work::Resume => launcher.start(self, Halt::new(core, task)),
+            Work::Jog => launcher.start(
+                self,
+                Jog::new(core, launcher.pump, task, args).map_err(for_pump)?,
+            ),
+            Work::Group(work) => launcher.start(
+                self,
+                GroupTask::new(core, task, *work, &args).map_err(for_pump)?,
+            ),
             Work::Rust => unreachable!("a Rust flow has a host of its own"),
         }
     }
@@ -161,6 +169,7 @@ impl Core {
             beside,
         };
 
+        let args = self.slowed(task, args)?;
         let results = Results::default();
         self.starting.replace(Some(Starting {
             task,
@@ -192,6 +201,29 @@ impl Core {
             });
         }
         Ok(Child { run, results })
+    }
+
+    /// A task's arguments under the speed override.
+    fn slowed(&self, task: TaskId, mut args: Args) -> Result<Args, Refusal> {
+        let (plan, factor) = (&self.plan[task], uniflow::untracked(|| self.speed()));
+        let is_drivers = matches!(plan.work, Work::Driver(_) | Work::MoveBy(_));
+        if factor >= 1.0 || !is_drivers || self.plan.flows[task.flow].coordinates().is_empty() {
+            return Ok(args);
+        }
+        if let (Some(Value::Float(speed)), Ok(param)) =
+            (args.get_mut("speed"), plan.signature.param("speed"))
+        {
+            *speed = (*speed * factor).max(param.min.unwrap_or(0.0));
+        } else if plan.effect == Effect::Moves
+            && !matches!(&*plan.signature.name, "home" | "enable" | "reset")
+        {
+            let message = format!(
+                "`{}` cannot be slowed down; set the speed override to 100",
+                self.plan.label(task)
+            );
+            return Err(Refusal::new(code::WRONG_STATE, message));
+        }
+        Ok(args)
     }
 
     /// The pump's admission hook.
@@ -387,7 +419,7 @@ impl Core {
     }
 
     /// Refuses if the device is down, or one of the task's needs is not met.
-    fn check_device(&self, task: TaskId, args: &Args) -> Result<(), Refusal> {
+    pub(crate) fn check_device(&self, task: TaskId, args: &Args) -> Result<(), Refusal> {
         let flow = &self.plan.flows[task.flow];
         flow.device
             .map_or(Ok(()), |device| self.reachable(device))?;

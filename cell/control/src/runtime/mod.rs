@@ -29,6 +29,7 @@ use crate::api::mailbox::Mailbox;
 use crate::api::{Answer, Subscribers};
 use crate::guarding::{self, Alarms, Supervisor, Zones};
 use crate::plan::{Formula, Own, Place, Work};
+use crate::production::{Keeper, Memory, Questions};
 use crate::tasks::Watch;
 use crate::{
     CellContext, CellHandle, Counts, Event, EventKind, Listener, Mode, Options, Plan, State,
@@ -49,6 +50,10 @@ pub(crate) struct Core {
     pub alarms: Alarms,
     pub supervisor: Supervisor,
     pub zones: Zones,
+    pub memory: Memory,
+    pub questions: Questions,
+    /// Whether it runs in virtual time.
+    pub is_virtual: bool,
     pub runs: runs::Runs,
     pub services: Vec<Arc<dyn Any + Send + Sync>>,
     /// The flow `cell`, whose lanes are the supervisor, the guards and the rules. It is the pump's
@@ -60,7 +65,7 @@ pub(crate) struct Core {
     links: links::Links,
     outputs: outputs::Outputs,
     posted: Vec<posted::Posted>,
-    counts: Cell<Counts>,
+    cycles: Cell<u64>,
     now: Cell<Duration>,
     listeners: RefCell<Vec<Listener>>,
     subscribers: RefCell<Subscribers>,
@@ -97,6 +102,7 @@ impl Machine {
         plan: Arc<Plan>,
         port: Arc<dyn Port>,
         options: Options,
+        (keeper, stored): (Keeper, uniflow_value::Args),
     ) -> Self {
         let standing = pump.add("cell", ());
         pump.set_exempt(standing.id(), true);
@@ -143,7 +149,10 @@ impl Machine {
                 .iter()
                 .map(|_| posted::Posted::default())
                 .collect(),
-            counts: Cell::default(),
+            cycles: Cell::default(),
+            memory: Memory::new(keeper),
+            questions: Questions::default(),
+            is_virtual: pump.clock_kind() == uniflow::ClockKind::Manual,
             now: Cell::default(),
             listeners: RefCell::new(options.listeners),
             subscribers: RefCell::default(),
@@ -155,7 +164,7 @@ impl Machine {
         });
         core.show_state(State::Stopped, Mode::Production);
         core.show_alarms();
-        core.show_counts();
+        core.restore(stored);
 
         let this = core.clone();
         pump.observe(move |event: &uniflow::Event| this.observe(event));
@@ -168,10 +177,14 @@ impl Machine {
         pump.before_round(move |pump| {
             this.now.set(pump.now());
             this.read_links(pump);
+            this.read_store(pump);
             this.serve(pump);
         });
+        let this = core.clone();
+        pump.after_round(move |pump| this.flush_store(pump));
 
         guarding::stand(&core, &pump);
+        crate::production::stand(&core, &pump);
         for (index, flow) in core.plan.flows.iter().enumerate() {
             let host: Rc<dyn Host> = match &flow.rust {
                 Some(rust) => rust
@@ -211,6 +224,7 @@ impl Drop for Machine {
             .close(self.core.supervisor.is_closing());
         self.pump.shutdown();
         self.core.hosts.take();
+        self.core.memory.close();
         self.core.subscribers.take();
     }
 }
@@ -298,17 +312,25 @@ impl Core {
         formula.explain(&mut |place| self.read(place))
     }
 
-    pub(crate) fn count(&self, change: impl FnOnce(&mut Counts)) {
-        let mut counts = self.counts.get();
-        change(&mut counts);
-        self.counts.set(counts);
-        self.show_counts();
+    pub(crate) fn count(&self, good: bool) {
+        let own = if good { Own::Good } else { Own::Rejected };
+        self.assign(
+            own.index(),
+            (self.counter(own) as i64).saturating_add(1).into(),
+        );
+        self.emit(EventKind::Part { good });
     }
 
-    fn show_counts(&self) {
-        let Counts { good, rejected, .. } = self.counts.get();
-        self.set_own(Own::Good, good as i64);
-        self.set_own(Own::Rejected, rejected as i64);
+    fn counter(&self, own: Own) -> u64 {
+        uniflow::untracked(|| self.signals[own.index()].get()?.as_i64()).unwrap_or(0) as u64
+    }
+
+    fn counts(&self) -> Counts {
+        Counts {
+            cycles: self.cycles.get(),
+            good: self.counter(Own::Good),
+            rejected: self.counter(Own::Rejected),
+        }
     }
 }
 

@@ -115,6 +115,12 @@ impl Core {
         }
         if !self.is_safe(signal, &value) {
             if let Writer::Run(run) = writer {
+                if let Some(owner) = plan
+                    .owner
+                    .filter(|owner| self.runs.with(run, |live| live.flow) != Some(*owner))
+                {
+                    return Err(Refusal::new(code::BUSY, self.plan.owned_by(signal, owner)));
+                }
                 self.may_move(Some(run))?;
             }
             self.check_interlocks(&plan.interlocks, || plan.name.to_string())?;

@@ -95,8 +95,12 @@ impl Core {
                 }))
             }
             Request::Command { command, answer } => {
-                answer.send(self.command(pump, &command, "a client"))
+                match self.command(pump, &command, "a client") {
+                    Ok(()) if command.is_stored() => self.answer_when_stored(answer),
+                    result => answer.send(result),
+                }
             }
+            Request::Get { signal, answer } => answer.send(Ok(self.signals[signal].get())),
             Request::Post {
                 event,
                 payload,
@@ -126,11 +130,24 @@ impl Core {
     ) {
         let start = || -> Result<_, Refusal> {
             let task = self.plan.task(&flow, &task)?;
-            self.start(pump, task, self.bind(task, args)?, Origin::Outside)
+            let args = self.bind(task, args)?;
+            // Starting a jog again renews it.
+            let running = pump.main_run(self.flows[task.flow].id());
+            let renews = |run: &RunId| {
+                pump.with_task(*run, |jog: &crate::tasks::Jog| jog.renew(pump, task, &args))
+                    == Some(true)
+            };
+            match running
+                .filter(renews)
+                .filter(|run| pump.info(*run).is_some_and(|run| run.ending.is_none()))
+            {
+                Some(run) => Ok(run),
+                None => Ok(self.start(pump, task, args, Origin::Outside)?.run.id()),
+            }
         };
         match start() {
-            Ok(child) => {
-                let (run, (tell, ended)) = (child.run.id().0, reply());
+            Ok(RunId(run)) => {
+                let (tell, ended) = reply();
                 self.runs.tell_end(run, tell);
                 answer.send(Ok(Started { run, ended }));
             }

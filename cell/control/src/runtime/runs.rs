@@ -267,7 +267,7 @@ impl Core {
             self.runs.last.borrow_mut()[live.flow] = Some(record.clone());
         }
         if kind == Outcome::Done && live.task.is_some() && live.task == self.plan.cycle {
-            self.count(|counts| counts.cycles += 1);
+            self.cycles.set(self.cycles.get() + 1);
             self.emit(EventKind::Cycle { run: id.0, took });
         }
         if record.run.parent.is_none() {

@@ -44,7 +44,8 @@ impl Core {
             signals: self.signals.iter().map(Signal::get).collect(),
             zones: self.zone_status(),
             alarms: self.alarms.list(),
-            counts: self.counts.get(),
+            questions: self.questions.list(),
+            counts: self.counts(),
         }
     }
 

@@ -8,10 +8,11 @@ use uniflow_value::{Fault, Param, TimeSpan, Type, Value, code};
 
 use super::Sequence;
 use super::frame::Frame;
+use crate::TaskId;
 use crate::guarding::Claim;
-use crate::plan::{Action, Address, Formula, Place, Work};
-use crate::runtime::{Child, Origin, Write, Writer, cancellation, failure};
-use crate::{EventKind, TaskId};
+use crate::plan::{Action, Address, Formula, Work};
+use crate::production::{Asked, Commit};
+use crate::runtime::{Child, Origin, Write, cancellation, failure};
 
 /// What the present step has under way.
 pub(super) enum Doing {
@@ -20,7 +21,8 @@ pub(super) enum Doing {
     Branches(Vec<Run>),
     /// The step is decided, and waits for these runs to clean up.
     Abandoning(Vec<Run>, Result<(), Failure>),
-    Writing(Vec<Write>),
+    Writing(Vec<Write>, Option<Commit>),
+    Asking(Asked),
     Claiming(Claim),
     /// The time in the step since which the condition has been true.
     Settling(Duration),
@@ -61,7 +63,46 @@ impl Sequence {
                 target,
             } => self.run(cx, *task, args, into, *target),
             Action::Lanes { branches, any, .. } => self.branches(cx, branches, *any),
-            Action::Set(targets) => self.set(cx, targets, safe_only),
+            Action::Set {
+                targets,
+                record,
+                count,
+                commit,
+            } => {
+                if let Doing::Nothing = self.doing {
+                    let writes = frame.change(run, targets, record.as_deref(), *count)?;
+                    self.doing = Doing::Writing(writes, commit.then(|| core.memory.await_latest()));
+                }
+                let Doing::Writing(writes, commit) = &self.doing else {
+                    unreachable!("it was begun above")
+                };
+                let stored = commit.map_or(Some(Ok(())), |commit| core.memory.result(commit));
+                Ok(match (Write::all(writes), stored) {
+                    (Some(Err(fault)), _) | (_, Some(Err(fault))) => Tick::Failed(failure(fault)),
+                    (Some(Ok(())), Some(Ok(()))) => Tick::Go(self.at + 1),
+                    _ => Tick::Wait,
+                })
+            }
+            Action::Ask {
+                message, choices, ..
+            } => {
+                if let Doing::Nothing = self.doing {
+                    let names = choices.iter().map(|(name, _)| name.clone()).collect();
+                    self.doing = Doing::Asking(Asked::new(
+                        core,
+                        frame.task.flow,
+                        text(&frame, message),
+                        names,
+                    ));
+                }
+                let Doing::Asking(asked) = &self.doing else {
+                    unreachable!("it was asked above")
+                };
+                Ok(asked
+                    .answer
+                    .get()
+                    .map_or(Tick::Wait, |choice| Tick::Go(choices[choice].1)))
+            }
             Action::Wait { condition, settle } => {
                 let met = match frame.eval(condition) {
                     Err(fault) if fault.code == code::STALE => false,
@@ -161,17 +202,6 @@ impl Sequence {
                 frame.returned.set(Some(frame.eval_all(results)?));
                 Ok(Tick::Returned)
             }
-            Action::Count { good } => {
-                core.count(|counts| {
-                    *if *good {
-                        &mut counts.good
-                    } else {
-                        &mut counts.rejected
-                    } += 1
-                });
-                core.emit(EventKind::Part { good: *good });
-                onward
-            }
             Action::Log(message) => {
                 core.note(
                     &core.plan.flows[frame.task.flow].name,
@@ -203,7 +233,7 @@ impl Sequence {
             Action::Branch { otherwise, .. } => {
                 !matches!(program.ops[otherwise - 1].action, Action::Jump(to) if to == self.at)
             }
-            Action::Lanes { .. } | Action::Set(_) | Action::Log(_) | Action::Count { .. } => true,
+            Action::Lanes { .. } | Action::Set { .. } | Action::Log(_) => true,
             _ => false,
         }
     }
@@ -322,48 +352,6 @@ impl Sequence {
         self.doing = Doing::Abandoning(runs, result);
     }
 
-    fn set(
-        &mut self,
-        cx: &Cx<()>,
-        targets: &[(Place, Formula)],
-        safe_only: bool,
-    ) -> Result<Tick, Fault> {
-        let frame = &self.frame;
-        let core = &frame.core;
-        if let Doing::Nothing = self.doing {
-            let (mut outputs, mut variables) = (Vec::new(), Vec::new());
-            for (place, formula) in targets {
-                let value = match frame.eval(formula) {
-                    Err(_) if safe_only => continue,
-                    value => value?,
-                };
-                match *place {
-                    Place::Signal(signal) if core.plan.signals[signal].output.is_some() => {
-                        outputs.extend(
-                            (!safe_only || core.is_safe(signal, &value)).then_some((signal, value)),
-                        );
-                    }
-                    place => variables.push((place, value)),
-                }
-            }
-            self.doing = Doing::Writing(core.write(Writer::Run(cx.run_id()), &outputs)?);
-            for (place, value) in variables {
-                match place {
-                    Place::Signal(signal) => core.set_signal(signal, Some(value)),
-                    Place::Local(slot) => frame.store(slot, value),
-                }
-            }
-        }
-        let Doing::Writing(writes) = &self.doing else {
-            unreachable!("they were sent above")
-        };
-        Ok(match Write::all(writes) {
-            None => Tick::Wait,
-            Some(Ok(())) => Tick::Go(self.at + 1),
-            Some(Err(fault)) => Tick::Failed(failure(fault)),
-        })
-    }
-
     /// Why the present step has not ended.
     pub(crate) fn waiting_for(&self, pump: &Control) -> String {
         let (frame, plan) = (&self.frame, &self.frame.core.plan);
@@ -377,7 +365,13 @@ impl Sequence {
             (Doing::Running(_), Action::Run { task, .. }) => plan.label(*task),
             (Doing::Branches(runs), _) => names(runs),
             (Doing::Abandoning(runs, _), _) => format!("the cleanup of {}", names(runs)),
-            (Doing::Writing(_), _) => "the outputs to be acknowledged".into(),
+            (Doing::Writing(writes, _), _) if Write::all(writes).is_some() => "the store".into(),
+            (Doing::Writing(..), _) => "the outputs to be acknowledged".into(),
+            (Doing::Asking(asked), _) => format!(
+                "an answer ({}): {}",
+                asked.question.choices.join(", "),
+                asked.question.message
+            ),
             (Doing::Claiming(claim), _) => claim.obstacle(pump).unwrap_or_default(),
             (Doing::Delaying(until), _) => format!("a delay of {until:.3?}"),
             (Doing::Settling(_), Action::Wait { condition, settle }) => {
@@ -393,7 +387,7 @@ impl Sequence {
 }
 
 /// How a child ended, if it has. Its cancellation is a failure that nothing catches.
-fn ended(run: &Run, name: impl FnOnce() -> String) -> Option<Result<(), Failure>> {
+pub(super) fn ended(run: &Run, name: impl FnOnce() -> String) -> Option<Result<(), Failure>> {
     Some(match run.outcome()? {
         Outcome::Done => Ok(()),
         Outcome::Failed(failure) => Err(failure.clone()),

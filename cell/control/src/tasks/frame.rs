@@ -54,7 +54,7 @@ impl Frame {
         }
     }
 
-    fn read(&self, place: &Place) -> Option<Value> {
+    pub(super) fn read(&self, place: &Place) -> Option<Value> {
         match place {
             Place::Signal(signal) => self.core.signals[*signal].get(),
             Place::Local(slot) => self.locals[*slot].get(),

@@ -1,16 +1,21 @@
 //! The tasks that the cell itself brings: those of devices on a bus, and the interpreter of sequences.
 
 mod actions;
+mod assign;
 mod device;
 mod frame;
+mod group;
 mod halt;
+mod jog;
 mod sequence;
 mod set;
 
 use uniflow::prelude::*;
 
 pub(crate) use device::DeviceTask;
+pub(crate) use group::GroupTask;
 pub(crate) use halt::Halt;
+pub(crate) use jog::Jog;
 pub(crate) use sequence::Sequence;
 pub(crate) use set::SetOutputs;
 

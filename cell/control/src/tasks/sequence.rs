@@ -29,6 +29,8 @@ pub(crate) struct Sequence {
     /// How many of those it keeps to the end: the ones that it held when its cleanup began.
     kept_claims: usize,
     is_branch: bool,
+    /// The least that the speed override has been in this step.
+    slowest: f64,
     /// The first failure of a cleanup, which goes on with its stops all the same.
     cleanup_failure: Option<Failure>,
 }
@@ -91,6 +93,7 @@ impl Sequence {
             claims: Vec::new(),
             kept_claims: 0,
             is_branch,
+            slowest: 1.0,
             cleanup_failure: None,
         }
     }
@@ -114,6 +117,14 @@ impl Sequence {
     fn wait(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         let Some(timeout) = self.op().timeout else {
             return wait();
+        };
+        if self.op().travels {
+            self.slowest = self.slowest.min(self.frame.core.speed());
+        }
+        let timeout = if self.slowest < 1.0 {
+            timeout.div_f64(self.slowest)
+        } else {
+            timeout
         };
         if cx.elapsed() < timeout {
             return wait().fail_after(timeout);
@@ -144,7 +155,7 @@ impl Sequence {
 
     /// Moves to the first step from `address` on. False if an end comes first.
     fn move_to(&mut self, address: Address) -> bool {
-        self.doing = Doing::Nothing;
+        (self.doing, self.slowest) = (Doing::Nothing, 1.0);
         for at in self.frame.program.walk(address) {
             let op = &self.frame.program.ops[at];
             self.claims.truncate(self.kept_claims + op.claims);
@@ -217,7 +228,8 @@ impl Sequence {
         match self.op().action {
             Action::Branch { otherwise: to, .. }
             | Action::Repeat { exit: to, .. }
-            | Action::Lanes { after: to, .. } => to,
+            | Action::Lanes { after: to, .. }
+            | Action::Ask { after: to, .. } => to,
             _ => self.at + 1,
         }
     }
@@ -226,7 +238,12 @@ impl Sequence {
     fn handler_for(&self, cx: &Cx<()>, failure: &Failure) -> Option<Address> {
         let protects = matches!(
             &*failure.code,
-            code::INTERLOCK | code::ESTOP | code::GUARD | code::WRONG_STATE | uniflow::code::PANIC
+            code::INTERLOCK
+                | code::STORE
+                | code::ESTOP
+                | code::GUARD
+                | code::WRONG_STATE
+                | uniflow::code::PANIC
         );
         if protects || is_interruption(&failure.code) {
             return None;

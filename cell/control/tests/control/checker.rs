@@ -23,7 +23,7 @@ fn problems(file: &str) -> Vec<(usize, String)> {
 
 /// Checks that the lines that end in `# TEXT`, and no others, each get one problem that says TEXT.
 #[track_caller]
-fn finds_marked(file: &str) {
+pub fn finds_marked(file: &str) {
     let marks = file
         .lines()
         .zip(1..)
@@ -80,6 +80,7 @@ steps:
 - { delay: 1s, delay: 2s }  # delay
 - { if: io.part }  # has no `then`
 - { claim: b, timeout: 1s, steps: [] }  # no zone `b`
+- { log: io.air }  # write \"${io.air}\" for its value
 - { post: og }  # no step waits for the event `og`
 - { log: '${error.code}' }  # error.code
 - { all: [{ return: {} }] }  # cannot `return`

@@ -4,6 +4,8 @@ mod checker;
 mod devices;
 mod guards;
 mod manual;
+mod production;
+mod remembering;
 mod rules;
 mod sequences;
 mod shop;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use uniflow_control::*;
 use uniflow_drivers::Rig;
 use uniflow_file::{Source, parse_args};
+use uniflow_store::{Memory, Storage};
 use uniflow_value::{Refusal, Value};
 
 pub const DEVICES: &str = "
@@ -60,8 +61,21 @@ pub struct Shop {
 impl Shop {
     /// Just started, with the simulators as `prepare` left them.
     pub fn found(sections: &str, prepare: impl FnOnce(&Rig)) -> Shop {
+        Shop::build(sections, prepare, None)
+    }
+
+    /// Just started, on what `store` holds.
+    pub fn stored(sections: &str, store: &Memory) -> Shop {
+        Shop::build(sections, |_| {}, Some(Box::new(store.clone())))
+    }
+
+    fn build(
+        sections: &str,
+        prepare: impl FnOnce(&Rig),
+        storage: Option<Box<dyn Storage>>,
+    ) -> Shop {
         let plan = plan_in(&Registry::default(), &format!("{DEVICES}{sections}"));
-        let rig = Rig::new(&plan.wiring);
+        let rig = plan.rig();
         prepare(&rig);
         let events = Arc::<Mutex<Vec<Event>>>::default();
         let log = events.clone();
@@ -71,6 +85,7 @@ impl Shop {
             rig,
             Options {
                 listeners: vec![listener],
+                storage,
                 ..Options::default()
             },
         );

@@ -1,0 +1,156 @@
+//! Jogging: an axis moves only while the request keeps being renewed.
+//!
+//! It goes in short moves, so that a drive that loses its controller soon stops by itself.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use uniflow::prelude::*;
+use uniflow::{Control, Name, Run};
+use uniflow_value::{Args, Refusal, Value, code, suggest};
+
+use super::actions::ended;
+use crate::TaskId;
+use crate::runtime::{Core, Origin, failure};
+
+/// How long a request lasts.
+const RENEW_WITHIN: Duration = Duration::from_millis(300);
+/// The seconds of travel in one move, and the longest move of an axis that is not homed.
+const STRIDE: f64 = 0.5;
+const LONGEST_CREEP: f64 = 2.0;
+
+pub(crate) struct Jog {
+    core: Rc<Core>,
+    task: TaskId,
+    args: Args,
+    coordinate: usize,
+    until: std::cell::Cell<Duration>,
+    moving: Option<Run>,
+}
+
+impl Task for Jog {
+    type Flow = ();
+
+    fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        if cx.now() >= self.until.get() {
+            return done();
+        }
+        cx.wake_at(self.until.get());
+        match self
+            .moving
+            .as_ref()
+            .map(|run| ended(run, || "the move".into()))
+        {
+            Some(None) => return wait(),
+            Some(Some(Err(failure))) => return fail_with(failure),
+            _ => {}
+        }
+        match self.stride(cx) {
+            Ok(run) => self.moving = run,
+            Err(refusal) => return fail_with(failure(refusal)),
+        }
+        // Reading it has this step woken at its end.
+        self.moving.as_ref().map(Run::outcome);
+        wait()
+    }
+
+    fn entry_name(&self) -> Option<Name> {
+        Some(self.core.flows[self.task.flow].names[self.task.task].1[0])
+    }
+}
+
+impl Jog {
+    pub(crate) fn new(
+        core: &Rc<Core>,
+        pump: &Control,
+        task: TaskId,
+        args: Args,
+    ) -> Result<Self, Refusal> {
+        let coordinates = core.plan.flows[task.flow].coordinates();
+        let name = args
+            .get("axis")
+            .and_then(Value::as_str)
+            .unwrap_or("position");
+        let coordinate = coordinates
+            .iter()
+            .position(|known| known.name == name)
+            .ok_or_else(|| {
+                let hint = suggest(name, coordinates.iter().map(|known| &*known.name));
+                Refusal::new(
+                    code::BAD_ARGUMENT,
+                    format!("there is no axis {name:?}; {hint}"),
+                )
+            })?;
+        Ok(Jog {
+            core: core.clone(),
+            task,
+            args,
+            coordinate,
+            until: (pump.now() + RENEW_WITHIN).into(),
+            moving: None,
+        })
+    }
+
+    /// Makes it last longer, if it is this same request and has not run out.
+    pub(crate) fn renew(&self, pump: &Control, task: TaskId, args: &Args) -> bool {
+        let is_same = self.task == task && self.args == *args && pump.now() < self.until.get();
+        if is_same {
+            self.until.set(pump.now() + RENEW_WITHIN);
+        }
+        is_same
+    }
+
+    /// Starts the next short move, unless the axis stands at its limit.
+    fn stride(&self, cx: &Cx<()>) -> Result<Option<Run>, Refusal> {
+        let (core, flow) = (&self.core, &self.core.plan.flows[self.task.flow]);
+        let coordinate = &flow.coordinates()[self.coordinate];
+        let speed = self.args["speed"].as_f64().unwrap_or_default();
+        let distance = speed * STRIDE * core.speed();
+        let read = |name: &str| core.signals[core.plan.signal_of(self.task.flow, name)?].get();
+        let here = read(&coordinate.name)
+            .and_then(|here| here.as_f64())
+            .filter(|_| read("homed") == Some(true.into()));
+        let (task, key, amount) = match here {
+            _ if speed == 0.0 => return Ok(None),
+            Some(here) => {
+                let target = (here + distance).clamp(coordinate.limits[0], coordinate.limits[1]);
+                if (target - here) * speed.signum() < distance.abs().min(0.05) / 2.0 {
+                    return Ok(None);
+                }
+                ("move_to", &*coordinate.name, target)
+            }
+            None => (
+                "creep",
+                if coordinate.name == "position" {
+                    "distance"
+                } else {
+                    &coordinate.name
+                },
+                distance.clamp(-LONGEST_CREEP, LONGEST_CREEP),
+            ),
+        };
+        let not_homed = |_| {
+            Refusal::new(
+                code::NOT_HOMED,
+                format!("`{}` cannot jog until it is homed", flow.name),
+            )
+        };
+        let task = core.plan.task(&flow.name, task).map_err(not_homed)?;
+        let fastest = core.plan[task]
+            .signature
+            .param("speed")
+            .ok()
+            .and_then(|speed| speed.max)
+            .unwrap_or(f64::MAX);
+        let args = core.bind(
+            task,
+            &Args::from([
+                (key.into(), amount.into()),
+                ("speed".into(), speed.abs().min(fastest).into()),
+            ]),
+        )?;
+        Ok(Some(
+            core.start(cx, task, args, Origin::Child(cx.run_id()))?.run,
+        ))
+    }
+}
