@@ -36,7 +36,7 @@ pub struct Part {
 pub struct Violation {
     /// When, on the world's clock.
     pub time: Duration,
-    /// `collision`, `part_on_part`, `wrong_part`, `invariant`, or `simulation` for a rule of the
+    /// `collision`, `part_on_part`, `wrong_part`, `wrong_record`, `invariant`, or `simulation` for a rule of the
     /// world that could not be worked out.
     pub code: &'static str,
     /// What happened.

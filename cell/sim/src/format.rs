@@ -32,6 +32,10 @@ pub(crate) struct Simulation {
     pub inputs: Named<Node>,
     /// Things that happen once, each time that a condition has come true.
     pub reactions: Named<Reaction>,
+    /// What the operator does when the controller asks. The first entry that fits is taken.
+    pub operator: Named<Duty>,
+    /// Which parts must have exactly one record.
+    pub records: Option<Records>,
     /// Conditions that must never be true.
     pub invariants: Named<Invariant>,
 }
@@ -117,6 +121,38 @@ pub(crate) struct Reaction {
     /// Inputs, variables and parts' properties to set.
     #[serde(default)]
     pub set: Named<Node>,
+}
+
+/// What the operator does about a question, in this order: empty, fill, set, answer.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Duty {
+    /// Words that the question's message has in it.
+    pub asked: String,
+    /// What must be so for this entry to fit.
+    pub when: Option<Node>,
+    /// How long after the question.
+    #[serde(default)]
+    pub after: TimeSpan,
+    /// The station whose parts leave the cell.
+    pub empty: Option<Name>,
+    /// The station whose empty pockets get new parts.
+    pub fill: Option<Name>,
+    /// Inputs, variables and parts' properties to set.
+    #[serde(default)]
+    pub set: Named<Node>,
+    /// The choice that is given.
+    pub answer: String,
+}
+
+/// The parts that must have exactly one record, whose fields agree with their properties.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Records {
+    /// Which parts, as in `part.tested`.
+    pub of: Node,
+    /// The property, and the field of the same name, that says which part a record is about.
+    pub by: Name,
 }
 
 /// Something that must never be so.

@@ -21,8 +21,10 @@
 mod census;
 mod check;
 mod format;
+mod ledger;
 mod model;
 mod names;
+mod operator;
 mod parts;
 mod state;
 mod values;

@@ -45,6 +45,8 @@ pub(crate) struct Model {
     pub zones: IndexMap<String, Vec<Member>>,
     pub inputs: Vec<(Quantity, Input)>,
     pub reactions: Vec<Reaction>,
+    pub duties: Vec<Duty>,
+    pub records: Option<Records>,
     pub invariants: IndexMap<String, Delayed>,
 }
 
@@ -124,4 +126,18 @@ pub(crate) struct Reaction {
     pub along: Vec<usize>,
     pub fill: Option<usize>,
     pub set: Vec<(Quantity, Formula)>,
+}
+
+/// What the operator does about a question. `act.when.after` counts from the question.
+pub(crate) struct Duty {
+    pub asked: String,
+    pub act: Reaction,
+    pub answer: String,
+}
+
+pub(crate) struct Records {
+    /// Reads a part as [`Station::accepts`] does.
+    pub of: Expr<Option<usize>>,
+    /// An index in [`Model::properties`].
+    pub by: usize,
 }

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use uniflow_value::{Fault, Type, Value};
+use uniflow_value::{Args, Fault, Type, Value};
 
+use crate::ledger::Ledger;
 use crate::model::{Model, Station};
 use crate::names::Holder;
 use crate::{Census, Part};
@@ -21,6 +22,8 @@ pub(crate) struct Parts {
     /// For each source since when it is empty, and for each sink since when it is full.
     since: Vec<Option<Duration>>,
     properties: HashMap<Id, Vec<Value>>,
+    /// Kept once there is a controller whose records the world can see.
+    pub ledger: Option<Ledger>,
     /// Counts the parts that have left. Its lists stay empty.
     pub totals: Census,
     /// Violations that the world has yet to record.
@@ -44,6 +47,7 @@ impl Parts {
             hands: vec![Hand::default(); model.carriers.len()],
             since: vec![None; model.stations.len()],
             properties: HashMap::new(),
+            ledger: None,
             totals: Census::default(),
             faults: Vec::new(),
         };
@@ -127,7 +131,7 @@ impl Parts {
         for pocket in self.model.stations[station].pockets.clone() {
             if let Some(part) = self.loose(pocket) {
                 self.pockets[pocket] = None;
-                self.properties.remove(&part);
+                self.remove(part);
                 self.totals.scrapped += u64::from(scrap);
                 self.totals.made += u64::from(!scrap);
             }
@@ -169,6 +173,7 @@ impl Parts {
 
     /// Asks whether a station accepts the part that was left in it.
     fn judge(&mut self, part: Id, station: usize, pocket: usize) {
+        self.audit(part);
         let Some(accepts) = &self.model.stations[station].accepts else {
             return;
         };
@@ -180,6 +185,28 @@ impl Parts {
                 format!("part {part} was left in `{place}`, which needs `{wanted}` ({values})");
             self.faults.push(("wrong_part", message));
         }
+    }
+
+    /// The controller has stored a record with these fields.
+    pub(crate) fn note_record(&mut self, fields: &Args) {
+        let parts = self.properties.iter().map(|(id, part)| (*id, &part[..]));
+        let ledger = self.ledger.as_mut();
+        let wrong = ledger.and_then(|ledger| ledger.enter(&self.model, fields, parts));
+        self.faults.extend(wrong.map(|what| ("wrong_record", what)));
+    }
+
+    fn audit(&mut self, part: Id) {
+        let (ledger, properties) = (self.ledger.as_ref(), &self.properties[&part]);
+        let wrong = ledger.and_then(|ledger| ledger.audit(&self.model, part, properties));
+        self.faults.extend(wrong.map(|what| ("wrong_record", what)));
+    }
+
+    fn remove(&mut self, part: Id) {
+        self.audit(part);
+        self.properties.remove(&part);
+        self.ledger
+            .iter_mut()
+            .for_each(|ledger| ledger.forget(part));
     }
 
     /// Lets sources and sinks do their work.
@@ -239,7 +266,7 @@ impl Parts {
                 self.judge(part, station, pocket);
             }
             _ => {
-                self.properties.remove(&part);
+                self.remove(part);
                 self.totals.dropped += 1;
             }
         }

@@ -4,17 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use uniflow_control::CellHandle;
+use uniflow_control::{CellHandle, EventKind, Events};
 use uniflow_drivers::Devices;
 use uniflow_value::{Fault, Type, Value};
 
-use crate::model::{Grip, Input, Member, Model};
+use crate::check::ATTENDED;
+use crate::model::{Duty, Grip, Input, Member, Model, Reaction};
 use crate::names::What;
+use crate::operator::Operator;
 use crate::parts::Parts;
 use crate::values::Values;
 use crate::{Quantity, Violation};
 
 const MOST_VIOLATIONS: usize = 100;
+/// Questions and records that may come between two ticks.
+const MOST_UNHEARD: usize = 1024;
 
 pub(crate) struct State {
     pub model: Arc<Model>,
@@ -24,6 +28,8 @@ pub(crate) struct State {
     pub cell: Option<CellHandle>,
     /// The true values that simulators do not have: behind a stuck sensor, or of a real device.
     pub hidden: HashMap<Quantity, Value>,
+    /// The cell's questions and records, and who answers.
+    heard: Option<(Events, Operator)>,
     values: Values,
     variables: Vec<Value>,
     now: Duration,
@@ -43,6 +49,7 @@ impl State {
             parts: Parts::new(&model),
             violations: Vec::new(),
             cell: None,
+            heard: None,
             hidden: HashMap::new(),
             values: Values::new(&model),
             variables: model.variables.values().cloned().collect(),
@@ -144,6 +151,7 @@ impl State {
         if self.look(model, devices, false) || elapsed == now {
             self.find_collisions(model);
         }
+        self.attend(model, devices);
         self.carry(model, devices);
         self.parts.supply_and_remove(now);
         self.drive_inputs(model, devices, now, elapsed.as_secs_f64());
@@ -257,25 +265,57 @@ impl State {
 
     fn react(&mut self, model: &Model, devices: &mut Devices) {
         for (index, reaction) in model.reactions.iter().enumerate() {
-            if !rises(
-                &mut self.reacted[index],
-                self.values.has_held(reaction.when, self.now),
-            ) {
-                continue;
+            let is_due = self.values.has_held(reaction.when, self.now);
+            if rises(&mut self.reacted[index], is_due) {
+                self.act(model, reaction, devices);
             }
-            if let Some(station) = reaction.empty {
-                self.parts.empty(station, model.stations[station].scrap);
+        }
+    }
+
+    fn act(&mut self, model: &Model, reaction: &Reaction, devices: &mut Devices) {
+        if let Some(station) = reaction.empty {
+            self.parts.empty(station, model.stations[station].scrap);
+        }
+        self.parts.convey(&reaction.along);
+        if let Some(station) = reaction.fill {
+            self.parts.fill(station);
+        }
+        for (target, formula) in &reaction.set {
+            if let Some(value) = self.values.result(*formula).cloned() {
+                self.apply(devices, target, value);
             }
-            self.parts.convey(&reaction.along);
-            reaction
-                .fill
-                .into_iter()
-                .for_each(|station| self.parts.fill(station));
-            for (target, formula) in &reaction.set {
-                if let Some(value) = self.values.result(*formula).cloned() {
-                    self.apply(devices, target, value);
-                }
+        }
+    }
+
+    /// From now on takes this cell's questions and records, if the world has a use for them.
+    pub(crate) fn listen(&mut self, cell: &CellHandle) {
+        if self.model.duties.is_empty() && self.model.records.is_none() {
+            return;
+        }
+        let wants = |kind: &_| matches!(kind, EventKind::Asked { .. } | EventKind::Record { .. });
+        self.heard = Some((cell.subscribe(MOST_UNHEARD, wants), Operator::default()));
+        self.parts.ledger.get_or_insert_default();
+    }
+
+    fn attend(&mut self, model: &Model, devices: &mut Devices) {
+        let (Some((events, operator)), Some(cell)) = (&mut self.heard, &self.cell) else {
+            return;
+        };
+        for event in events.receiver.try_iter() {
+            match event.kind {
+                EventKind::Asked { question } => operator.hear(question, self.now),
+                EventKind::Record { record } => self.parts.note_record(&record.fields),
+                _ => {}
             }
+        }
+        let yes = Some(&Value::Bool(true));
+        let attended = || (model.variables.get_index_of(ATTENDED)).map(|at| &self.variables[at]);
+        let fits =
+            |duty: &&Duty| self.values.result(duty.act.when.formula) == yes && attended() == yes;
+        match operator.attend(cell, self.now, model.duties.iter().filter(fits)) {
+            Ok(Some(duty)) => self.act(model, &duty.act, devices),
+            Ok(None) => {}
+            Err(cause) => self.violate("simulation", cause),
         }
     }
 }

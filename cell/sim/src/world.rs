@@ -53,6 +53,7 @@ impl World {
         if let Some(Violation { code, message, .. }) = earlier {
             let _ = cell.abort("simulation", uniflow_value::Fault::new(*code, message));
         }
+        state.listen(cell);
         state.cell = Some(cell.clone());
     }
 

@@ -8,7 +8,7 @@ use uniflow_value::{Type, Value};
 use super::Checker;
 use crate::Quantity;
 use crate::format::{self, Name, Named};
-use crate::model::{Delayed, Input, Reaction};
+use crate::model::{Delayed, Formula, Input, Reaction};
 use crate::names::{TOTALS, What};
 
 impl Checker<'_> {
@@ -113,11 +113,7 @@ impl Checker<'_> {
                 let help = "give `set`, `move`, `fill` or `empty`";
                 self.problems.add(name.span, message, help);
             }
-            let set = set.iter().filter_map(|(name, node)| {
-                let (target, ty) = self.target(name)?;
-                Some((target, self.formula(node, ty)?))
-            });
-            let set = set.collect();
+            let set = self.settings(set);
             let along = along.iter().filter_map(|name| self.station(name)).collect();
             let empty = empty.as_ref().and_then(|name| self.station(name));
             let fill = fill.as_ref().and_then(|name| self.station(name));
@@ -130,6 +126,14 @@ impl Checker<'_> {
                 set,
             }));
         }
+    }
+
+    pub(super) fn settings(&mut self, set: &Named<Node>) -> Vec<(Quantity, Formula)> {
+        let set = set.iter().filter_map(|(name, node)| {
+            let (target, ty) = self.target(name)?;
+            Some((target, self.formula(node, ty)?))
+        });
+        set.collect()
     }
 
     pub(super) fn invariants(&mut self, invariants: &Named<format::Invariant>) {

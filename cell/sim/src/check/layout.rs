@@ -76,14 +76,14 @@ impl Checker<'_> {
         }
     }
 
-    fn accepts(&mut self, node: &Node) -> Option<Expr<Option<usize>>> {
+    pub(super) fn accepts(&mut self, node: &Node) -> Option<Expr<Option<usize>>> {
         let mut resolve = |path: &[&str]| match path {
             ["part", name, ..] => {
                 let (to, ty) = property(&self.model, name, &[])?;
                 Ok(Resolved::Reference { to, ty, used: 2 })
             }
             _ => Err(Unresolved {
-                message: "`accepts` can only read the part".into(),
+                message: "only the part can be read here".into(),
                 help: "write `part.NAME`".into(),
             }),
         };

@@ -2,11 +2,13 @@
 
 mod behaviour;
 mod layout;
+mod production;
 
 use uniflow_control::Plan;
 use uniflow_file::{Expr, Node, Problems, Resolved, Span, Spanned, Unresolved, is_name};
 use uniflow_value::Type;
 
+pub(crate) use self::production::ATTENDED;
 use crate::format::{self, Name};
 use crate::model::{Formula, Model, Slot};
 use crate::names::{DeviceNames, index_of};
@@ -25,6 +27,9 @@ pub(crate) fn check(file: &format::Simulation, plan: &Plan, problems: &mut Probl
         plan,
         problems,
     };
+    if !file.operator.is_empty() {
+        (checker.model.variables).insert(ATTENDED.into(), true.into());
+    }
     checker.variables(&file.variables);
     checker.properties(&file.parts);
     checker.stations(&file.stations);
@@ -33,6 +38,8 @@ pub(crate) fn check(file: &format::Simulation, plan: &Plan, problems: &mut Probl
     checker.start(&file.start);
     checker.inputs(&file.inputs);
     checker.reactions(&file.reactions);
+    checker.operator(&file.operator);
+    file.records.iter().for_each(|rule| checker.records(rule));
     checker.invariants(&file.invariants);
     checker.model
 }
