@@ -131,7 +131,8 @@ function runs(element, index) {
     fill(list, lines.length ? lines : last, () => (lines.length ? lines.map(line) : ended(last)));
     list.querySelectorAll("time").forEach((time, at) => {
       const { in_step, time_left } = innermost[at];
-      const limit = time_left === null ? "" : ` / ${elapsed(in_step + time_left)}`;
+      // Rounding must not make a whole minute fall short of itself.
+      const limit = time_left === null ? "" : ` / ${elapsed(in_step + time_left + 1e-6)}`;
       show(time, elapsed(in_step) + limit);
     });
   };

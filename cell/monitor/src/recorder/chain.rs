@@ -105,8 +105,13 @@ impl<'a> Walker<'a> {
     pub(super) fn chain(&self, cycle: &Run) -> Chain {
         let mut chain = Chain::default();
         let mut next = last_step(cycle);
-        let is_in_cycle = |at: &At| self.end(*at).is_some_and(|end| end > cycle.start);
-        while let Some(at) = next.filter(is_in_cycle) {
+        let mut until = u64::MAX;
+        while let Some(at) = next
+            && let Some(end) = self.end(at)
+            && (cycle.start.order..until).contains(&end.order)
+        {
+            // Each turn goes back in time, so the walk ends whatever is missing from the record.
+            until = end.order;
             let child = self.last_child.get(&at);
             if let Some(child) = child.filter(|child| !self.steps.is_device(child)) {
                 next = last_step(child);

@@ -106,6 +106,8 @@ fn point(plan: &Plan, event: &Event) -> Option<Value> {
         EventKind::Cycle { .. } => (CELL, "cycle".into()),
         EventKind::Part { .. } => (CELL, "part".into()),
         EventKind::Posted { name, .. } => (CELL, format!("posted: {name}")),
+        EventKind::Record { record } => (CELL, format!("recorded: {}", record.kind)),
+        EventKind::Asked { question } => (CELL, format!("asked: {}", question.message)),
         EventKind::Note { message, .. } => (CELL, message.clone()),
     };
     Some(json!({

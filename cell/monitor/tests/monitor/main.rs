@@ -1,0 +1,7 @@
+//! The monitor, on cells in virtual time and on real ones.
+
+mod http;
+mod metrics;
+mod recorder;
+mod support;
+mod timeline;
