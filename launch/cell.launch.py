@@ -15,6 +15,8 @@ PARAMETERS: dict[str, tuple[type, str]] = {
     "cell": (str, "The cell file"),
     "sim": (bool, "Simulate every device (false)"),
     "http": (str, "Where to serve the live page and metrics, or none (127.0.0.1:9464)"),
+    "state": (str, "The folder of retained values and records"),
+    "live_remotes": (bool, "With sim, still call and publish to remote devices (false)"),
     "use_sim_time": (bool, "Follow /clock; only with sim (false)"),
     "autostart": (bool, "Configure and activate at start-up (true)"),
     "cycles": (int, "Run the cell's cycle this often and exit; -1 for ever (0)"),

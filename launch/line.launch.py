@@ -19,12 +19,12 @@ def cell(namespace: str, file: str, **arguments: object) -> LaunchDescriptionEnt
 
 
 def generate_launch_description() -> LaunchDescription:
-    station = {"cycles": "0", "http": "none"}
+    station = {"cycles": "0", "http": "none", "state": ""}
     return LaunchDescription(
         [
             DeclareLaunchArgument("cycles", default_value="0", description="Parts to make at once"),
             cell("left", "station.yaml", **station),
             cell("right", "station.yaml", **station),
-            cell("line", "line.yaml", cycles=LaunchConfiguration("cycles")),
+            cell("line", "line.yaml", live_remotes="true", cycles=LaunchConfiguration("cycles")),
         ]
     )

@@ -138,7 +138,7 @@ use_workspace() {
     # `cargo test --workspace`, and r2r is compiled once for both.
     colcon_build uniflow_ros "-DUNIFLOW_PROFILE=$UNIFLOW_PROFILE" \
         "-DUNIFLOW_MESSAGES=${UNIFLOW_MESSAGES:-}" "-DUNIFLOW_TARGET_DIR=$TARGET" \
-        "-DUNIFLOW_CARGO_ARGS=--workspace;--bins;--example;shared_buffer"
+        "-DUNIFLOW_CARGO_ARGS=--workspace;--bins;--example;stalling_node"
     exec {lock}>&-
     source_workspace
 }

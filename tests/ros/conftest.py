@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,6 @@ def cell(ros):
 
 
 @pytest.fixture
-def example_node(repo):
-    """The binary of uniflow_ros/example."""
-    return os.environ.get("UNIFLOW_EXAMPLE_NODE", repo / "target/debug/doser_node")
+def built(repo):
+    """Where cargo has put the nodes that colcon does not install."""
+    return Path(os.environ.get("UNIFLOW_BUILT", repo / "target/debug"))

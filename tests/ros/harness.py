@@ -39,6 +39,7 @@ SERVICES = {
     "command": srv.Command,
     "describe": srv.Describe,
     "get_run": srv.GetRun,
+    "get_value": srv.GetValue,
     "post_event": srv.PostEvent,
     "stop": Trigger,
     "change_state": ChangeState,
@@ -126,13 +127,15 @@ class Ros:
         (self.folder / name).write_text(text)
         return self.folder / name
 
-    def spawn(self, file=CELLS / "rig.yaml", name="cell", args=(), binary=NODE, **parameters):
+    def spawn(
+        self, file=CELLS / "rig.yaml", name="cell", args=(), binary=NODE, env=None, **parameters
+    ):
         """Starts a node, and does not wait for it."""
         parameters = {"cell": str(file), "sim": True, "http": "none", **parameters}
         files = json.dumps({"/**": {"ros__parameters": parameters}})
         files = self.write(files, f"{len(self.processes)}-params.yaml")
         remaps = ["-r", f"__node:={name}", "-r", f"__ns:={self.namespace}"]
-        process = self.run(binary, "--ros-args", *remaps, "--params-file", files, *args)
+        process = self.run(binary, "--ros-args", *remaps, "--params-file", files, *args, env=env)
         return Cell(self, name, process)
 
     def start(self, *args, **parameters):
@@ -204,6 +207,15 @@ class Cell:
         outcome = self.run(task, args)
         assert outcome.status == "done", outcome
         return json.loads(outcome.result)
+
+    def command(self, command, args=""):
+        answer = self.call("command", command=command, args=args)
+        assert answer.accepted, answer
+
+    def get(self, name):
+        answer = self.call("get_value", name=name)
+        assert answer.accepted, answer
+        return json.loads(answer.value)
 
     def home(self, axis="x"):
         self.do(f"{axis}.enable")

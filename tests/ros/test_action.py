@@ -53,13 +53,13 @@ def test_a_goal_is_cancelled_while_it_runs_is_held_or_is_paused(ros, cell):
         goal = cell.goal("job.nap")
         cell.at_step("job", "sleep")
         if command:
-            assert cell.call("command", command=command, args="{flow: job}").accepted
+            cell.command(command, "{flow: job}")
         answer = ros.result(goal.cancel_goal_async())
         assert [info.goal_id for info in answer.goals_canceling] == [goal.goal_id]
         status, outcome = ended(ros, goal)
         assert (status, outcome.status) == (GoalStatus.STATUS_CANCELED, "cancelled")
-    assert cell.call("command", command="continue", args="{flow: job}").accepted
-    assert cell.do("job.cleanups") == {"count": 3}
+    cell.command("continue", "{flow: job}")
+    assert cell.get("cleanups") == 3
     ros.until(lambda: [it.status for it in statuses[-1].status_list] == [5, 5, 5])
     again = ros.result(goal.cancel_goal_async())
     assert again.return_code == CancelGoal.Response.ERROR_GOAL_TERMINATED

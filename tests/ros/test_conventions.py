@@ -24,11 +24,20 @@ def test_parameters_are_typed_and_fixed_once_configured(ros):
     cell = ros.spawn(autostart=False, http="none", for_another_node=1).reaches("unconfigured")
     events = ros.listen(ParameterEvent, "/parameter_events")
     names = cell.call("list_parameters", srv.ListParameters).result.names
-    assert names == ["cell", "sim", "http", "use_sim_time", "autostart", "cycles"]
+    assert names == [
+        "cell",
+        "sim",
+        "http",
+        "state",
+        "live_remotes",
+        "use_sim_time",
+        "autostart",
+        "cycles",
+    ]
     described = cell.call("describe_parameters", srv.DescribeParameters, names=names).descriptors
-    assert [it.read_only for it in described] == [False] * 4 + [True] * 2
+    assert [it.read_only for it in described] == [False] * 6 + [True] * 2
     types = cell.call("get_parameter_types", srv.GetParameterTypes, names=names).types
-    assert list(types) == [4, 1, 4, 1, 1, 2]
+    assert list(types) == [4, 1, 4, 4, 1, 1, 1, 2]
 
     reasons = set_each(cell, sim=1, http="nowhere", cycles=3, speed=2.0)
     for reason, cause in zip(reasons, ["boolean", "address", "read-only", "no param"], strict=True):

@@ -11,8 +11,8 @@ def client(ros, *words):
     return ros.run(sys.executable, NODE.with_name("run_task.py"), *words, *namespace)
 
 
-def test_a_users_flow_is_started_by_clients_and_by_sequences(ros, repo, example_node):
-    cell = ros.start(repo / "uniflow_ros/example/cell.yaml", binary=example_node)
+def test_a_users_flow_is_started_by_clients_and_by_sequences(ros, repo, built):
+    cell = ros.start(repo / "uniflow_ros/example/cell.yaml", binary=built / "doser_node")
     cell.do("gluer.two_dots")
     assert cell.start("glue.dose", "{ml: 51}").code == "out_of_range"
 
@@ -40,4 +40,4 @@ def test_ctrl_c_in_the_client_cancels_the_task(ros, cell):
     cell.at_step("job", "sleep")
     assert process.end() == 1
     assert "cancelled" in process.output
-    assert cell.do("job.cleanups") == {"count": 1}
+    assert cell.get("cleanups") == 1

@@ -55,8 +55,8 @@ def test_arguments_name_the_node_and_beat_the_parameter_file(ros, launch):
     cell.home().do("job.shuttle")
 
 
-def test_a_users_node_is_launched_by_its_path(ros, launch, repo, example_node):
-    arguments = [f"executable:={example_node}", f"cell:={repo}/uniflow_ros/example/cell.yaml"]
+def test_a_users_node_is_launched_by_its_path(ros, launch, repo, built):
+    arguments = [f"executable:={built}/doser_node", f"cell:={repo}/uniflow_ros/example/cell.yaml"]
     process = launch(
         "cell.launch.py", *arguments, "sim:=true", "http:=none", f"namespace:={ros.namespace}"
     )

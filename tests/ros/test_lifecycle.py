@@ -49,7 +49,7 @@ def test_deactivating_stops_and_cleans_up_and_activating_moves_nothing(cell):
     assert statuses == ["cancelled", "cancelled"]
     stopped_at = cell.diagnostic("device x")[1]["x.position"]
     assert cell.transit("activate")
-    assert cell.do("job.cleanups") == {"count": 1}
+    assert cell.get("cleanups") == 1
     values = cell.diagnostic("device x")[1]
     assert (values["x.position"], values["x.moving"]) == (stopped_at, "false")
 

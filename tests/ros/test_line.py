@@ -13,7 +13,7 @@ def test_parts_are_handed_on_and_a_killed_station_fails_its_step_and_rejoins(ros
     text = (LINE / "line.yaml").read_text()
     text = text.replace("/left/cell/", "left/").replace("/right/cell/", "right/")
     left, right = (ros.start(LINE / "station.yaml", name) for name in ["left", "right"])
-    line = ros.start(ros.write(text), "line")
+    line = ros.start(ros.write(text), "line", live_remotes=True)
     line.do("line.prepare")
     line.do("line.part")
     for cell in [left, right, line]:

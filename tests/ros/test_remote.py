@@ -17,7 +17,7 @@ from uniflow_msgs.action import RunTask
 
 @pytest.fixture
 def cell(ros):
-    return ros.start(CELLS / "remote.yaml")
+    return ros.start(CELLS / "remote.yaml", sim=False)
 
 
 class Arm:
@@ -143,6 +143,16 @@ def test_a_goal_whose_server_goes_away_fails_its_step(ros, cell):
     ros.until(lambda: arm.goals)
     arm.server.destroy()
     assert "has gone" in cell.outcome(run_id).message
+
+
+def test_a_simulated_cell_neither_calls_nor_publishes(ros):
+    arm, points = Arm(ros), ros.listen(Point, "level")
+    cell = ros.start(CELLS / "remote.yaml")
+    assert "`live_remotes`" in cell.run("peer.work", "{task: succeed}").message
+    ros.until(lambda: ros.node.count_publishers("level"))
+    cell.diagnostic("pump")
+    cell.diagnostic("pump")
+    assert not arm.goals and not points
 
 
 def test_every_mistake_about_a_type_is_named_at_configure_time(ros):

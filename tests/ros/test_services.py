@@ -79,7 +79,7 @@ def test_a_run_is_cancelled_by_its_id_or_its_flow_and_cleaned_up(cell):
         run_id = cell.start("job.nap").run_id
         assert cell.call("cancel_task", **{by: {"run_id": run_id, "flow": "job"}[by]}).accepted
         assert cell.outcome(run_id).status == "cancelled"
-    assert cell.do("job.cleanups") == {"count": 2}
+    assert cell.get("cleanups") == 2
     assert cell.call("cancel_task").code == "bad_argument"
     assert cell.call("cancel_task", flow="nobody").code == "unknown_flow"
 
@@ -95,25 +95,23 @@ def test_stop_ends_a_move_short_of_its_target(cell):
 
 def test_commands_reach_the_supervisor(cell):
     assert cell.state().state == CellState.STOPPED
-    assert cell.call("command", command="mode", args="{mode: manual}").accepted
-    assert cell.call("command", command="abort").accepted
+    cell.command("mode", "{mode: manual}")
+    cell.command("abort")
     state = cell.state(lambda state: state.state == CellState.ABORTED)
     assert (state.state_name, state.mode, state.alarms[0].first) == ("aborted", "manual", True)
     assert cell.start("job.echo").code == "wrong_state"
     assert cell.call("command", command="unhold").code == "wrong_state"
     assert "did you mean `clear`" in cell.call("command", command="claer").message
-    assert cell.call("command", command="clear").accepted
+    cell.command("clear")
     cell.state(lambda state: state.state == CellState.STOPPED)
 
 
 def test_a_breakpoint_pauses_a_sequence_until_it_is_continued(cell):
-    assert (
-        cell.home().call("command", command="breakpoint", args="{flow: job, step: back}").accepted
-    )
+    cell.home().command("breakpoint", "{flow: job, step: back}")
     run_id = cell.start("job.shuttle").run_id
     cell.state(lambda state: any(flow.paused and flow.step == "back" for flow in state.flows))
     assert cell.joints()["x"] == pytest.approx(0.020)
-    assert cell.call("command", command="continue", args="{flow: job}").accepted
+    cell.command("continue", "{flow: job}")
     assert cell.outcome(run_id).status == "done"
 
 

@@ -28,6 +28,7 @@ string state_name
 string mode
 FlowState[] flows
 Alarm[] alarms
+Question[] questions
 uint64 cycles  # Runs of the cell's cycle task that ended done.
 uint64 good
 uint64 rejected

@@ -11,7 +11,9 @@ mod ros;
 mod settings;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use tokio::sync::Notify;
 pub use uniflow_app::registry;
 use uniflow_control::Registry;
 
@@ -40,18 +42,26 @@ impl From<r2r::Error> for Exit {
 ///
 /// The status is 0 if all went well, 1 if the cell failed, and 2 for a wrong parameter or cell file.
 pub fn main(registry: Registry) -> ExitCode {
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    // Two, so that a reply or a publication that blocks leaves one for the others.
-    let runtime = runtime
-        .worker_threads(2)
-        .thread_name("ros-work")
-        .enable_all()
-        .build();
-    let ended = runtime
-        .map_err(Exit::failed)
-        .and_then(|runtime| runtime.block_on(node::run(registry)));
-    ExitCode::from(ended.unwrap_or_else(|Exit(status, cause)| {
+    ExitCode::from(run(registry).unwrap_or_else(|Exit(status, cause)| {
         eprintln!("error: {cause}");
         status
     }))
+}
+
+fn run(registry: Registry) -> Result<u8, Exit> {
+    // Before any thread starts or any link opens.
+    let signal = Arc::new(Notify::new());
+    let signalled = signal.clone();
+    uniflow_app::on_ending(move |_| signalled.notify_one()).map_err(Exit::failed)?;
+
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    // Two, so that a reply or a publication that blocks leaves one for the others.
+    runtime
+        .worker_threads(2)
+        .thread_name("ros-work")
+        .enable_time();
+    runtime
+        .build()
+        .map_err(Exit::failed)?
+        .block_on(node::run(registry, &signal))
 }

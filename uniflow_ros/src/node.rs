@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use r2r::QosProfile;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinError, JoinSet, spawn_blocking};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
@@ -28,15 +28,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(10);
 const REST_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Gives the exit status. An error is one that came too early for the log.
-pub(crate) async fn run(registry: Registry) -> Result<u8, Exit> {
-    // Before any link opens: a signal that nobody handles would leave the drives moving.
-    let signal = |kind| signal(kind).map_err(Exit::failed);
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let (mut terminate, mut hangup) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::hangup())?,
-    );
-
+pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit> {
     // r2r panics on bad arguments, after rcl has said what is wrong with them.
     let context = std::panic::catch_unwind(r2r::Context::create);
     let context =
@@ -68,9 +60,7 @@ pub(crate) async fn run(registry: Registry) -> Result<u8, Exit> {
     let lived = tokio::select! {
         lived = node.live(requests) => lived,
         _ = &mut spin_ended => Err(Exit::failed("the thread that receives from ROS has died")),
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-        _ = hangup.recv() => Ok(()),
+        () = signal.notified() => Ok(()),
     };
     node.lifecycle.begin(State::ShuttingDown);
     let closed = node.close().await;
@@ -196,17 +186,17 @@ impl Node {
             .map_err(Exit::failed)?
             .map_err(Exit::bad_input)?;
 
-        let bridge = Bridge::new();
+        let sim = self.parameters.get("sim");
+        let bridge = Bridge::new(sim && !self.parameters.get::<bool>("live_remotes"));
+        let state: String = self.parameters.get("state");
         let options = Options {
+            state: (!state.is_empty()).then(|| state.into()),
             services: vec![Arc::new(Host(bridge.clone()))],
             external_clock: sim_time,
             disabled: true,
             ..Options::default()
         };
-        let (sim, http) = (
-            self.parameters.get("sim"),
-            self.parameters.get::<String>("http").parse().ok(),
-        );
+        let http = self.parameters.get::<String>("http").parse().ok();
         let app = spawn_blocking(move || App::open(plan, Settings { sim, http, options }));
         let app = app
             .await

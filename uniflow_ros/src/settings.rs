@@ -37,6 +37,16 @@ pub(crate) fn declare(node: &r2r::Node) -> Result<Vec<Declared>, String> {
             )
         },
         wiring(
+            "state",
+            Text(String::new()),
+            "The folder of retained values and records; empty for the default",
+        ),
+        wiring(
+            "live_remotes",
+            Bool(false),
+            "With `sim`, still call and publish to remote devices",
+        ),
+        wiring(
             "use_sim_time",
             Bool(false),
             "Follow /clock; only with `sim`",

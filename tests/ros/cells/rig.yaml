@@ -44,10 +44,6 @@ sequences:
         cleanup:
           - { name: tidy, delay: 200ms }
           - { name: note, set: { vars.cleanups: vars.cleanups + 1 } }
-      cleanups:
-        results: { count: int }
-        steps:
-          - { return: { count: vars.cleanups } }
       complain:
         steps:
           - { name: give_up, fail: no glue left, code: no_glue }

@@ -23,14 +23,17 @@ pub(crate) struct Bridge {
     devices: Mutex<Vec<Device>>,
     wired: OnceLock<Wired>,
     runtime: Handle,
+    /// Whether it only listens. A simulated cell must not command a real arm by accident.
+    muted: bool,
 }
 
 impl Bridge {
-    pub(crate) fn new() -> Arc<Bridge> {
+    pub(crate) fn new(muted: bool) -> Arc<Bridge> {
         Arc::new(Bridge {
             devices: Mutex::default(),
             wired: OnceLock::new(),
             runtime: Handle::current(),
+            muted,
         })
     }
 
@@ -49,7 +52,7 @@ impl Outside for Bridge {
     }
 
     fn publish(&self, device: &Device, index: usize, message: Json) {
-        if let Some(wired) = self.wired.get() {
+        if let Some(wired) = self.wired.get().filter(|_| !self.muted) {
             let _ = wired
                 .outbox
                 .try_send((device.name().into(), index, message));
@@ -57,6 +60,11 @@ impl Outside for Bridge {
     }
 
     fn call(&self, mut call: Call) {
+        if self.muted {
+            let why =
+                "a simulated cell calls remote devices only with the parameter `live_remotes`";
+            return call.answer(Answer::Failed(why.into()));
+        }
         let Some(wired) = self.wired.get() else {
             return call.answer(Answer::Withdrawn);
         };

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use r2r::std_srvs::srv::Trigger;
 use r2r::uniflow_msgs::msg::Outcome;
-use r2r::uniflow_msgs::srv::{self, CancelTask, Describe, GetRun, PostEvent, StartTask};
+use r2r::uniflow_msgs::srv::{self, CancelTask, Describe, GetRun, GetValue, PostEvent, StartTask};
 use uniflow_control::{Command, PackMl};
 use uniflow_file::parse_args;
 use uniflow_value::{Refusal, code};
 
 use super::{Gate, ended};
+use crate::ros::json::to_json;
 use crate::ros::{Spinner, text};
 
 /// The response of `$service` to a `Result`, with `$field` taken from what was accepted.
@@ -114,6 +115,16 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
             },))
         };
         async { verdict!(GetRun, outcome.await, outcome) }
+    })?;
+
+    let gate = shared.clone();
+    spinner.serve::<GetValue::Service, _>("~/get_value", move |GetValue::Request { name }| {
+        let reply = gate.configured().map(|cell| cell.get(&name));
+        let value = async move {
+            let stale = || Refusal::new(code::STALE, format!("`{name}` is stale"));
+            Ok((to_json(&reply?.await?.ok_or_else(stale)?).to_string(),))
+        };
+        async { verdict!(GetValue, value.await, value) }
     })?;
 
     let gate = shared.clone();

@@ -26,9 +26,12 @@ const PERIOD: Duration = Duration::from_secs(1);
 /// A pump that takes longer to give a snapshot is stalled.
 const PATIENCE: Duration = Duration::from_millis(900);
 
-/// For each flow, how long each step took the last time, by task and step.
+/// How long each step took the last time, by task and step.
+type Times = IndexMap<[Arc<str>; 2], Duration>;
+
+/// The times of each flow.
 #[derive(Default)]
-pub(super) struct Steps(Mutex<HashMap<Arc<str>, IndexMap<[Arc<str>; 2], Duration>>>);
+pub(super) struct Steps(Mutex<HashMap<Arc<str>, Times>>);
 
 impl Steps {
     pub(super) fn record(&self, event: &EventKind) {

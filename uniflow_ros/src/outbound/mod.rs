@@ -4,6 +4,7 @@
 mod diagnostics;
 mod events;
 mod joints;
+mod records;
 mod state;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use r2r::QosProfile;
 use r2r::diagnostic_msgs::msg::DiagnosticArray;
 use r2r::sensor_msgs::msg::JointState;
-use r2r::uniflow_msgs::msg::{CellState, Event};
+use r2r::uniflow_msgs::msg::{CellState, Event, Record};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use uniflow_app::App;
@@ -23,6 +24,7 @@ use crate::ros::{Clock, LATCHED, Spinner, Topic};
 pub(crate) struct Outbound {
     state: Topic<CellState>,
     events: Topic<Event>,
+    records: Topic<Record>,
     joints: Topic<JointState>,
     diagnostics: Topic<DiagnosticArray>,
     /// The node's full name without the leading slash, which starts each diagnostic's name.
@@ -35,6 +37,7 @@ impl Outbound {
         Ok(Arc::new(Outbound {
             state: spinner.topic("~/state", LATCHED)?,
             events: spinner.topic("~/events", QosProfile::default().keep_last(1000))?,
+            records: spinner.topic("~/records", LATCHED.keep_last(1000))?,
             joints: spinner.topic("joint_states", QosProfile::default())?,
             diagnostics: spinner.topic("/diagnostics", QosProfile::default())?,
             node: spinner
@@ -67,6 +70,7 @@ impl Outbound {
             inbound.gate.clone(),
             changed,
         ));
+        tasks.spawn(records::publish(self.clone(), cell));
         tasks.spawn(joints::publish(self.clone(), cell.clone()));
         let (cell, posts) = (cell.clone(), inbound.posts.clone());
         tasks.spawn(diagnostics::publish(

@@ -45,6 +45,12 @@ fn message(name: &str, active: bool, snapshot: &Snapshot, clock: &Clock) -> Cell
         active: alarm.active,
         acknowledged: alarm.acknowledged,
     });
+    let questions = snapshot.questions.iter().map(|question| msg::Question {
+        id: question.id,
+        flow: text(&question.flow),
+        message: text(&question.message),
+        choices: question.choices.iter().map(text).collect(),
+    });
     CellState {
         stamp: clock.now(),
         name: text(name),
@@ -54,6 +60,7 @@ fn message(name: &str, active: bool, snapshot: &Snapshot, clock: &Clock) -> Cell
         mode: snapshot.mode.name().into(),
         flows: snapshot.flows.iter().map(flow).collect(),
         alarms: alarms.collect(),
+        questions: questions.collect(),
         cycles: snapshot.counts.cycles,
         good: snapshot.counts.good,
         rejected: snapshot.counts.rejected,
