@@ -184,6 +184,7 @@ fn explain(node: &Node, text: &str, error: &ParseError<LineCol>) -> Finding {
     let help = match token {
         ">" if before.ends_with('<') => "write `!=` for \"differs from\"",
         "=" => "compare with `==`, `!=`, `<=` or `>=`",
+        "–" | "—" | "−" => "this is a dash from a word processor: write `-`",
         "&" => "write `&&` for \"and\"",
         "|" => "write `||` for \"or\"",
         _ if token == "$" || before.trim_end().ends_with('}') => {

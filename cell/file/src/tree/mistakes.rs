@@ -21,6 +21,9 @@ pub(super) fn syntax(text: &str, error: &ScanError) -> Finding {
     if let Some(finding) = tab(text, start).filter(|_| !text.trim_start().starts_with('{')) {
         return finding;
     }
+    if let Some(finding) = pasted(text, start + line.len()) {
+        return finding;
+    }
     let span = Span::new(at..at + after.chars().next().map_or(0, char::len_utf8));
     let in_line = |marks: &[&str]| marks.iter().any(|mark| line.contains(mark));
 
@@ -50,6 +53,48 @@ pub(super) fn syntax(text: &str, error: &ScanError) -> Finding {
         }
     };
     Finding::new(span, format!("this is not YAML: {}", error.info()), help)
+}
+
+/// Finds what came along with pasted text, in the last lines before `end`. The parser takes such a
+/// line for text, and so gives up only at a later one.
+fn pasted(text: &str, mut end: usize) -> Option<Finding> {
+    text[..end]
+        .split_inclusive(['\n', '\r'])
+        .rev()
+        .take(NEAR)
+        .find_map(|line| {
+            let line_end = end;
+            end -= line.len();
+            let line = line.trim_start_matches(' ');
+            let at = |rest: &str, length| {
+                Span::new(line_end - rest.len()..line_end - rest.len() + length)
+            };
+            if line.starts_with("```") {
+                let message = "a Markdown code fence is not YAML";
+                return Some(Finding::new(
+                    at(line, 3),
+                    message,
+                    "remove the lines with ```",
+                ));
+            }
+            let item = line.trim_start_matches("- ");
+            let after_key =
+                item.trim_start_matches(|c: char| c.is_alphanumeric() || "_.".contains(c));
+            let rest = after_key.strip_prefix(':').or(item.strip_prefix('-'))?;
+            let space = rest
+                .chars()
+                .next()
+                .filter(|c| c.is_whitespace() && !c.is_ascii())?;
+            let message = format!(
+                "a special space (U+{:04X}) stands where YAML needs an ordinary one",
+                u32::from(space)
+            );
+            Some(Finding::new(
+                at(rest, space.len_utf8()),
+                message,
+                "type the space again",
+            ))
+        })
 }
 
 /// Refuses the line that begins at `start`, if it is indented with a tab.

@@ -78,6 +78,19 @@ fn what_is_ambiguous_is_refused_with_the_cause() {
         ("a:\n  b: 1\n  \tc: 2", "3:1 a tab is used for indentation"),
         ("a:\n\t- 1", "2:1 a tab is used for indentation"),
         ("a: 1\n\u{a0}\u{a0}b: 1", "2:1 a special space (U+00A0)"),
+        (
+            "a:\u{a0}1\n\n# é\nb: 2",
+            "1:3 a special space (U+00A0) stands",
+        ),
+        (
+            "a: 1\r\nb:\u{3000}2\r\nc: 3",
+            "2:3 a special space (U+3000) stands",
+        ),
+        (
+            "a:\n  - 1\n  -\u{a0}2\n  - 3",
+            "3:4 a special space (U+00A0) stands",
+        ),
+        ("```yaml\na: 1\n```", "1:1 a Markdown code fence"),
         ("unit: 010", "1:7 `010` has a leading zero"),
         ("x: .nan", "not a finite number"),
         ("x: -.inf", "not a finite number"),
