@@ -91,6 +91,16 @@ def test_a_posted_event_reaches_its_step(cli, folder):
     assert "shop.serve done: {size: 7}" in cli("run", "shop.yaml", typed=script).stdout
 
 
+def test_what_is_set_is_found_again_in_the_state_folder(cli, machine, folder):
+    variables = 'variables: { codes: { initial: [""], retain: true } }'
+    (folder / "cell.yaml").write_text(machine.cell + variables)
+    run = ["run", "cell.yaml", "--state"]
+    cli(*run, "kept", typed="set codes [A 1, b]\nspeed 12.5\nquit\n")
+    out = cli(*run, "kept", typed="get codes\nstatus\nquit\n").stdout
+    assert 'vars.codes = ["A 1", "b"]' in out and "speed 12.5%" in out
+    assert 'vars.codes = [""]' in cli(*run, "other", typed="get codes\nquit\n").stdout
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

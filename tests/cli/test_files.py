@@ -95,6 +95,13 @@ def test_mermaid_gets_a_files_punctuation_only_as_entity_codes(cli, odd_cell):
     assert "t0_0_0 -->|true| t0_0_1" in chart and "t0_0_0 -->|false| t0_0_2" in chart
 
 
+def test_mermaid_is_given_no_formula_or_icon(cli, odd_cell, folder):
+    cell = folder / odd_cell
+    cell.write_text(cell.read_text().replace("late", "a $$$x$$$ fa:fa-car"))
+    chart = cli("graph", odd_cell).stdout
+    assert "#36;" in chart and "#36;#36;" not in chart and "#58;fa" not in chart
+
+
 def test_graph_refuses_what_it_cannot_draw(cli, cells):
     assert "has no steps" in cli("graph", cells / "press.yaml", "shuttle", code=2).stderr
     assert "did you mean" in cli("graph", cells / "press.yaml", "program.cylce", code=2).stderr

@@ -15,7 +15,7 @@ class Terminal:
 
     def __init__(self, socket):
         self.socket = socket
-        self.tmux("new-session", "-d", "-x", "100", "-y", "30", "bash --norc")
+        self.tmux("new-session", "-d", "-x", "100", "-y", "24", "bash --norc")
 
     def tmux(self, *args):
         command = ["tmux", "-f", os.devnull, "-S", self.socket, *args]
@@ -41,6 +41,10 @@ class Terminal:
         assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
 
 
+def one_task(step):
+    return f"sequences: {{ s: {{ tasks: {{ t: {{ steps: [{step}] }} }} }} }}"
+
+
 @pytest.fixture
 def terminal():
     assert shutil.which("tmux"), "these tests need tmux"
@@ -54,6 +58,11 @@ def terminal():
 def test_the_table_follows_what_is_typed(terminal, machine, folder):
     terminal.run("cell.yaml")
     terminal.shows("STOPPED", "WAITS FOR", "x is up")
+    terminal.type("describe x")
+    terminal.shows("signal x.faulted")
+    assert "task x.enable" not in terminal.screen()
+    terminal.tmux("send-keys", *["PageUp"] * 10)
+    terminal.shows("task x.enable")
     terminal.type("job.measure")
     terminal.shows("alarm (timeout, first, can be reset) job.measure.fill")
     terminal.type("job.setup")
@@ -66,6 +75,43 @@ def test_the_table_follows_what_is_typed(terminal, machine, folder):
     assert_left_safe(machine)
     terminal.type("quit")
     terminal.assert_restored(folder, 0)
+
+
+def test_an_axis_jogs_only_while_its_key_repeats(terminal, machine):
+    drive = machine.drive
+    terminal.run("cell.yaml")
+    terminal.shows("x is up")
+    terminal.type("job.setup")
+    terminal.shows("job.setup done")
+    terminal.type("jog x 10")
+    terminal.shows("to jog x at 10")
+    assert drive.targets == []
+    until(lambda: terminal.tmux("send-keys", "Right") or drive.pulses > 12 * 500)
+    terminal.shows("x    idle")
+    until(lambda: not drive.moving)
+    furthest = drive.pulses
+    assert furthest < 100 * 500
+    until(lambda: terminal.tmux("send-keys", "Left") or drive.pulses < furthest)
+
+    terminal.type("get x.homed")
+    terminal.shows("x.homed = true", "x    idle")
+    targets = len(drive.targets)
+    terminal.tmux("send-keys", "Right", "Right")
+    terminal.type("get x.moving")
+    terminal.shows("x.moving = false")
+    assert len(drive.targets) == targets
+
+
+def test_a_question_is_shown_until_it_is_answered(terminal, folder):
+    step = "{ ask: 'Go on?', timeout: never, choices: { go: [], give_up: [{ fail: Gave up }] } }"
+    (folder / "ask.yaml").write_text(one_task(step))
+    terminal.run("ask.yaml")
+    terminal.shows("STOPPED")
+    terminal.type("s.t")
+    terminal.shows("from s: Go on? (answer go | give_up)")
+    terminal.type("answer go")
+    terminal.shows("s.t done")
+    until(lambda: "(answer go" not in terminal.screen(), terminal.screen)
 
 
 @pytest.mark.parametrize("ending", ["Ctrl-C", "SIGTERM"])
@@ -106,9 +152,7 @@ def test_a_background_job_is_not_frozen_by_its_terminal(terminal, machine):
 
 def test_a_files_text_cannot_command_the_terminal(terminal, folder):
     step = r'{ fail: "a\e]2;stolen\ab" }'
-    (folder / "odd.yaml").write_text(
-        f"sequences: {{ s: {{ tasks: {{ t: {{ steps: [{step}] }} }} }} }}"
-    )
+    (folder / "odd.yaml").write_text(one_task(step))
     terminal.run("odd.yaml")
     terminal.shows("STOPPED")
     terminal.type("s.t")

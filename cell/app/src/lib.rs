@@ -17,10 +17,12 @@
 
 mod app;
 mod batch;
+mod signals;
 mod summary;
 
 pub use app::{App, Settings};
 pub use batch::Batch;
+pub use signals::on_ending;
 pub use summary::{StepTime, Summary, Times, printable};
 
 use uniflow_control::Registry;

@@ -13,7 +13,6 @@ mod commands;
 mod exit;
 mod log;
 mod session;
-mod signals;
 
 use std::process::ExitCode;
 

@@ -1,4 +1,3 @@
-use std::sync::mpsc;
 use std::thread;
 
 use uniflow_app::{App, Settings, Summary};
@@ -128,12 +127,12 @@ fn a_shutdown_ends_a_batch_and_a_second_batch_is_refused() {
     let parts = app
         .handle()
         .subscribe(1, |kind| matches!(kind, EventKind::Part { .. }));
-    let (batch, (tell, told)) = (app.batch(None).unwrap(), mpsc::channel());
-    thread::spawn(move || tell.send(batch.run()));
+    let batch = app.batch(None).unwrap();
+    let running = thread::spawn(move || batch.run());
     parts.receiver.recv().unwrap();
     assert_eq!(run(&app, 1).failure.unwrap().code, "busy");
     app.shutdown();
-    let summary = told.recv().unwrap();
+    let summary = running.join().unwrap();
     assert_eq!(
         (&*summary.failure.unwrap().code, summary.good),
         ("shut_down", 1)

@@ -13,7 +13,6 @@ use uniflow_control::Registry;
 use uniflow_value::TimeSpan;
 
 use crate::exit::{Exit, complain};
-use crate::signals;
 
 /// Settings under which a signal shuts the running cell down.
 pub(crate) fn settings(mode: Mode) -> io::Result<Settings> {
@@ -22,7 +21,7 @@ pub(crate) fn settings(mode: Mode) -> io::Result<Settings> {
         ..Settings::default()
     };
     let interrupt = settings.interrupt.clone();
-    signals::on_ending(move |_| interrupt.store(true, Relaxed))?;
+    uniflow_app::on_ending(move |_| interrupt.store(true, Relaxed))?;
     Ok(settings)
 }
 

@@ -159,6 +159,10 @@ fn mermaid_text(text: &str) -> String {
     let is_letter = |at: usize| text.get(at).is_some_and(|c| c.is_alphanumeric());
     let escape = |(at, c): (usize, &char)| match c {
         '_' | '.' if at > 0 && is_letter(at - 1) && is_letter(at + 1) => c.to_string(),
+        // `$$` starts a formula and `fa:fa-` an icon even as entities, unless a zero-width space parts them.
+        '$' | ':' if matches!(text.get(at + 1), Some('$' | 'f')) => {
+            format!("#{};#8203;", *c as u32)
+        }
         '(' | ')' | ',' | '?' => c.to_string(),
         _ if c.is_ascii_punctuation() => format!("#{};", *c as u32),
         _ => c.to_string(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tracing::level_filters::LevelFilter;
 use uniflow_app::{Batch, Settings};
-use uniflow_control::{Plan, Registry};
+use uniflow_control::{Options, Plan, Registry};
 
 use crate::exit::Exit;
 use crate::session::{self, Job, TaskCall, View};
@@ -33,6 +33,9 @@ pub(crate) struct Args {
     /// Serve the live page and /metrics here, such as 127.0.0.1:9464
     #[arg(long, value_name = "ADDR", value_parser = address)]
     http: Option<SocketAddr>,
+    /// Keep retained values and records here [default: ~/.local/state/uniflow/NAME; none with --sim]
+    #[arg(long, value_name = "FOLDER")]
+    state: Option<PathBuf>,
     /// Print a line for each step, on a terminal too
     #[arg(long)]
     plain: bool,
@@ -70,7 +73,10 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     let settings = Settings {
         sim: args.sim || args.cell.is_none(),
         http: args.http,
-        ..Settings::default()
+        options: Options {
+            state: args.state,
+            ..Options::default()
+        },
     };
     let view = if args.quiet {
         View::Quiet

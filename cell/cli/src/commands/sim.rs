@@ -13,7 +13,6 @@ use uniflow_value::suggest;
 
 use super::bench::{cannot_write, writable};
 use crate::exit::{Exit, complain, error_line, print};
-use crate::signals;
 
 #[derive(clap::Args)]
 #[command(
@@ -42,7 +41,7 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     let plan = registry.check(&source)?;
     check(&args, &plan)?;
     let (ended, end) = flume::bounded(1);
-    signals::on_ending(move |name| _ = ended.try_send(name))?;
+    uniflow_app::on_ending(move |name| _ = ended.try_send(name))?;
 
     let world = World::new(&plan);
     let place = |bus: &str| {

@@ -1,7 +1,7 @@
 //! A task with its arguments, as it is typed, and how it ended.
 
 use uniflow_app::printable;
-use uniflow_control::{CellHandle, Outcome, Plan, RunRecord, Started, TaskId};
+use uniflow_control::{CellHandle, Outcome, Plan, Reply, RunRecord, Started, TaskId};
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
 /// A task of the cell, with arguments that fit it.
@@ -29,9 +29,9 @@ impl TaskCall {
         Ok(TaskCall { task, args })
     }
 
-    pub(super) fn start(&self, cell: &CellHandle) -> Result<Started, Refusal> {
+    pub(super) fn start(&self, cell: &CellHandle) -> Reply<Started> {
         let (flow, task) = cell.plan().names(self.task);
-        cell.start(flow, task, self.args.clone()).wait()
+        cell.start(flow, task, self.args.clone())
     }
 }
 
@@ -54,6 +54,11 @@ pub(super) fn mapping(text: &str) -> Result<Args, Refusal> {
             Err(Refusal::new(code::BAD_ARGUMENT, message))
         }
     }
+}
+
+/// One YAML value.
+pub(super) fn value(text: &str) -> Result<Value, Refusal> {
+    Ok(uniflow_file::parse_args(&format!("value: {text}"))?["value"].clone())
 }
 
 /// The line to print for a run that is done, or why it is not.

@@ -1,36 +1,36 @@
 //! The commands that are typed or piped to a running cell.
 
+use std::io;
+
 use uniflow_app::{App, printable};
 use uniflow_control::{CellHandle, Command, Snapshot, command_signatures};
 use uniflow_drivers::Rig;
 use uniflow_value::{Args, Fault, Refusal, Type, Value, code, suggest};
 
-use super::call::{TaskCall, first_word, mapping, verdict};
+use super::call::{self, TaskCall, first_word, mapping, verdict};
 use super::wait::wait;
 use super::{Ending, Endings, lines, status};
 use crate::commands::describe::flow_lines;
 use crate::log::Tail;
 
+/// Short, to fit under the table.
 const HELP: &str = "\
-FLOW.TASK [ARGS]            start a task, such as `x.move_to position: 120`
-cancel FLOW                 cancel what a flow is running
-stop, abort, clear          stop or abort the cell, and leave the aborted state
-reset, start, complete      run the setup, start cycling, finish the last cycle
-hold, unhold, suspend, unsuspend, hold_flow FLOW, unhold_flow FLOW
-mode MODE                   production, maintenance or manual
-acknowledge, reset_alarms   mark alarms as seen, remove those whose cause has gone
-breakpoint FLOW STEP [off]  pause before a step; then `step FLOW` or `continue FLOW`
-override ZONE [off]         allow direct moves into a zone
-post EVENT [PAYLOAD]        post an event
-status, why FLOW            what the cell is doing, and what a flow waits for
-get NAME, describe FLOW     a signal's or a flow's values, a flow's tasks
-simulate DEVICE.NAME VALUE  set an input or a fault of a simulated device
-quit                        stop every device and exit";
+Tasks:    FLOW.TASK [ARGS], as in `x.move_to position: 120`; cancel FLOW
+Cell:     reset, start, hold, unhold, suspend, unsuspend, complete, mode MODE
+Stepping: breakpoint FLOW STEP [off], step FLOW, continue FLOW, [un]hold_flow
+Setting:  jog AXIS SPEED, teach POSE, speed PERCENT, recipe NAME, set NAME VALUE
+          pocket PALLET STATE [ROW COLUMN], override ZONE [off]
+Telling:  answer CHOICE [ID], post EVENT [PAYLOAD], simulate DEVICE.NAME VALUE
+Trouble:  stop, abort, clear, acknowledge, reset_alarms, quit
+Looking:  status, why FLOW, get NAME, describe FLOW. PgUp and PgDn scroll";
 
 /// The commands that are not the supervisor's.
-const OWN: [&str; 10] = [
-    "cancel", "describe", "get", "help", "post", "quit", "simulate", "status", "wait", "why",
+const OWN: [&str; 11] = [
+    "cancel", "describe", "get", "help", "jog", "post", "quit", "simulate", "status", "wait", "why",
 ];
+
+/// How many typed lines may wait for their turn.
+const WAITING: usize = 100;
 
 /// Who gives the commands.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +42,7 @@ pub(super) enum Giver {
 }
 
 /// Carries out one line at a time.
+#[derive(Clone)]
 pub(super) struct Console {
     cell: CellHandle,
     rig: Option<Rig>,
@@ -58,6 +59,28 @@ impl Console {
             tail,
             end,
         }
+    }
+
+    /// Gives a way to enter lines that never blocks, since an answer may wait for the disk or for a
+    /// stalled pump. A stop or an abort goes first, and the lines that it overtakes are dropped.
+    pub(super) fn beside(self) -> io::Result<impl Fn(String) + Send + use<>> {
+        let (typed, waiting) = flume::bounded::<String>(WAITING);
+        let (console, lines) = (self.clone(), waiting.clone());
+        super::spawn("commands", move || {
+            lines
+                .iter()
+                .for_each(|line| console.attempt(&line, Giver::Person))
+        })?;
+        Ok(move |line: String| {
+            if matches!(&*first_word(&line).0.to_lowercase(), "stop" | "abort") {
+                waiting
+                    .drain()
+                    .for_each(|line| self.say(&format!("error: a stop overtook {line:?}")));
+                self.attempt(&line, Giver::Person);
+            } else if typed.try_send(line).is_err() {
+                self.say("error: too many commands are waiting");
+            }
+        })
     }
 
     /// Blocks until the devices have answered or are known to be down.
@@ -84,7 +107,7 @@ impl Console {
             word if word.is_empty() || word.starts_with('#') => Vec::new(),
             word if word.contains('.') => self.start(line, giver)?,
             "help" | "?" => HELP.lines().map(String::from).collect(),
-            "status" => status::whole(&self.snapshot()?),
+            "status" => status::whole(plan, &self.snapshot()?),
             "why" => status::why(plan, &self.snapshot()?, plan.flow(name)?),
             "get" => status::values(plan, &self.snapshot()?, name)?,
             "describe" => flow_lines(plan, &plan.flows[plan.flow(name)?]),
@@ -94,11 +117,16 @@ impl Console {
                     "`wait` is for piped commands; here it would keep you from typing `stop`";
                 return Err(Refusal::new(code::UNKNOWN_COMMAND, message));
             }
+            "jog" => {
+                let message = "`jog` needs the table; here `AXIS.jog speed: 5` moves for a moment";
+                return Err(Refusal::new(code::UNKNOWN_COMMAND, message));
+            }
             "quit" | "exit" => {
                 let _ = self.end.try_send(Ending::Quit);
                 // No later line may start anything while the main thread shuts the cell down.
-                let _ = cell.set_enabled(false);
-                Vec::new()
+                loop {
+                    std::thread::park();
+                }
             }
             verb => {
                 self.command(verb, rest)?;
@@ -115,8 +143,9 @@ impl Console {
 
     fn start(&self, line: &str, giver: Giver) -> Result<Vec<String>, Fault> {
         let beside = line.trim_end().strip_suffix(" &");
-        let started =
-            TaskCall::parse(self.cell.plan(), beside.unwrap_or(line))?.start(&self.cell)?;
+        let started = TaskCall::parse(self.cell.plan(), beside.unwrap_or(line))?
+            .start(&self.cell)
+            .wait()?;
         if giver == Giver::Script && beside.is_none() {
             return Ok(vec![verdict(&*started.ended.wait()?)?]);
         }
@@ -143,6 +172,13 @@ impl Console {
             "cancel" => self.cell.cancel_flow(name).wait(),
             "post" => self.cell.post(name, mapping(value)?).wait(),
             "simulate" => self.simulate(name, value),
+            "set" => {
+                let args = Args::from([
+                    ("variable".into(), name.into()),
+                    ("value".into(), call::value(value)?),
+                ]);
+                self.cell.command(Command::parse(verb, &args)?).wait()
+            }
             // Whatever follows these words, whoever types them wants the machine to stop.
             "stop" | "abort" => self
                 .cell
@@ -160,8 +196,7 @@ impl Console {
             .ok_or_else(|| bad("the devices are real; `simulate` needs --sim"))?;
         let named = name.split_once('.').filter(|_| !value.is_empty());
         let (device, name) = named.ok_or_else(|| bad("write `simulate DEVICE.NAME VALUE`"))?;
-        let value = uniflow_file::parse_args(&format!("value: {value}"))?;
-        rig.set(device, name, value["value"].clone())
+        rig.set(device, name, call::value(value)?)
             .map_err(|message| bad(&message))
     }
 }
@@ -189,6 +224,7 @@ fn supervisor_command(verb: &str, rest: &str) -> Result<Command, Refusal> {
         let value = match (param.ty, word) {
             (Type::Bool, "on" | "true") => Value::Bool(true),
             (Type::Bool, "off" | "false") => Value::Bool(false),
+            (Type::Int | Type::Float, _) => call::value(word)?,
             _ => word.into(),
         };
         args.insert(param.name.clone(), value);

@@ -6,7 +6,9 @@
 mod call;
 mod console;
 mod input;
+mod jog;
 mod lines;
+mod prompt;
 mod screen;
 mod status;
 mod table;
@@ -27,7 +29,6 @@ pub(crate) use screen::has_terminal;
 
 use crate::exit::{Exit, complain, error_line, print};
 use crate::log::Log;
-use crate::signals;
 use console::Console;
 
 /// How long the last lines may wait for a reader, once a signal has asked the process to end.
@@ -79,7 +80,7 @@ pub(crate) fn run(
 ) -> Result<(), Exit> {
     let (end, endings) = flume::bounded(16);
     let signalled = end.clone();
-    signals::on_ending(move |name| drop(signalled.try_send(Ending::Signal(name))))?;
+    uniflow_app::on_ending(move |name| drop(signalled.try_send(Ending::Signal(name))))?;
     let log = Log::install(level)?;
     let app = App::open(plan, settings)?;
     if let Some(address) = app.http() {
@@ -165,7 +166,7 @@ fn run_tasks(
     cell.ready().wait()?;
     for _ in 0..times.unwrap_or(u64::MAX) {
         for task in tasks {
-            say(&call::verdict(&*task.start(cell)?.ended.wait()?)?);
+            say(&call::verdict(&*task.start(cell).wait()?.ended.wait()?)?);
         }
     }
     Ok(())

@@ -9,13 +9,14 @@ use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::event::{self, Event};
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 use uniflow_app::App;
 use uniflow_control::CellHandle;
 
-use super::console::{Console, Giver};
+use super::console::Console;
+use super::prompt::Prompt;
 use super::table::Table;
 use super::{Ending, Endings, spawn};
 use crate::exit::print;
@@ -25,9 +26,6 @@ const FRAME: Duration = Duration::from_millis(100);
 
 /// How many lines of the log stay on the terminal when the table has gone.
 const LEFT_BEHIND: usize = 20;
-
-/// How many typed lines the arrow keys bring back.
-const HISTORY: usize = 100;
 
 /// Whether a person is at a terminal that can show the table.
 pub(crate) fn has_terminal() -> bool {
@@ -53,13 +51,7 @@ pub(super) fn show(console: Console, app: &App, log: &Log, end: Endings) -> io::
     let (cell, log, wanted) = (app.handle().clone(), log.clone(), Arc::new(()));
     let table = Table::new(app);
     let still_wanted = Arc::downgrade(&wanted);
-    // An answer may wait for a stalled pump, which the table must go on to show.
-    let (typed, lines) = flume::bounded::<String>(HISTORY);
-    spawn("commands", move || {
-        lines
-            .iter()
-            .for_each(|line| console.attempt(&line, Giver::Person))
-    })?;
+    let typed = console.beside()?;
     let taken = Taken::new(log.tail().clone(), end.clone())?;
     let thread = spawn("table", move || {
         let is_wanted = || still_wanted.strong_count() > 0;
@@ -115,7 +107,7 @@ fn serve(
     mut table: Table,
     cell: &CellHandle,
     tail: &Tail,
-    typed: &flume::Sender<String>,
+    typed: &impl Fn(String),
     is_wanted: impl Fn() -> bool,
 ) -> io::Result<()> {
     // It is never dropped, because it would panic on reporting that a hung-up terminal has no cursor.
@@ -124,59 +116,17 @@ fn serve(
     let mut prompt = Prompt::default();
     while is_wanted() {
         let next_frame = Instant::now() + FRAME;
+        prompt.hear_jog(tail);
         table.update(cell.snapshot().wait_timeout(FRAME * 5));
-        terminal.draw(|frame| table.draw(frame, tail, &prompt.line))?;
+        terminal.draw(|frame| table.draw(frame, tail, &mut prompt))?;
         let mut patience = next_frame.saturating_duration_since(Instant::now());
         while event::poll(std::mem::take(&mut patience))? {
             if let Event::Key(key) = event::read()?
-                && let Some(line) = prompt.press(key)
+                && let Some(line) = prompt.press(key, cell, tail)
             {
-                tail.push(&format!("> {line}"));
-                if typed.try_send(line).is_err() {
-                    tail.push("error: too many commands are waiting");
-                }
+                typed(line);
             }
         }
     }
     Ok(())
-}
-
-/// The line that is being typed.
-#[derive(Default)]
-struct Prompt {
-    line: String,
-    /// Newest first.
-    history: Vec<String>,
-    /// How far back the arrow keys have gone.
-    back: usize,
-}
-
-impl Prompt {
-    /// Gives the line when it is entered.
-    fn press(&mut self, key: KeyEvent) -> Option<String> {
-        let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        match (key.code, control) {
-            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) if !self.line.is_empty() => {
-                self.history.insert(0, self.line.clone());
-                self.history.truncate(HISTORY);
-                self.back = 0;
-                return Some(std::mem::take(&mut self.line));
-            }
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => drop(self.line.pop()),
-            (KeyCode::Esc, _) | (KeyCode::Char('u'), true) => self.recall(0),
-            (KeyCode::Up, _) => self.recall(self.history.len().min(self.back + 1)),
-            (KeyCode::Down, _) => self.recall(self.back.saturating_sub(1)),
-            (KeyCode::Char(c), false) if !c.is_control() => self.line.push(c),
-            _ => {}
-        }
-        None
-    }
-
-    fn recall(&mut self, back: usize) {
-        self.back = back;
-        self.line = back
-            .checked_sub(1)
-            .map(|at| self.history[at].clone())
-            .unwrap_or_default();
-    }
 }

@@ -4,20 +4,44 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use uniflow_control::{
-    Alarm, DeviceHealth, FlowStatus, Outcome, Plan, RunStatus, Severity, Snapshot,
+    Alarm, DeviceHealth, FlowStatus, Outcome, Plan, Question, RunStatus, Severity, Snapshot,
 };
-use uniflow_value::{Refusal, code, suggest};
+use uniflow_value::{Refusal, Value, code, suggest};
 
 pub(super) fn seconds(time: Duration) -> String {
     format!("{:.1} s", time.as_secs_f64())
 }
 
-/// The mode and the counts.
-pub(super) fn totals(cell: &Snapshot) -> String {
-    let counts = cell.counts;
+/// The mode, the recipe, a speed override, and the counts.
+pub(super) fn totals(plan: &Plan, cell: &Snapshot) -> String {
+    let read = |name| cell.signals[plan.signal(name)?].as_ref();
+    let mut parts = vec![format!("{} mode", cell.mode)];
+    parts.extend(
+        read("recipe.name")
+            .and_then(Value::as_str)
+            .map(|name| format!("recipe {name}")),
+    );
+    let speed = read("cell.speed")
+        .and_then(Value::as_f64)
+        .filter(|speed| *speed < 100.0);
+    parts.extend(speed.map(|speed| format!("speed {speed}%")));
+    parts.push(format!(
+        "{} good, {} rejected",
+        cell.counts.good, cell.counts.rejected
+    ));
+    parts.join(", ")
+}
+
+pub(super) fn question(question: &Question) -> String {
+    let Question {
+        id,
+        flow,
+        message,
+        choices,
+    } = question;
     format!(
-        "{} mode; cycles: {}, good: {}, rejected: {}",
-        cell.mode, counts.cycles, counts.good, counts.rejected
+        "question {id} from {flow}: {message} (answer {})",
+        choices.join(" | ")
     )
 }
 
@@ -90,9 +114,14 @@ pub(super) fn run_line(run: &RunStatus) -> String {
     }
 }
 
-/// The state, the alarms, the devices in trouble, the zones, and every run.
-pub(super) fn whole(cell: &Snapshot) -> Vec<String> {
-    let mut lines = vec![format!("the cell is {}, in {}", cell.state, totals(cell))];
+/// The state, the questions, the alarms, the devices in trouble, the zones, and every run.
+pub(super) fn whole(plan: &Plan, cell: &Snapshot) -> Vec<String> {
+    let mut lines = vec![format!(
+        "the cell is {}, in {}",
+        cell.state,
+        totals(plan, cell)
+    )];
+    lines.extend(cell.questions.iter().map(question));
     lines.extend(cell.alarms.iter().map(alarm));
     let troubled = cell
         .devices
@@ -149,12 +178,14 @@ pub(super) fn why(plan: &Plan, cell: &Snapshot, flow: usize) -> Vec<String> {
     lines
 }
 
-/// The value of the signal called `name`, or of each one called `name.…`.
+/// The value of the signal called `name`, or of each one called `name.…`, or of that variable.
 pub(super) fn values(plan: &Plan, cell: &Snapshot, name: &str) -> Result<Vec<String>, Refusal> {
+    let variable = format!("vars.{name}");
     let is_meant = |signal: &str| {
-        signal
-            .strip_prefix(name)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        signal == variable
+            || signal
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
     let signals = plan.signals.iter().map(|signal| &*signal.name);
     let meant = signals

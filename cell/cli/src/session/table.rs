@@ -1,6 +1,7 @@
 //! Draws the live table: the state, the alarms, the flows, the log and the prompt.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -9,21 +10,23 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Block, Borders, Paragraph, Row, Wrap};
 use uniflow_app::{App, printable};
-use uniflow_control::{DeviceHealth, Outcome, Severity, Snapshot, State};
+use uniflow_control::{DeviceHealth, Outcome, Plan, Severity, Snapshot, State};
 use uniflow_value::Refusal;
 
+use super::prompt::Prompt;
 use super::status;
 use crate::log::Tail;
 
 const HEADINGS: [&str; 4] = ["FLOW", "TASK: STEP", "FOR", "WAITS FOR"];
 
-/// The most alarms shown. `status` lists them all.
+/// The most alarms shown, and the most questions. `status` lists them all.
 const ALARMS: usize = 4;
 
 /// The fewest lines left to the log, or to an answer, on a terminal of ordinary height.
-const LOG_LINES: u16 = 5;
+const LOG_LINES: u16 = 6;
 
 pub(super) struct Table {
+    plan: Arc<Plan>,
     title: String,
     cell: Option<Snapshot>,
     /// Why the snapshot is not of the present.
@@ -47,6 +50,7 @@ impl Table {
         };
         let title = printable(&app.handle().plan().name) + simulated;
         Table {
+            plan: app.handle().plan().clone(),
             title,
             cell: None,
             outdated: None,
@@ -65,9 +69,10 @@ impl Table {
         };
     }
 
-    pub(super) fn draw(&mut self, frame: &mut Frame, tail: &Tail, typed: &str) {
+    pub(super) fn draw(&mut self, frame: &mut Frame, tail: &Tail, typing: &mut Prompt) {
         let rows = self.cell.as_ref().map(flow_rows).unwrap_or_default();
-        let alarms = Paragraph::new(self.alarm_lines()).wrap(Wrap { trim: false });
+        let alarms = Paragraph::new([self.question_lines(), self.alarm_lines()].concat())
+            .wrap(Wrap { trim: false });
         let alarm_height = alarms.line_count(frame.area().width).min(2 * ALARMS + 1) as u16;
         let spare = frame
             .area()
@@ -85,9 +90,9 @@ impl Table {
         frame.render_widget(self.headline(), top);
         frame.render_widget(alarms, alarm_area);
         self.draw_flows(frame, flows, rows);
-        draw_log(frame, log, tail);
+        draw_log(frame, log, tail, &mut typing.scrolled);
 
-        let line = Line::from(format!("> {typed}"));
+        let line = Line::from(typing.text());
         let width = u16::try_from(line.width()).unwrap_or(u16::MAX);
         let hidden = width.saturating_sub(prompt.width.saturating_sub(1));
         frame.render_widget(Paragraph::new(line).scroll((0, hidden)), prompt);
@@ -105,8 +110,28 @@ impl Table {
                 .reversed()
                 .bold(),
             format!(" {}  ", self.title).bold(),
-            Span::raw(self.cell.as_ref().map(status::totals).unwrap_or_default()),
+            Span::raw(
+                self.cell
+                    .as_ref()
+                    .map(|cell| status::totals(&self.plan, cell))
+                    .unwrap_or_default(),
+            ),
         ])
+    }
+
+    fn question_lines(&self) -> Vec<Line<'static>> {
+        let questions = self
+            .cell
+            .iter()
+            .flat_map(|cell| &cell.questions)
+            .take(ALARMS);
+        questions
+            .map(|question| {
+                Line::from(printable(&status::question(question)))
+                    .cyan()
+                    .bold()
+            })
+            .collect()
     }
 
     fn alarm_lines(&self) -> Vec<Line<'static>> {
@@ -156,12 +181,12 @@ impl Table {
     }
 }
 
-fn draw_log(frame: &mut Frame, area: Rect, tail: &Tail) {
+fn draw_log(frame: &mut Frame, area: Rect, tail: &Tail, scrolled: &mut usize) {
     let block = Block::new()
         .borders(Borders::TOP)
         .title("─ Type `help`. Ctrl-C stops every device and exits ");
     let inner = block.inner(area);
-    let lines = tail.last(inner.height.into());
+    let lines = tail.last(usize::from(inner.height) + *scrolled);
     let lines: Vec<_> = lines
         .iter()
         .map(|line| Line::from(without_date(line)))
@@ -170,6 +195,8 @@ fn draw_log(frame: &mut Frame, area: Rect, tail: &Tail) {
     let above = log
         .line_count(inner.width)
         .saturating_sub(inner.height.into());
+    *scrolled = above.min(*scrolled);
+    let above = above - *scrolled;
     frame.render_widget(block.dim(), area);
     frame.render_widget(log.scroll((above as u16, 0)).not_dim(), inner);
 }

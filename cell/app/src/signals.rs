@@ -9,7 +9,7 @@ use signal_hook::low_level::signal_name;
 
 /// From now on a signal that would end the process calls `end` with its name instead, on a thread
 /// of its own. Call this before any link is opened.
-pub(crate) fn on_ending(end: impl Fn(&'static str) + Send + 'static) -> io::Result<()> {
+pub fn on_ending(end: impl Fn(&'static str) + Send + 'static) -> io::Result<()> {
     // Unless these are blocked, a background job is frozen as soon as it touches its terminal.
     // Threads that start later inherit the mask.
     (SigSet::from(Signal::SIGTTIN) | Signal::SIGTTOU).thread_block()?;
