@@ -10,7 +10,10 @@ use super::mailbox::{Clock, Mailbox};
 use super::real::{Links, wait_for};
 use super::{Medium, Seat};
 use crate::modbus::Operation;
-use crate::{Health, Port, Report, Wiring};
+use crate::{Effect, Health, Port, Report, Wiring};
+
+/// The probe only reads. The longest write of a motion driver has this many more bytes on the wire.
+const WRITE_SURPLUS: usize = 18;
 
 /// What the link notes of a device's first scan.
 #[derive(Clone, Default)]
@@ -64,6 +67,7 @@ struct DeviceRow {
     name: String,
     driver: &'static str,
     seat: Seat,
+    moves: bool,
     /// `None` if its port was not opened.
     health: Option<Health>,
     signals: Vec<(String, Option<Value>)>,
@@ -85,16 +89,16 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
     for bus in wiring.used_buses() {
         for seat in wiring.seats(bus) {
             let spec = &wiring.devices[seat.id];
-            let signals = spec
-                .device
-                .description()
-                .into_iter()
-                .flat_map(|d| d.signals);
+            let description = spec.device.description().ok();
+            let mut tasks = description.iter().flat_map(|d| &d.tasks);
+            let moves = tasks.any(|task| task.effect == Effect::Moves);
+            let signals = description.into_iter().flat_map(|d| d.signals);
             patience += seat.timeout * 6;
             rows[seat.id] = Some(DeviceRow {
                 name: spec.name.clone(),
                 driver: spec.device.driver_name(),
                 seat,
+                moves,
                 health: opened(&bus).then_some(Health::Connecting),
                 signals: signals.map(|signal| (signal.name, None)).collect(),
                 findings: Findings::default(),
@@ -164,17 +168,17 @@ impl fmt::Display for Probe {
 impl BusRow {
     fn write_load(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let gap = self.medium.gap;
-        let (mut share, mut answered, mut silent) = (0.0, Duration::ZERO, Duration::ZERO);
+        let (mut share, mut longest, mut timeout) = (0.0, Duration::ZERO, Duration::ZERO);
         for device in &self.devices {
-            silent = silent.max(device.seat.timeout);
+            timeout = timeout.max(device.seat.timeout);
             for read in &device.findings.reads {
                 let busy = read.took.max(read.wire) + gap;
                 share += 100.0 * busy.div_duration_f64(device.seat.scan);
-                answered = answered.max(busy);
-                silent = silent.max(device.seat.timeout + read.wire + gap);
+                let as_write = busy + self.medium.wire_time(WRITE_SURPLUS);
+                longest = longest.max(as_write).max(device.seat.pace);
             }
         }
-        if answered.is_zero() {
+        if longest.is_zero() {
             return Ok(());
         }
         write!(f, "  the scan uses {share:.0}% of the bus")?;
@@ -185,7 +189,11 @@ impl BusRow {
                 share / 100.0
             )?;
         }
-        let [answered, silent] = [answered, silent].map(millis);
+        // All may be stopped at once, each by a read and a write. Before the last write come the
+        // others of these, and the transaction in flight.
+        let movers = self.devices.iter().filter(|device| device.moves).count();
+        let answered = longest * (2 * movers).max(1) as u32;
+        let [answered, silent] = [answered, answered + timeout].map(millis);
         writeln!(
             f,
             "\n  a stop waits at most {answered}, or {silent} behind a silent device"

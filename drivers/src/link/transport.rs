@@ -23,7 +23,7 @@ pub(super) async fn open(
         Endpoint::Socket(address) => {
             let connection = tokio::time::timeout(patience, TcpStream::connect(&address)).await;
             let stream = connection.unwrap_or_else(|elapsed| Err(elapsed.into()));
-            match stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream)) {
+            match stream.and_then(tune) {
                 Ok(stream) => Ok(Box::new(stream)),
                 Err(error) => Err(explain_socket(&address, &error)),
             }
@@ -37,6 +37,14 @@ pub(super) async fn open(
             }
         }
     }
+}
+
+fn tune(stream: TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    // Otherwise the kernel goes on sending what a closed connection holds, and once the cable is
+    // back an old trigger arrives after the new connection's stop.
+    stream.set_zero_linger()?;
+    Ok(stream)
 }
 
 pub(crate) fn builder(config: &PortConfig) -> SerialPortBuilder {

@@ -1,7 +1,8 @@
 //! Whose request goes next on a shared bus.
 //!
 //! Stops go first, then safe states, then tasks and writes, then scans. Among equals, the device
-//! that has had the least bus time goes, so a slow one cannot crowd out the quick.
+//! that has had the least bus time goes, so a slow one cannot crowd out the quick, and then the one
+//! that has waited longest.
 
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ pub(super) struct Turns {
 struct Standing {
     used: Duration,
     ready_at: Duration,
+    /// How long its last transaction took.
+    took: Duration,
     dead: bool,
 }
 
@@ -37,6 +40,8 @@ struct Standing {
 enum Rank {
     Stop,
     Safe,
+    /// Either of those for a device that has just timed out, and may well do so again.
+    Doubtful,
     OverdueScan,
     Command,
     Scan,
@@ -76,13 +81,14 @@ impl Turns {
                     soonest = soonest.min(ready_at);
                     reserved |= rank == Rank::Stop;
                 } else {
-                    let turn = (rank, standing.used.max(self.floor), index, lane);
+                    let used = standing.used.max(self.floor);
+                    let turn = (rank, used, standing.ready_at, index, lane);
                     best = Some(best.map_or(turn, |best| turn.min(best)));
                 }
             }
         }
         let best = best.filter(|(rank, ..)| !reserved || *rank == Rank::Stop);
-        let (rank, used, index, lane) = best.ok_or(soonest)?;
+        let (rank, used, _, index, lane) = best.ok_or(soonest)?;
         if matches!(rank, Rank::Scan | Rank::OverdueScan) {
             self.floor = used;
         }
@@ -94,10 +100,15 @@ impl Turns {
     }
 
     fn rank(&self, host: &Host, standing: &Standing, lane: Lane) -> Rank {
+        let urgent = |rank| match standing.took < host.seat.timeout {
+            true => rank,
+            false => Rank::Doubtful,
+        };
         match lane {
             _ if standing.dead => Rank::Scan,
-            Lane::Stop => Rank::Stop,
-            Lane::Write if host.is_making_safe() => Rank::Safe,
+            Lane::Stop => urgent(Rank::Stop),
+            Lane::Write if host.is_making_safe() => urgent(Rank::Safe),
+            Lane::Scan if host.is_connecting() && host.is_stopping() => urgent(Rank::Safe),
             Lane::Task | Lane::Write => Rank::Command,
             Lane::Scan if self.commands_in_a_row >= COMMANDS_IN_A_ROW => Rank::OverdueScan,
             Lane::Scan => Rank::Scan,
@@ -118,6 +129,7 @@ impl Turns {
         *standing = Standing {
             used: used.min(self.floor + DEBT_LIMIT),
             ready_at: now + pause,
+            took,
             dead,
         };
         if dead {

@@ -242,7 +242,9 @@ impl Driver for Robotiq {
     }
 
     async fn stop(&self, bus: &Modbus) -> Result<(), Fault> {
-        let status = self.fresh(bus).await;
+        // The stop reads for itself, since the next scan waits for its time and for every command.
+        self.scan(bus).await?;
+        let status = self.status.get();
         let under_way = self.under_way.get();
         // Fingers that press on a part are left to it: a stop would end the sensing of a drop.
         let presses = matches!(self.grip.get(), Some(Grip::Held(_))) && !status.moving();

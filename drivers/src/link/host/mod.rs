@@ -107,6 +107,10 @@ impl Host {
         matches!(self.phase, Phase::Up)
     }
 
+    pub(crate) fn is_connecting(&self) -> bool {
+        matches!(self.phase, Phase::Connecting(_))
+    }
+
     pub(crate) fn is_scanning(&self) -> bool {
         self.scan.is_some()
     }

@@ -193,3 +193,100 @@ fn a_pending_stop_does_not_wait_out_the_back_off() {
         assert!(bench.outcome(1).is_some(), "{target}");
     }
 }
+
+/// The transactions that end, from now until `condition` holds.
+fn transactions_until(
+    cell: &mut Cell,
+    condition: impl Fn(&Rig) -> bool,
+) -> Vec<(DeviceId, Option<&'static str>)> {
+    let before = cell.log.0.lock().unwrap().len();
+    for _ in 0..100_000 {
+        if condition(&cell.rig) {
+            return cell.log.0.lock().unwrap()[before..].to_vec();
+        }
+        cell.wait(Duration::from_micros(100));
+    }
+    panic!("waited in vain");
+}
+
+fn is_off(rig: &Rig, device: &str, name: &str) -> bool {
+    rig.get(device, name) == Some(false.into())
+}
+
+#[test]
+fn a_device_that_falls_silent_holds_up_the_others_stops_and_safe_states_only_once() {
+    for baud in [9600, 115_200] {
+        let link = json!({ "modbus_rtu": { "port": "/nonexistent/tty", "baud": baud } });
+        let mut wiring = motors(bus(link), 3);
+        let valve = json!({ "valve": { "coil": 0, "safe": false } });
+        wiring.devices.push(unit("io", 9, io(valve)));
+        let mut cell = Cell::new(&wiring);
+        (1..3).for_each(|device| cell.start(device, device as u64, "go"));
+        cell.rig.set("io", "valve", true.into()).unwrap();
+        cell.wait(ms(500));
+        cell.rig.inject("m0", LinkFault::Unplugged, 1).unwrap();
+        cell.view.port.trip();
+        let seen = transactions_until(&mut cell, |rig| {
+            is_off(rig, "m1", "moving") && is_off(rig, "m2", "moving") && is_off(rig, "io", "valve")
+        });
+        let timeouts = seen.iter().filter(|(_, error)| error.is_some()).count();
+        assert!(timeouts <= 1, "{baud}: {seen:?}");
+    }
+}
+
+#[test]
+fn a_grippers_stop_waits_neither_for_its_scan_nor_for_other_devices() {
+    for scan in [20, 800] {
+        let gripper: Robotiq2fConfig = serde_json::from_value(json!({ "speed": 20 })).unwrap();
+        let mut wiring = motors(rtu(), 12);
+        wiring.devices.push(DeviceSpec {
+            scan: Some(TimeSpan::from_millis(scan)),
+            ..unit("gripper", 20, gripper)
+        });
+        let mut cell = Cell::new(&wiring);
+        cell.start(12, 100, "activate");
+        cell.wait(ms(8000));
+        cell.start(12, 101, "close");
+        transactions_until(&mut cell, |rig| !is_off(rig, "gripper", "moving"));
+        (0..4).for_each(|device| cell.start(device, device as u64, "chatter"));
+        cell.wait(ms(900));
+        assert!(!is_off(&cell.rig, "gripper", "moving"));
+        cell.view.port.send(12, Command::Stop(102)).unwrap();
+        let seen = transactions_until(&mut cell, |rig| is_off(rig, "gripper", "moving"));
+        // The one in flight, and the read of the status.
+        assert!(seen.len() <= 2, "{scan}: {seen:?}");
+    }
+}
+
+#[test]
+fn the_reads_that_a_pending_stop_needs_on_reconnection_overtake_other_work() {
+    let settings = json!({ "pulses_per_mm": 500, "limits": [0, 400] });
+    let axis: LeadshineIclConfig = serde_json::from_value(settings).unwrap();
+    let mut wiring = motors(rtu(), 12);
+    wiring.devices.push(unit("x", 20, axis));
+    let mut cell = Cell::new(&wiring);
+    cell.rig.set("x", "position", 390.into()).unwrap();
+    cell.start(12, 100, "enable");
+    cell.start(12, 101, "home");
+    transactions_until(&mut cell, |rig| !is_off(rig, "x", "moving"));
+    cell.rig.inject("x", LinkFault::Unplugged, 1).unwrap();
+    cell.wait(ms(3000));
+    assert!(cell.view.why_down(12).is_some());
+    assert!(!is_off(&cell.rig, "x", "moving"));
+    cell.rig.clear_faults("x").unwrap();
+    let seen = transactions_until(&mut cell, |rig| is_off(rig, "x", "moving"));
+    let back = seen.iter().skip_while(|entry| **entry != (12, None));
+    let devices: Vec<_> = back.map(|(device, _)| *device).take(3).collect();
+    // Two reads, and the stop.
+    assert_eq!(devices, [12; 3]);
+}
+
+#[test]
+fn devices_that_are_all_busy_with_commands_take_turns() {
+    let mut cell = Cell::new(&motors(rtu(), 12));
+    (0..4).for_each(|device| cell.start(device, device as u64, "chatter"));
+    cell.wait(ms(500));
+    for device in (0..4).cycle().take(16) {
+        assert!(cell.rate(device, ms(50)) > 0, "{device}");
+    }
+}

@@ -2,9 +2,9 @@
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use uniflow_drivers::*;
@@ -330,4 +330,64 @@ fn simulators_answer_on_a_serial_port_that_is_given_to_them() {
     let mut reply = [0; 7];
     ours.read_exact(&mut reply).unwrap();
     assert_eq!(reply, [1, 3, 2, 0, 0, 0xB8, 0x44]);
+}
+
+/// Blocks the thread of device 0's link while `gate` is locked, as a wedged USB driver would.
+#[derive(Default)]
+struct Wedge {
+    gate: Mutex<()>,
+    entered: AtomicUsize,
+    log: Log,
+}
+
+impl LinkObserver for Wedge {
+    fn transaction(&self, device: DeviceId, took: Duration, error: Option<&'static str>) {
+        if device == 0 {
+            self.entered.fetch_add(1, Ordering::SeqCst);
+            drop(self.gate.lock());
+        }
+        self.log.transaction(device, took, error);
+    }
+}
+
+#[test]
+fn a_port_that_blocks_delays_no_other_bus() {
+    for other in [rtu, tcp] {
+        let (_blocked_rig, blocked) = serve(&cell(rtu()));
+        let (rig, served) = serve(&cell(other()));
+        let mut wiring = blocked.wiring().clone();
+        wiring.buses.push(BusSpec {
+            name: "other".into(),
+            config: served.wiring().buses[0].config.clone(),
+        });
+        wiring.devices[1].bus = 1;
+        let wedge = Arc::new(Wedge::default());
+        let links = Links::open(&wiring, || {}, Some(wedge.clone())).unwrap();
+        let mut view = View::new(links.port());
+        let gate = wedge.gate.lock().unwrap();
+        let entered = wedge.entered.load(Ordering::SeqCst);
+        view.until(|_| wedge.entered.load(Ordering::SeqCst) > entered);
+        let before = wedge.log.count(0, None);
+
+        go(&view, 1, 60_000);
+        view.until(|view| view.signal(1, 0).is_some_and(|at| at != 0.into()));
+        view.port.send(1, Command::Stop(2)).unwrap();
+        view.until(|view| view.finished.contains_key(&2));
+        assert_eq!(rig.get("motor", "moving"), Some(false.into()));
+        assert_eq!(wedge.log.count(0, None), before);
+        drop(gate);
+    }
+}
+
+/// After an orderly close the kernel goes on sending what it holds. With the cable back in, an old
+/// trigger would then reach the device after the new connection's stop.
+#[test]
+fn a_connection_that_is_given_up_is_reset_so_that_nothing_on_it_arrives_later() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let link = bus(json!({ "modbus_tcp": { "address": address } }));
+    let _links = open(&wiring(link, vec![unit("m", 1, MotorConfig::default())]));
+    let (mut stream, _) = listener.accept().unwrap();
+    let end = stream.read_to_end(&mut Vec::new()).map_err(|e| e.kind());
+    assert_eq!(end, Err(std::io::ErrorKind::ConnectionReset));
 }
