@@ -49,7 +49,7 @@ pub(crate) trait Drive: 'static {
     async fn move_to(&self, axis: &Axis, bus: &Modbus, order: Move) -> Result<(), Fault>;
     /// Comes to rest and clears the target.
     async fn stop(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
-    /// Asks the drive to clear its alarm, without running an old target.
+    /// Clears the drive's alarm, without running an old target.
     async fn reset(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
 }
 
@@ -161,10 +161,7 @@ impl<D: Drive> Driver for AxisDriver<D> {
             }
             "creep" => self.creep(bus, args).await?,
             "reset" if axis.status().alarm.is_none() => {}
-            "reset" => {
-                drive.reset(axis, bus).await?;
-                axis.alarm_cleared(bus).await?;
-            }
+            "reset" => drive.reset(axis, bus).await?,
             _ => return Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`"))),
         }
         axis.publish(bus);

@@ -168,7 +168,7 @@ impl Axis {
         }
     }
 
-    pub(super) async fn alarm_cleared(&self, bus: &Context) -> Result<(), Fault> {
+    pub(crate) async fn alarm_cleared(&self, bus: &Context) -> Result<(), Fault> {
         self.reacts(bus, |status| status.alarm.is_none()).await;
         self.sound().map_err(|alarm| {
             device_fault(format!(

@@ -305,9 +305,10 @@ impl Drive for Cia402 {
         }
     }
 
-    async fn reset(&self, _: &Axis, bus: &Modbus) -> Result<(), Fault> {
+    async fn reset(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault> {
         self.control(bus, DISABLE_VOLTAGE | HALT).await?;
         bus.scanned().await;
-        self.control(bus, FAULT_RESET | HALT).await
+        self.control(bus, FAULT_RESET | HALT).await?;
+        axis.alarm_cleared(bus).await
     }
 }

@@ -89,7 +89,11 @@ impl Leadshine {
     ) -> Result<End, Fault> {
         let origin = self.commanded.get();
         for _ in 0..TRIGGER_TRIES {
-            let _ = bus.trigger(address, words).await?;
+            if let Err(refused) = bus.trigger(address, words).await
+                && refused.exception != CHECK_FAILED
+            {
+                return Err(refused.into());
+            }
             bus.started();
             let (mut ran, mut quiet_from) = (false, bus.now());
             while axis.sampled_at() < quiet_from + QUIET {
@@ -198,7 +202,8 @@ impl Drive for Leadshine {
         bus.write(FORCE_ENABLE, &[1]).await?;
         bus.started();
         if axis.reacts(bus, |status| status.enabled).await {
-            return Ok(());
+            // A released drive may have ignored the clearing, and be starting on the old target.
+            return self.stop(axis, bus).await;
         }
         axis.sound()?;
         Err(device_fault("the drive did not power its motor"))
@@ -272,8 +277,11 @@ impl Drive for Leadshine {
         }
     }
 
-    async fn reset(&self, _: &Axis, bus: &Modbus) -> Result<(), Fault> {
+    async fn reset(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault> {
         self.clear_target(bus).await?;
-        Ok(bus.write(CONTROL, &[RESET_ALARM]).await?)
+        bus.write(CONTROL, &[RESET_ALARM]).await?;
+        // The motor is powered again as the alarm clears, with the same risk as in `enable`.
+        axis.alarm_cleared(bus).await?;
+        self.stop(axis, bus).await
     }
 }

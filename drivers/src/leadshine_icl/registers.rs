@@ -1,6 +1,9 @@
 //! The registers of the iCL-RS series, from its user manual. Addresses are as on the wire.
 
-use crate::Order;
+use crate::{Exception, Order};
+
+/// What the drive answers to a bad CRC, and in one quirk to a read of one word.
+pub(super) const CHECK_FAILED: Exception = Exception(8);
 
 pub(super) const PULSES_PER_REVOLUTION: u16 = 0x0001;
 /// 1 forces the motor on. 0 leaves that to the enable input.

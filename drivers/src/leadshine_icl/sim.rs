@@ -10,12 +10,10 @@ use crate::motion::{Switches, number, unknown};
 use crate::{Exception, Manners, ModbusSimulator, Simulator, Table};
 
 const PULSES: u16 = 10_000;
-/// What the drive answers to a bad CRC, and in one quirk to a read of one word.
-const CHECK_FAILED: Exception = Exception(8);
 /// How long a trigger waits with the quirk `late_start`.
 const LATE: Duration = Duration::from_millis(60);
 
-const QUIRKS: [&str; 7] = [
+const QUIRKS: [&str; 8] = [
     "swapped_reads",
     "factory_enable",
     "late_start",
@@ -23,6 +21,7 @@ const QUIRKS: [&str; 7] = [
     "resumes_target",
     "constant_alarm_code",
     "homed_bit_clears",
+    "deaf_while_released",
 ];
 const SWAPPED_READS: usize = 0;
 const FACTORY_ENABLE: usize = 1;
@@ -31,10 +30,11 @@ const DROP_TRIGGER: usize = 3;
 const RESUMES_TARGET: usize = 4;
 const CONSTANT_ALARM_CODE: usize = 5;
 const HOMED_BIT_CLEARS: usize = 6;
+const DEAF_WHILE_RELEASED: usize = 7;
 
 pub(super) struct SimulatedLeadshine {
     carriage: Carriage,
-    quirks: Switches<7>,
+    quirks: Switches<8>,
     /// How far the load holds the motor from where it is told to be, in pulses.
     lag: i32,
     memory: Memory,
@@ -118,7 +118,8 @@ impl SimulatedLeadshine {
     }
 
     fn command(&mut self, command: u16) {
-        if std::mem::take(&mut self.quirks[DROP_TRIGGER]) {
+        let deaf = self.quirks[DEAF_WHILE_RELEASED] && !self.carriage.enabled;
+        if deaf || std::mem::take(&mut self.quirks[DROP_TRIGGER]) {
             return;
         }
         if command == QUICK_STOP {

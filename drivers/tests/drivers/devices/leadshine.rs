@@ -20,6 +20,7 @@ fn settings(more: Json) -> LeadshineIclConfig {
 }
 
 const ENABLE: &str = "01 06 00 0F 00 01 78 09";
+const RELEASE: &str = "01 06 00 0F 00 00 B9 C9";
 const ONE_WRITE_MOVE: &str =
     "01 10 62 00 00 08 10 00 01 00 03 0D 40 02 58 00 32 00 32 00 00 00 10 3E 9A";
 const QUICK_STOP: &str = "01 06 60 02 00 40 37 FA";
@@ -113,15 +114,11 @@ fn the_driver_sends_the_manuals_frames() {
     bench.set("alarm", true);
     bench.wait(ms(100));
     bench.ok("reset", &[]);
-    for frame in [
-        ENABLE,
-        START_HOMING,
-        ONE_WRITE_MOVE,
-        QUICK_STOP,
-        RESET_ALARM,
-    ] {
+    for frame in [ENABLE, START_HOMING, ONE_WRITE_MOVE, RESET_ALARM] {
         assert_eq!(bench.count(frame), 1, "{frame}");
     }
+    // `enable` and `reset` end in a stop too.
+    assert_eq!(bench.count(QUICK_STOP), 3);
     assert!(bench.count(READ_STATUS) > 0 && bench.count(READ_ALARM) > 0);
 }
 
@@ -150,13 +147,7 @@ fn the_simulator_does_resume_a_target_that_nobody_clears() {
     let drive = &mut settings(json!({})).simulator();
     let model = drive.model_mut();
     model.set("resumes_target", true.into()).unwrap();
-    for frame in [
-        ENABLE,
-        ONE_WRITE_MOVE,
-        QUICK_STOP,
-        "01 06 00 0F 00 00 B9 C9",
-        ENABLE,
-    ] {
+    for frame in [ENABLE, ONE_WRITE_MOVE, QUICK_STOP, RELEASE, ENABLE] {
         assert!(!drive.answer_rtu(1, &hex(frame)).is_empty());
     }
     drive.model_mut().advance(ms(5000));
@@ -274,4 +265,44 @@ fn mistakes_in_the_settings_are_all_named() {
     assert_eq!(mistakes(&settings(json!({"speed": 500}))), "");
     let typo = json!({"pulses_per_mm": 1, "limits": [0, 1], "sped": 1});
     assert!(serde_json::from_value::<LeadshineIclConfig>(typo).is_err());
+}
+
+#[test]
+fn an_old_target_is_cut_off_even_if_the_drive_ignores_triggers_while_released() {
+    for quirk in ["resumes_target", "factory_enable"] {
+        let (mut bench, id) = VENDOR.moving(&["resumes_target", "deaf_while_released", quirk]);
+        bench.set("alarm", true);
+        fails(bench.finish(id), code::DEVICE_FAULT, "overvoltage");
+        let rest = bench.truth("position");
+        bench.ok("reset", &[]);
+        bench.stays("position");
+        bench.ok("enable", &[]);
+        bench.stays("position");
+        near(bench.truth("position"), rest, 0.5);
+    }
+}
+
+#[test]
+fn a_target_that_an_earlier_controller_left_is_cut_off_at_enable() {
+    let mut bench = (VENDOR.bench)(json!({}));
+    bench.set("resumes_target", true);
+    bench.set("deaf_while_released", true);
+    bench.stranger(&hex(&format!("{ENABLE} {ONE_WRITE_MOVE} {RELEASE}")));
+    bench.up();
+    bench.ok("enable", &[]);
+    bench.stays("position");
+    assert!(bench.truth("position") < 5.0);
+}
+
+#[test]
+fn a_trigger_that_the_drive_hears_garbled_is_sent_again() {
+    let prepare = || {
+        let mut bench = VENDOR.homed(&[]);
+        let id = bench.start("move_to", &to(10.0));
+        (bench, id)
+    };
+    let (mut bench, id) = prepare();
+    bench.strike(VENDOR.move_trigger, LinkFault::Exception(8), || prepare().0);
+    bench.finish(id).unwrap();
+    assert_eq!(bench.count(VENDOR.move_trigger), 2);
 }
