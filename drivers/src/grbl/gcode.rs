@@ -88,13 +88,21 @@ impl Program {
             let line = line.strip_suffix(b"\r").unwrap_or(line);
             line.split(|byte| *byte == b'\r')
         });
-        let mut program = Program::default();
+        let (mut program, mut end) = (Program::default(), None);
         for (line, number) in lines.zip(1..) {
             let text = command(line).map_err(|cause| format!("line {number}: {cause}"))?;
-            if !text.is_empty() {
-                let text = text.into();
-                program.lines.push(Line { number, text });
+            if text.is_empty() {
+                continue;
             }
+            if let Some(end) = end {
+                return Err(format!(
+                    "line {number}: the program ends on line {end}, but GRBL would run this too"
+                ));
+            }
+            let is_end = |word| matches!(word, Ok(('M', 2.0 | 30.0)));
+            end = words(&text).any(is_end).then_some(number);
+            let text = text.into();
+            program.lines.push(Line { number, text });
         }
         match program.lines.is_empty() {
             true => Err("it holds no G-code".into()),
@@ -221,6 +229,8 @@ mod tests {
             (b"G0 X1 (oops\nG0 X2)", "not closed"),
             (b"/G0X1", "`/` block"),
             (b"M00", "M0 waits"),
+            (b"G0X1\nM30\nO2\nG0X9", "line 4: the program ends on line 2"),
+            (b"G0X1 M02\nX9", "line 2: the program ends on line 1"),
             (b"\xFF\xFEG\x00", "UTF-16"),
             (b"; nothing", "no G-code"),
             ("X1".repeat(40).as_bytes(), "at most 79"),

@@ -56,6 +56,13 @@ impl Reader<'_> {
         if key == "request" && pattern.as_ref().is_ok_and(Pattern::has_wildcard) {
             self.fail(key, "`{_}` cannot be sent", "give the field a name");
         }
+        if key == "request"
+            && terminator.is_empty()
+            && let Some(name) = pattern.as_ref().ok().and_then(Pattern::open_end)
+        {
+            let message = format!("nothing ends `{name}`, so its text could hold another command");
+            self.fail(key, message, "end the request as the device's manual says");
+        }
         pattern.ok()
     }
 

@@ -37,6 +37,8 @@ struct Question {
     /// The task that asked. `None` is the scan.
     task: Option<usize>,
     request: Option<String>,
+    /// When its time is up.
+    due: Duration,
     /// Until when its answer may still come, even if nobody waits for it any more.
     open_until: Duration,
 }
@@ -112,14 +114,17 @@ impl SerialLine {
                 .any(|error| error.read(line).is_some());
             match exchange.reply.as_ref()?.read(line) {
                 _ if refused => Some(Err(device_fault(format!("it answered {}", quote(line))))),
-                Some(values) => Some(Ok(values)),
-                // Such as a scale's "overload": an answer, with no value in it.
-                None if question.task.is_none() => Some(Ok(Args::new())),
-                None => None,
+                values => values.map(Ok),
             }
         });
         if values.is_none() && answer.is_none() {
             self.stray.replace(Some(line.into()));
+            // To a poll this may be an answer with no value, like a scale's "overload". If it is
+            // not, the answer is still to come, and must not meet the next request.
+            if let Some(poll) = question.as_mut().filter(|q| q.task.is_none()) {
+                poll.open_until = poll.due;
+                self.answer.replace(Some(Ok(Args::new())));
+            }
         }
         if values.is_some() {
             self.unasked.replace(values);
@@ -162,6 +167,7 @@ impl SerialLine {
             .replace(exchange.reply.as_ref().map(|_| Question {
                 task,
                 request,
+                due: bus.now() + timeout,
                 open_until,
             }));
         if exchange.reply.is_none() {

@@ -112,6 +112,14 @@ impl Pattern {
         self.parts.iter().any(|part| matches!(part, Part::Anything))
     }
 
+    /// The text field that it ends with, if it does.
+    pub(super) fn open_end(&self) -> Option<&str> {
+        match self.parts.last()? {
+            Part::Field(name, Type::Text) => Some(name),
+            _ => None,
+        }
+    }
+
     /// The fields of `line`, if the whole of it fits.
     pub(super) fn read(&self, line: &str) -> Option<Args> {
         let found = self.regex.captures(line)?;

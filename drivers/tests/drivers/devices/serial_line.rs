@@ -230,3 +230,30 @@ fn mistakes_in_the_settings_are_all_named() {
         assert!(found.contains(cause), "{cause}: {found}");
     }
 }
+
+#[test]
+fn a_stray_line_does_not_make_a_polls_answer_pass_for_the_next_tasks() {
+    let more = json!({
+        "signals": {"request": "SI", "reply": "{weight:float} g"},
+        "tasks": {"weigh": {"request": "S", "reply": "{stable:float} g"}},
+    });
+    let mut bench = up(scale(), more);
+    bench.set("weight", 1);
+    bench.set("stable", 2);
+    bench.set("delay", 0.08);
+    bench.wait(ms(500));
+    let sent = bench.sent().len();
+    bench.until(|bench| bench.sent().len() > sent);
+    bench.noise(b"LOW BATTERY\r\n");
+    assert_eq!(bench.ok("weigh", &[])["stable"], 2.0.into());
+}
+
+#[test]
+fn a_request_with_no_terminator_cannot_end_in_text() {
+    let settings = |request| {
+        let more = json!({"request_terminator": "", "tasks": {"show": {"request": request}}});
+        mistakes(&config::<SerialLineConfig>(scale(), more))
+    };
+    assert!(settings("D{text}").contains("tasks.show.request: nothing ends `text`"));
+    assert_eq!(settings("\u{2}D{text}\u{3}"), "");
+}
