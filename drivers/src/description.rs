@@ -21,7 +21,8 @@ pub enum Kind {
     /// One axis. Signals: `position`, `homed`, `enabled`, `moving`, `state`. Tasks: `enable`,
     /// `disable`, `home`, `move_to(position, …)`, `reset`.
     Axis(Coordinate),
-    /// A gripper. Signals: `opening`, `holding`, `moving`. Tasks: `open`, `close`, and what else it can do.
+    /// A gripper. Signals: `holding`, `may_hold`, `moving`. Tasks: `activate`, `open`, `close`, and
+    /// what else it can do.
     Gripper,
     /// A stage with several coordinates. Signals: one for each, `homed`, `moving`, `state`.
     /// Tasks: `home`, `move_to` with an optional argument for each coordinate, `reset`, and what else it can do.
@@ -63,6 +64,8 @@ pub struct Output {
     pub safe: Option<Value>,
     /// The numbers that fit it, low then high.
     pub range: Option<[f64; 2]>,
+    /// A write that gets no reply is sent again, so the device may see it twice.
+    pub repeats: bool,
 }
 
 /// One operation of a device.

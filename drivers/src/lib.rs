@@ -26,12 +26,17 @@ pub use link::{
     BusConfig, BusSpec, DeviceSpec, Links, Parity, Place, PortConfig, Probe, SocketConfig,
     VirtualLinks, Wiring, probe,
 };
-pub use modbus_io::ModbusIoConfig;
 pub use modbus::{Exception, Function, Order, Table};
+pub use modbus_io::ModbusIoConfig;
 pub use port::*;
 pub use robotiq_2f::Robotiq2fConfig;
 pub use serial_line::SerialLineConfig;
 pub use sim::*;
+
+/// Checks and messages for [`Simulator::set`].
+pub mod settable {
+    pub use crate::motion::{flag, number, unknown};
+}
 
 /// Gives every driver of this crate to `registry`.
 pub fn builtin_drivers(registry: &mut impl Registrar) {

@@ -7,7 +7,7 @@ use uniflow_value::{Fault, Value, code};
 
 use super::plan::{Block, plan};
 use super::point::Point;
-use crate::{Driver, Exception, Function, Modbus, Refused, Sent, Table};
+use crate::{Driver, Exception, Function, Modbus, Output, Refused, Sent, Table};
 
 /// Scans the signals of a [`ModbusIoConfig`](super::ModbusIoConfig), and writes its outputs.
 pub struct ModbusIo {
@@ -258,12 +258,9 @@ impl Driver for ModbusIo {
 
     async fn write(&self, bus: &Modbus, signal: usize, value: &Value) -> Result<(), Fault> {
         let point = &self.points[signal];
-        let safe = point
-            .output
-            .as_ref()
-            .and_then(|output| output.safe.as_ref());
-        self.put(bus, point, value, point.repeat || safe == Some(value))
-            .await
+        let harmless = |output: &Output| output.repeats || output.safe.as_ref() == Some(value);
+        let repeatable = point.output.as_ref().is_some_and(harmless);
+        self.put(bus, point, value, repeatable).await
     }
 
     fn lost(&self) {

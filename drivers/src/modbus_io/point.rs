@@ -72,7 +72,6 @@ pub(super) struct Point {
     pub(super) range: Option<[f64; 2]>,
     pub(super) debounce: Duration,
     pub(super) output: Option<Output>,
-    pub(super) repeat: bool,
     pub(super) heartbeat: Option<Duration>,
     pub(super) watchdog: Option<Duration>,
 }

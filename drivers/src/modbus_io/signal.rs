@@ -123,14 +123,13 @@ impl Signal {
             range: self.range,
             debounce: self.debounce.unwrap_or_default().0,
             output: None,
-            repeat: self.repeat,
             heartbeat: self.heartbeat.map(|span| span.0),
             watchdog: self.watchdog.map(|span| span.0),
         };
         point.output = self
             .safe
             .as_ref()
-            .map(|safe| output(&point, safe))
+            .map(|safe| output(&point, safe, self.repeat))
             .transpose()?;
         Ok(point)
     }
@@ -256,15 +255,20 @@ impl Signal {
     }
 }
 
-fn output(point: &Point, safe: &Value) -> Result<Output, Mistake> {
+fn output(point: &Point, safe: &Value, repeats: bool) -> Result<Output, Mistake> {
     let [least, most] = point.capacity();
     let [low, high] = point.range.unwrap_or([least, most]);
     let range = point
         .ty
         .is_number()
         .then_some([low.max(least), high.min(most)]);
+    let output = |safe| Output {
+        safe,
+        range,
+        repeats,
+    };
     if safe.as_str() == Some("keep") {
-        return Ok(Output { safe: None, range });
+        return Ok(output(None));
     }
     let cure = "give a value that the output can hold, or `keep`";
     let mut words = vec![0; point.span.len()];
@@ -278,6 +282,5 @@ fn output(point: &Point, safe: &Value) -> Result<Output, Mistake> {
         return mistake("safe", format!("{safe} is outside `range`"), cure);
     }
     // As it will read back, so that the signal can be seen to be in its safe state.
-    let safe = point.decode(&words);
-    Ok(Output { safe, range })
+    Ok(output(point.decode(&words)))
 }

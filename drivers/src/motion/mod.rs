@@ -10,7 +10,8 @@ use uniflow_value::{Args, Fault, TimeSpan, Value, code};
 
 pub(crate) use checks::{Checks, Rate};
 pub(crate) use profile::Motion;
-pub(crate) use switches::{Switches, alarm_code, flag, number, unknown};
+pub(crate) use switches::{Switches, alarm_code};
+pub use switches::{flag, number, unknown};
 
 use crate::Need;
 

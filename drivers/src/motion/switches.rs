@@ -53,12 +53,14 @@ impl<const N: usize> IndexMut<usize> for Switches<N> {
     }
 }
 
-pub(crate) fn flag(name: &str, value: &Value) -> Result<bool, String> {
+/// `value` as the input `name`, which is on or off.
+pub fn flag(name: &str, value: &Value) -> Result<bool, String> {
     let wrong = || format!("`{name}` must be true or false, not {value}");
     value.as_bool().ok_or_else(wrong)
 }
 
-pub(crate) fn number(name: &str, value: &Value) -> Result<f64, String> {
+/// `value` as the input `name`, which is a number.
+pub fn number(name: &str, value: &Value) -> Result<f64, String> {
     let number = value.as_f64().filter(|number| number.abs() <= 1e9);
     number.ok_or_else(|| format!("`{name}` must be a number within ±1e9, not {value}"))
 }
@@ -74,7 +76,7 @@ pub(crate) fn alarm_code<T: TryFrom<i64>>(value: &Value, usual: T) -> Result<Opt
 }
 
 /// Why `name` cannot be set.
-pub(crate) fn unknown(name: &str, known: &[String]) -> String {
+pub fn unknown(name: &str, known: &[String]) -> String {
     if known.iter().any(|known| known == name) {
         return format!("`{name}` can only be read");
     }

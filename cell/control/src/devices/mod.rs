@@ -5,7 +5,6 @@
 mod plc_station;
 mod pneumatic;
 mod signals;
-mod simulated;
 
 use crate::Registry;
 

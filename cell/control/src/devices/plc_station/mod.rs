@@ -174,6 +174,17 @@ impl StationConfig {
         errors
     }
 
+    fn check_start_is_sent_once(&self, uses: &mut Uses, start: usize) {
+        let signal = &uses.plan().signals[start];
+        if signal.output.as_ref().is_some_and(|output| output.repeats) {
+            let message = format!(
+                "`{}` is written again if its reply is lost, which could start a second cycle",
+                signal.name
+            );
+            uses.reject(&self.start, message, "remove its `repeat: true`");
+        }
+    }
+
     /// A write to `acknowledge` is what has its device read afresh, so the results must be there.
     fn check_results_device(&self, uses: &mut Uses, acknowledge: usize) {
         let plan = uses.plan();
@@ -237,7 +248,9 @@ impl FlowConfig for StationConfig {
     }
 
     fn connect(&mut self, uses: &mut Uses) {
-        connect_pulsed(uses, &mut self.start, "would ask for a cycle");
+        if let Some(start) = connect_pulsed(uses, &mut self.start, "would ask for a cycle") {
+            self.check_start_is_sent_once(uses, start);
+        }
         let acknowledge = connect_pulsed(
             uses,
             &mut self.acknowledge,

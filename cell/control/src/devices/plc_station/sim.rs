@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::devices::simulated::{flag, number, unknown};
 use indexmap::IndexMap;
+use uniflow_drivers::settable::{flag, number, unknown};
 use uniflow_drivers::{Devices, Simulator, WiredSimulator};
 use uniflow_value::{Param, Type, Value};
 

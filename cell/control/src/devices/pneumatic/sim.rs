@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::devices::simulated::{flag, number, unknown};
+use uniflow_drivers::settable::{flag, number, unknown};
 use uniflow_drivers::{Devices, Simulator, WiredSimulator};
 use uniflow_value::Value;
 

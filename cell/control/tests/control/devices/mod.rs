@@ -30,6 +30,7 @@ devices:
       off_a: { coil: 2, safe: false }
       off_b: { coil: 3, safe: false }
       on_a: { coil: 4, safe: true }
+      repeated: { coil: 9, safe: false, repeat: true }
       program: { holding_register: 0, safe: keep }
       force: { input_register: 0, type: f32 }
       code: { input_register: 2 }

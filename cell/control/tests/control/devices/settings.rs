@@ -59,6 +59,7 @@ fn each_mistake_is_refused_with_its_cause() {
         (format!("{CUP}, timeout: 300ms"), "longer than `grip_time`"),
         (format!("{CUP}, release_time: 0s"), "cannot be zero"),
         (station("io.off_a", "io.keep_a"), "would ask for a cycle"),
+        (station("io.off_a", "io.repeated"), "a second cycle"),
         (station("io.off_b", "io.on_a"), "would acknowledge"),
         (station("default: 1", "default: 10"), "upper limit of 9"),
         (station("min: 1", "min: 10"), "`min` is above `max`"),
