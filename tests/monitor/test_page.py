@@ -17,6 +17,8 @@ sequences:
   oven:
     tasks:
       heat: {{ steps: [{{ name: await_heat, wait: vars.hot, timeout: 10min }}] }}
+      check:
+        steps: [{{ ask: '{MARKUP}', timeout: never, choices: {{ retry: [], skip: [] }} }}]
       burn: {{ steps: [{{ name: give_up, fail: '{MARKUP}' }}] }}
 """
 
@@ -131,6 +133,15 @@ def test_it_says_what_a_flow_waits_for_and_for_how_long(browser, oven):
     before = texts(browser, "[data-flow=oven] time")
     assert re.fullmatch(r"[\d.]+ s / 10 min 0 s", before[0])
     until(lambda: texts(browser, "[data-flow=oven] time") != before)
+
+
+def test_a_question_is_shown_as_text_until_it_is_answered(browser, oven):
+    visit(browser, oven)
+    oven.tell("oven.check &")
+    shows(browser, "#questions p", MARKUP)
+    shows(browser, "#questions small", "retry, skip")
+    oven.tell("answer skip")
+    until(lambda: texts(browser, "#questions li") == [])
 
 
 def test_an_alarm_is_shown_as_text_and_leaves_a_trace(browser, oven):

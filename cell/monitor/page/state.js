@@ -15,6 +15,8 @@ const STATE_TONES = {
 const HEALTH_TONES = { up: "good", connecting: "warning", alarm: "alarm", down: "alarm" };
 
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
+const joined = (notes) => notes.filter(Boolean).join(" · ");
+const counted = (count, thing) => `${count} ${thing}${count === 1 ? "" : "s"}`;
 
 export function layOut(cell) {
   show(byId("name"), cell.name);
@@ -26,19 +28,29 @@ export function layOut(cell) {
   cell.signals.forEach((signal, index) => signalsOf.get(signal.flow).push({ ...signal, index }));
   const variables = signalsOf.get(null).filter((signal) => !signal.name.startsWith("cell."));
 
-  const updates = [header(cell), alarms];
+  const updates = [header(cell), alarms, questions];
   cell.flows.forEach((flow, index) => updates.push(...flowCard(flow, index, signalsOf.get(index))));
   updates.push(zones());
-  if (variables.length) updates.push(signals(card("devices", "Variables").element, variables));
+  if (variables.length) {
+    updates.push(signals(card("devices", "Variables").element, variables, "vars"));
+  }
   return (state) => updates.forEach((update) => update(state));
 }
 
 function header(cell) {
+  const speedSignal = cell.signals.findIndex((signal) => signal.name === "cell.speed");
   return (state) => {
     document.title = `${capital(state.state)} · ${cell.name}`;
     show(byId("state"), capital(state.state), STATE_TONES[state.state] ?? "");
-    show(byId("mode"), `${capital(state.mode)} mode · up for ${elapsed(state.time)}`);
-    for (const count of ["good", "rejected", "cycles"]) show(byId(count), state.counts[count]);
+    const speed = state.signals[speedSignal];
+    const notes = [
+      `${capital(state.mode)} mode`,
+      speed !== 100 && `speed ${speed}%`,
+      `up for ${elapsed(state.time)}`,
+      cell.cycle && counted(state.counts.cycles, "cycle"),
+    ];
+    show(byId("mode"), joined(notes));
+    for (const count of ["good", "rejected"]) show(byId(count), state.counts[count]);
   };
 }
 
@@ -57,10 +69,10 @@ function alarms(state) {
       const item = make(
         "li",
         "",
-        make("span", "badge tone", alarm.first ? "First cause" : capital(alarm.severity)),
+        make("span", "badge", alarm.first ? "First cause" : capital(alarm.severity)),
         make("p", "", make("strong", "", alarm.source), " ", alarm.message),
         make("time", ""),
-        make("small", "", notes.filter(Boolean).join(" · ")),
+        make("small", "", joined(notes)),
       );
       item.dataset.tone = alarm.severity;
       return item;
@@ -71,8 +83,24 @@ function alarms(state) {
   });
 }
 
+function questions(state) {
+  const item = ({ id, flow, message, choices }) => {
+    const how = `question ${id} · answer at the controls with: ${choices.join(", ")}`;
+    const element = make(
+      "li",
+      "",
+      make("span", "badge", "Question"),
+      make("p", "", make("strong", "", flow), " ", message),
+      make("small", "", how),
+    );
+    element.dataset.tone = "busy";
+    return element;
+  };
+  fill(byId("questions"), state.questions, (all) => all.map(item));
+}
+
 function card(section, title, note = "") {
-  const badge = make("span", "badge tone");
+  const badge = make("span", "badge");
   const head = make("div", "head", make("h3", "", title), make("small", "", note), badge);
   const element = make("article", "card", head);
   byId(section).append(element);
@@ -87,7 +115,7 @@ function flowCard(flow, index, own) {
   return [
     flow.device === null ? activity(badge, index) : health(element, badge, flow.device),
     runs(element, index),
-    signals(element, own),
+    signals(element, own, flow.name),
   ];
 }
 
@@ -113,9 +141,9 @@ function health(element, badge, device) {
     const notes = [
       message,
       health === "down" && age !== null && `last heard ${elapsed(age)} ago`,
-      errors > 0 && `${errors} failed request${errors === 1 ? "" : "s"}`,
+      errors > 0 && counted(errors, "failed request"),
     ];
-    show(trouble, notes.filter(Boolean).join(" · "), message ? "alarm" : "");
+    show(trouble, joined(notes), message ? "alarm" : "");
   };
 }
 
@@ -154,10 +182,10 @@ function ended(last) {
   return [make("li", "past", make("span", "step", text), make("p", "waits", last.message))];
 }
 
-function signals(element, own) {
+function signals(element, own, prefix) {
   const list = make("dl", "signals");
   const cells = own.map((signal) => {
-    const name = make("dt", "", signal.name.slice(signal.name.indexOf(".") + 1));
+    const name = make("dt", "", signal.name.replace(`${prefix}.`, ""));
     const value = make("dd", "");
     name.title = signal.description;
     value.dataset.signal = signal.name;
@@ -175,9 +203,17 @@ function signals(element, own) {
 function reading(value) {
   if (value === null) return ["stale", "warning"];
   if (typeof value === "boolean") return [String(value), value ? "on" : "off"];
-  if (typeof value === "object") return [JSON.stringify(value), ""];
+  if (typeof value === "object") return [written(value), ""];
   if (typeof value === "string" || Number.isInteger(value)) return [String(value), ""];
   return [String(Number(value.toPrecision(Math.abs(value) < 1e5 ? 6 : 12))), ""];
+}
+
+// A list or a mapping, such as a pallet's pockets or a pose.
+function written(value) {
+  const text = (part) => reading(part)[0];
+  if (Array.isArray(value)) return `[${value.map(text).join(", ")}]`;
+  const fields = Object.entries(value).map(([key, part]) => `${key}: ${text(part)}`);
+  return `{${fields.join(", ")}}`;
 }
 
 function zones() {

@@ -51,9 +51,9 @@ export class Timeline {
     byId("show-live").setAttribute("aria-pressed", cycle === null);
   }
 
-  drawHistory({ cycles }, chosen) {
+  drawHistory({ cycles, cycle_time }, chosen) {
     const times = cycles.map((cycle) => cycle.end - cycle.start);
-    show(byId("cycle-time"), times.length ? duration(times[times.length - 1]) : "–");
+    show(byId("cycle-time"), cycle_time === null ? "–" : duration(cycle_time));
     fill(byId("history"), [cycles, chosen], () =>
       cycles.map(({ run }, index) => {
         const column = make("i", "");
@@ -87,7 +87,7 @@ export class Timeline {
     else byId("lanes").replaceChildren(make("p", "empty", "No task has run yet."));
   }
 
-  drawChain({ chain }) {
+  drawChain({ chain, cycle_time }) {
     const totals = new Map();
     for (const link of chain) {
       const took = link.took + (totals.get(place(link))?.took ?? 0);
@@ -110,7 +110,8 @@ export class Timeline {
       rows.push(row([`${rest.length} shorter steps`], sum(rest)));
       rows[CHAIN_ROWS].className = "rest";
     }
-    const none = this.hasCycle ? "No cycle has ended here." : "The cell file names no cycle task.";
+    let none = this.hasCycle ? "No cycle has ended yet." : "The cell file names no cycle task.";
+    if (cycle_time !== null) none = "No whole cycle is on record. Raise monitor.recorder.events.";
     byId("chain").replaceChildren(...(rows.length ? rows : [make("li", "empty", none)]));
   }
 }

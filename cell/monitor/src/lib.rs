@@ -26,7 +26,8 @@ mod recorder;
 mod settings;
 
 use std::io;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use uniflow_control::{CellHandle, Event, Options, Plan, Registry};
 
@@ -52,6 +53,8 @@ pub struct Monitor {
     settings: Arc<Settings>,
     metrics: Arc<Metrics>,
     recorder: Arc<Recorder>,
+    /// The cell's state folder, if it was given one.
+    state: Arc<OnceLock<PathBuf>>,
 }
 
 impl Monitor {
@@ -63,11 +66,16 @@ impl Monitor {
             recorder: Arc::new(Recorder::new(settings.events)),
             settings: Arc::new(settings),
             plan: plan.clone(),
+            state: Arc::default(),
         }
     }
 
     /// Makes the cell that is built with `options` report here. It replaces their link observer.
+    /// Traces are saved under their `state` folder, so set that first.
     pub fn attach(&self, options: &mut Options) {
+        if let Some(folder) = &options.state {
+            self.state.get_or_init(|| folder.clone());
+        }
         let mut cell = self.metrics.of_cell(&self.plan, &self.settings.export);
         let recorder = self.recorder.clone();
         options.listeners.push(Box::new(move |event: &Event| {

@@ -27,7 +27,7 @@ pub(crate) struct Format {
 #[serde(deny_unknown_fields, default)]
 #[schemars(rename = "Recorder")]
 struct RecorderFormat {
-    /// Where traces are saved, as an absolute path. By default ~/.local/state/uniflow/CELL/traces.
+    /// Where traces are saved, as an absolute path. By default `traces` in the state folder.
     folder: Option<Spanned<String>>,
     /// How many traces the folder keeps: 20 by default, and 0 saves none.
     keep: Option<Spanned<usize>>,

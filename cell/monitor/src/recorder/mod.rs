@@ -20,6 +20,8 @@ pub use self::saver::Saver;
 pub(crate) use self::timeline::{Timeline, Window};
 pub(crate) use self::trace::trace;
 
+const LONGEST_TEXT: usize = 300;
+
 /// An event, and its place among all those of its cell.
 pub(crate) struct Entry {
     pub order: u64,
@@ -126,7 +128,7 @@ fn merge<const N: usize>(lists: [Vec<Arc<Entry>>; N]) -> Vec<Arc<Entry>> {
 
 /// A copy without what a caller can make large, which a full ring would multiply by thousands.
 fn bounded(event: &Event) -> Event {
-    let short = |text: &str| text.chars().take(300).collect::<String>();
+    let short = |text: &str| text.chars().take(LONGEST_TEXT).collect::<String>();
     let kind = match &event.kind {
         EventKind::Posted { name, .. } => EventKind::Posted {
             name: name.clone(),
@@ -149,6 +151,13 @@ fn bounded(event: &Event) -> Event {
             source: source.clone(),
             message: short(message),
             warning: *warning,
+        },
+        EventKind::Signal {
+            signal,
+            value: Some(Value::Text(text)),
+        } if text.len() > LONGEST_TEXT => EventKind::Signal {
+            signal: *signal,
+            value: Some(short(text).into()),
         },
         kind => kind.clone(),
     };

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, SystemTime};
-use std::{env, fs, io};
+use std::time::Duration;
+use std::{fs, io};
 
 use super::{merge, trace};
 use crate::Monitor;
@@ -65,14 +65,14 @@ fn save_pending(monitor: &Monitor, stop: &Receiver<()>) {
         return;
     }
     // Read at once too, since a busy cell's aftermath would push the cause out.
-    let (raised, before) = (SystemTime::now(), recorder.read_all());
+    let (raised, before) = (jiff::Timestamp::now(), recorder.read_all());
     let _ = stop.recv_timeout(AFTERMATH);
     let alarm = recorder.unsaved.pop().unwrap_or_default();
     let text = trace(&monitor.plan, &merge([before, recorder.read_all()]));
 
     let [saved, failed] = &monitor.metrics.traces;
-    let name = format!("{}-{}", humantime::format_rfc3339_millis(raised), alarm);
-    match write(monitor, &plain(&name.replace(':', "")), &text) {
+    let name = format!("{}-{alarm}", raised.strftime("%Y-%m-%dT%H%M%S%.3fZ"));
+    match write(monitor, &plain(&name), &text) {
         Ok(path) => {
             saved.inc();
             tracing::info!("what led to the alarm is in {}", path.display());
@@ -84,20 +84,21 @@ fn save_pending(monitor: &Monitor, stop: &Receiver<()>) {
     }
 }
 
-/// A user's text as one harmless part of a path.
+/// A name with a user's text in it, as one harmless part of a path.
 fn plain(text: &str) -> String {
     let keep = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-    let text = text.trim_start_matches('.').chars().take(60);
+    let text = text.chars().take(60);
     text.map(|c| if keep(c) { c } else { '_' }).collect()
 }
 
 fn folder(monitor: &Monitor) -> Option<PathBuf> {
     monitor.settings.folder.clone().or_else(|| {
-        let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-        let state = state.filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
-        let cell = state.join("uniflow").join(plain(&monitor.plan.name));
-        Some(cell.join("traces"))
+        let state = monitor.state.get().cloned();
+        Some(
+            state
+                .or(monitor.plan.default_state_folder())?
+                .join("traces"),
+        )
     })
 }
 

@@ -73,7 +73,16 @@ impl Timeline {
             let (start, end) = (run.start.time.as_secs_f64(), end_of(run).as_secs_f64());
             json!({ "run": run.info.id, "start": start, "end": end })
         };
+        // It is known even of a cycle with too many events to be on record whole.
+        let cycle_time = entries
+            .iter()
+            .rev()
+            .find_map(|entry| match entry.event.kind {
+                EventKind::Cycle { took, .. } => Some(took.as_secs_f64()),
+                _ => None,
+            });
         json!({
+            "cycle_time": cycle_time,
             "from": from.as_secs_f64(),
             "to": to.as_secs_f64(),
             "cycle": chosen.map(|cycle| cycle.info.id),

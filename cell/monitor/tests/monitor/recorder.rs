@@ -3,7 +3,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
-use uniflow_control::{Command, VirtualCell};
+use uniflow_control::{Command, Options, VirtualCell};
 use uniflow_monitor::Monitor;
 
 use crate::support::*;
@@ -135,4 +135,22 @@ fn a_full_disk_is_counted_and_stops_nothing() {
         assert_eq!(files(folder.path()).len(), left);
         cell.command(Command::ResetAlarms).unwrap();
     }
+}
+
+#[test]
+fn traces_go_to_the_state_folder_that_the_cell_is_given() {
+    let home = tempfile::tempdir().unwrap();
+    let plan =
+        check("sequences: { tank: { tasks: { burst: { steps: [{ fail: bang }] } } } }").unwrap();
+    let mut options = Options {
+        state: Some(home.path().into()),
+        ..Options::default()
+    };
+    let monitor = Monitor::new(&plan);
+    monitor.attach(&mut options);
+    let saver = monitor.save_traces().unwrap();
+    let mut cell = VirtualCell::new(plan.clone(), plan.rig(), options);
+    cell.run("tank.burst", "").unwrap();
+    drop(saver);
+    assert_eq!(files(&home.path().join("traces")).len(), 1);
 }
