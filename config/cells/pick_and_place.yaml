@@ -100,6 +100,7 @@ sequences:
     tasks:
       setup:
         steps:
+          - { name: switch_off, set: { io.spindle: false, io.clamp: false } }
           - { name: reset, run: stage.reset }
           - { name: home, run: stage.home }
       process:

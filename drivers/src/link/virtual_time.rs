@@ -34,13 +34,14 @@ struct Bus {
 }
 
 impl VirtualLinks {
-    /// Links at time zero. `rig` must come from the same `wiring`.
+    /// Links at time zero, while the rig's own clock goes on. `rig` must come from the same `wiring`.
     pub fn new(
         wiring: &Wiring,
         rig: &Rig,
         wake: impl Fn() + Send + Sync + 'static,
         observer: Option<Arc<dyn LinkObserver>>,
     ) -> VirtualLinks {
+        rig.take_over();
         let clock = Clock::Virtual(0.into());
         let mailbox = Arc::new(Mailbox::new(wiring, clock, wake, observer));
         let bus = |bus| Bus {

@@ -41,6 +41,8 @@ pub struct Devices {
     /// Their ids follow those of `simulations`.
     wired: Vec<Box<dyn WiredSimulator>>,
     now: Duration,
+    /// The rig's time when its present runner, whose clock starts at zero, took it over.
+    epoch: Duration,
 }
 
 impl Devices {
@@ -66,7 +68,7 @@ impl Devices {
 
     /// Sets a device's input, or injects a fault of the device itself.
     pub fn set(&mut self, device: DeviceId, name: &str, value: Value) -> Result<(), String> {
-        let now = self.now;
+        let now = self.now - self.epoch;
         match device.checked_sub(self.simulations.len()) {
             Some(wired) => self.wired[wired].set(name, value),
             None => self.at(device, now).model_mut().set(name, value),
@@ -80,9 +82,9 @@ impl Devices {
         }
     }
 
-    /// One device, brought up to `now`.
+    /// One device, brought up to the runner's time `now`.
     pub(super) fn at(&mut self, device: DeviceId, now: Duration) -> &mut Simulation {
-        self.now = self.now.max(now);
+        self.now = self.now.max(self.epoch + now);
         let simulation = &mut self.simulations[device];
         simulation.model_mut().advance(self.now);
         simulation
@@ -157,6 +159,7 @@ impl Rig {
                     .collect(),
                 wired: Vec::new(),
                 now: Duration::ZERO,
+                epoch: Duration::ZERO,
             },
             world: None,
             tick: Duration::from_millis(5),
@@ -181,6 +184,22 @@ impl Rig {
     /// It runs under the rig's lock, so it must not call the rig.
     pub fn set_world(&self, world: impl FnMut(Duration, &mut Devices) + Send + 'static) {
         self.lock().world = Some(Box::new(world));
+    }
+
+    /// A new runner's clock starts at zero, and the rig's goes on.
+    pub(crate) fn take_over(&self) {
+        let devices = &mut self.lock().devices;
+        devices.epoch = devices.now;
+    }
+
+    /// Lets `time` pass with no controller, between one [`VirtualLinks`](crate::VirtualLinks) and the next.
+    pub fn run_alone(&self, time: Duration) {
+        self.take_over();
+        let (mut state, mut now) = (self.lock(), Duration::ZERO);
+        while now < time {
+            now = time.min(now + state.tick);
+            state.tick(now);
+        }
     }
 
     /// Looks at or changes several devices at one instant.

@@ -85,7 +85,8 @@ impl Rig {
             threads: Vec::new(),
             folder: TempDir::with_prefix("uniflow-sim-")?,
         };
-        let clock = Clock(Instant::now(), self.lock().devices.now());
+        self.take_over();
+        let clock = Clock(Instant::now());
         for (bus, spec) in wiring.buses.iter().enumerate() {
             let line = Line::new(wiring, bus, &simulated);
             if line.is_empty() {
@@ -164,13 +165,13 @@ fn rewire(wiring: &mut Wiring, bus: usize, simulated: impl Fn(DeviceId) -> bool,
     wiring.buses.push(BusSpec { name, config });
 }
 
-/// Real time, going on from the rig's.
+/// Real time, since serving began.
 #[derive(Clone, Copy)]
-struct Clock(Instant, Duration);
+struct Clock(Instant);
 
 impl Clock {
     fn now(self) -> Duration {
-        self.0.elapsed() + self.1
+        self.0.elapsed()
     }
 }
 

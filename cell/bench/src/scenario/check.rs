@@ -10,7 +10,7 @@ use uniflow_remote::Answer;
 use uniflow_value::{Args, suggest};
 
 use super::format::{self, Name, VERBS};
-use super::{Action, Ending, Step};
+use super::{Action, Cue, Ending, Setting, Step};
 use crate::Subject;
 use crate::fault::{Details, Injection, Kind};
 
@@ -18,7 +18,7 @@ use crate::fault::{Details, Injection, Kind};
 const SOON: Duration = Duration::from_secs(10);
 const WORK: Duration = Duration::from_secs(300);
 
-const VIOLATIONS: [&str; 4] = ["collision", "part_on_part", "wrong_part", "invariant"];
+const VIOLATIONS: [&str; 5] = ["collision", "part_on_part", "wrong_part", "wrong_record", "invariant"];
 
 pub(super) struct Checker<'a> {
     pub subject: &'a Subject,
@@ -161,6 +161,10 @@ impl Checker<'_> {
             "empty" => Action::Empty(self.station(step.empty.as_ref()?)?),
             "fault" => Action::Fault(self.fault(step.fault.as_ref()?, node, step)?),
             "repair" => self.repair(step.repair.as_ref()?)?,
+            "restart" => {
+                self.started.clear();
+                Action::Restart(step.restart?.0, step.power_cut)
+            }
             "delay" => Action::Delay(step.delay?.0),
             "expect" => Action::Expect(self.condition(step.expect.as_ref()?)?),
             "always" => Action::Keep(self.condition(step.always.as_ref()?)?, true, lasting),
@@ -260,11 +264,8 @@ impl Checker<'_> {
                 return None;
             }
         };
-        Some(Action::Answer(
-            name.value.clone(),
-            answer,
-            step.after.unwrap_or_default().0,
-        ))
+        let cue = Cue::Answer(name.value.clone(), answer, step.after.unwrap_or_default().0);
+        Some(Action::Set(vec![Setting::Remote(cue)]))
     }
 
     fn fault(

@@ -54,6 +54,7 @@ pub(super) struct Step {
     pub empty: Option<Name>,
     pub fault: Option<Spanned<Kind>>,
     pub repair: Option<Name>,
+    pub restart: Option<TimeSpan>,
     pub delay: Option<TimeSpan>,
     pub expect: Option<Node>,
     pub always: Option<Node>,
@@ -77,6 +78,7 @@ pub(super) struct Step {
     pub value: Option<Value>,
     #[serde(rename = "for")]
     pub lasting: Option<TimeSpan>,
+    pub power_cut: bool,
     pub nth: Option<std::num::NonZeroU32>,
     pub source: Option<String>,
     pub within: Option<TimeSpan>,
@@ -105,6 +107,7 @@ pub(super) const VERBS: &[(&str, &[&str])] = &[
     ("empty", &[]),
     ("fault", &["on", "times", "by", "value"]),
     ("repair", &[]),
+    ("restart", &["power_cut"]),
     ("delay", &[]),
     ("expect", &["within", "not_before"]),
     ("always", &["for"]),

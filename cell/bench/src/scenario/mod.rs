@@ -17,7 +17,7 @@ use uniflow_value::{Args, Value};
 
 use crate::fault::Injection;
 use crate::session::{Checked, Session, StepName};
-use crate::{Failure, Settings, Subject, Trial, Verdict};
+use crate::{Failure, Mode, Settings, Subject, Trial, Verdict};
 
 /// A checked scenario file.
 pub struct Scenario {
@@ -52,7 +52,8 @@ pub(crate) enum Action {
     Settle,
     Recover,
     Set(Vec<Setting>),
-    Answer(String, Answer, Duration),
+    /// How long the controller is down, and whether the devices lose power too.
+    Restart(Duration, bool),
     Fill(String),
     Empty(String),
     Fault(Injection),
@@ -78,8 +79,15 @@ pub(crate) struct Ending {
 
 pub(crate) enum Setting {
     World(Quantity, Value),
-    /// A remote device's signal, which `None` makes stale.
-    Remote(String, Option<Value>),
+    Remote(Cue),
+}
+
+/// What a remote device is to do.
+#[derive(Clone)]
+pub(crate) enum Cue {
+    /// `None` makes it stale.
+    Signal(String, Option<Value>),
+    Answer(String, Answer, Duration),
 }
 
 pub(crate) type Condition = Expr<Reading>;
@@ -93,6 +101,8 @@ pub(crate) enum Reading {
     World(Quantity),
     /// How often a remote device's task has been called.
     Calls(String),
+    /// How many records of a kind are in the store.
+    Records(String),
 }
 
 impl Scenario {
@@ -202,8 +212,11 @@ impl Scenario {
         }
         let real = settings.mode.real_devices(&self.subject);
         let of_step = |step: &Step| {
-            let (_, name) = real.iter().find(|(id, _)| step.simulated.contains(id))?;
             let Step { line, text, .. } = step;
+            if matches!(step.action, Action::Restart(..)) && settings.mode != Mode::Virtual {
+                return Some(format!("line {line}: `{text}` needs virtual time"));
+            }
+            let (_, name) = real.iter().find(|(id, _)| step.simulated.contains(id))?;
             Some(format!(
                 "line {line}: `{text}` cannot apply to the real `{name}`"
             ))

@@ -2,11 +2,12 @@
 
 use uniflow_control::{Plan, TaskId};
 use uniflow_file::{Expr, Node, Resolved, Unresolved};
+use uniflow_store::KINDS;
 use uniflow_value::{Refusal, Type, Value, suggest};
 
 use super::check::Checker;
 use super::format::Name;
-use super::{Condition, Reading, Setting};
+use super::{Condition, Cue, Reading, Setting};
 use crate::Subject;
 use crate::session::StepName;
 
@@ -38,6 +39,14 @@ fn resolve(subject: &Subject, path: &[&str]) -> Result<Resolved<Reading>, Unreso
             Resolved::Reference { to, ty, used } => (Reading::World(to), ty, used + 1),
             Resolved::Constant(value) => return Ok(Resolved::Constant(value)),
         },
+        (_, ["records", kind, ..]) if KINDS.contains(kind) => {
+            (Reading::Records(kind.to_string()), Type::Int, 2)
+        }
+        (_, ["records", kind, ..]) => {
+            let message = format!("there is no kind of record `{kind}`");
+            let help = suggest(kind, KINDS);
+            return Err(Unresolved { message, help });
+        }
         (_, ["calls", flow, task, ..]) => {
             remote_task(plan, flow, task)?;
             (Reading::Calls(format!("{flow}.{task}")), Type::Int, 3)
@@ -119,10 +128,10 @@ impl Checker<'_> {
             .map(|(task, step)| format!("{flow}.{task}.{step}"))
             .collect();
         // Steps written in Rust are not known before they run.
-        let is_rust = found
-            .tasks
-            .get(task)
-            .is_some_and(|task| task.steps.is_empty());
+        let is_rust = match found.tasks.get(task) {
+            Some(task) => task.steps.is_empty(),
+            None => found.driver != "sequence",
+        };
         if !is_rust {
             self.among("step", name, known.iter().map(String::as_str))?;
         }
@@ -149,7 +158,7 @@ impl Checker<'_> {
                 true => None,
                 false => Some(self.value(node, signal.ty)?),
             };
-            return Some(Setting::Remote(name.value.clone(), value));
+            return Some(Setting::Remote(Cue::Signal(name.value.clone(), value)));
         }
         let target = self
             .subject

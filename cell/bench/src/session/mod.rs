@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use uniflow_control::{Cell, CellHandle, Options, Reply, Snapshot, TaskId, VirtualCell};
 use uniflow_drivers::{DeviceId, Kind};
 use uniflow_remote::Host;
-use uniflow_sim::World;
 use uniflow_value::Refusal;
 
 pub(crate) use self::watch::{StepName, Watch};
@@ -88,6 +87,8 @@ impl Settings {
 enum Engine {
     Virtual(Box<VirtualCell>),
     Wire(Cell, Instant),
+    /// The controller has been killed, and the world goes on alone.
+    Dead,
 }
 
 pub(crate) struct Session {
@@ -99,21 +100,19 @@ pub(crate) struct Session {
     started: HashMap<TaskId, u64>,
 }
 
-impl Session {
-    /// Starts the cell, and waits until its devices have answered or been given up.
-    pub(crate) fn open(subject: &Arc<Subject>, settings: &Settings) -> Checked<Session> {
-        let (plan, world) = (subject.plan.clone(), World::new(&subject.plan));
-        let real = settings.mode.real_devices(subject);
-        let real: Vec<_> = real.into_iter().map(|(id, _)| id).collect();
-        let watch = Watch::new(subject, &world, &real, settings.mode == Mode::Virtual);
+impl Engine {
+    fn start(watch: &Watch, mode: &Mode) -> Checked<(Engine, CellHandle)> {
+        let (plan, rig) = (watch.subject.plan.clone(), watch.world.rig());
         let mut options = Options::default();
         options.listeners.push(watch.listener());
         options.services.push(Arc::new(Host(watch.script.clone())));
-        let (handle, engine) = if settings.mode == Mode::Virtual {
-            let cell = VirtualCell::new(plan, world.rig().clone(), options);
+        // Even with real devices, a test leaves the cell's own retained values alone.
+        options.storage = Some(Box::new(watch.store.clone()));
+        let (handle, engine) = if *mode == Mode::Virtual {
+            let cell = VirtualCell::new(plan, rig.clone(), options);
             (cell.handle().clone(), Engine::Virtual(cell.into()))
         } else {
-            let served = world.rig().serve(&plan.wiring, |id| !real.contains(&id));
+            let served = rig.serve(&plan.wiring, |id| !watch.promises.is_real(id));
             let cell = served.and_then(|served| {
                 options.simulators = Some(served);
                 Cell::start(plan, options)
@@ -121,7 +120,18 @@ impl Session {
             let cell = cell.map_err(|error| Failure::new("the cell starts", error.to_string()))?;
             (cell.handle().clone(), Engine::Wire(cell, Instant::now()))
         };
-        world.watch(&handle);
+        watch.world.watch(&handle);
+        Ok((engine, handle))
+    }
+}
+
+impl Session {
+    /// Starts the cell, and waits until its devices have answered or been given up.
+    pub(crate) fn open(subject: &Arc<Subject>, settings: &Settings) -> Checked<Session> {
+        let real = settings.mode.real_devices(subject);
+        let real: Vec<_> = real.into_iter().map(|(id, _)| id).collect();
+        let watch = Watch::new(subject, &real, settings.mode == Mode::Virtual);
+        let (engine, handle) = Engine::start(&watch, &settings.mode)?;
         let mut session = Session {
             engine,
             handle,
@@ -129,17 +139,43 @@ impl Session {
             watch,
             started: HashMap::new(),
         };
-        let _ = session.answer(session.handle.ready())?;
-        let snapshot = session.snapshot()?;
-        session.watch.begin(snapshot);
+        session.await_devices()?;
+        session.watch.tolerated = 0;
         Ok(session)
     }
 
-    pub(crate) fn now(&self) -> Duration {
-        match &self.engine {
-            Engine::Virtual(cell) => cell.now(),
-            Engine::Wire(_, start) => start.elapsed(),
+    fn await_devices(&mut self) -> Checked {
+        self.watch.signals = self.snapshot()?.signals;
+        self.answer(self.handle.ready()).map(drop)
+    }
+
+    /// Kills the controller, which tells the devices nothing, and starts another after `down`.
+    fn restart(&mut self, down: Duration, power_cut: bool) -> Checked {
+        let (now, rig) = (self.now(), self.watch.world.rig().clone());
+        self.watch.forget_controller(now);
+        // What a cell does as it is dropped must reach neither the store nor the bench.
+        self.watch.store.set_failing(true);
+        self.engine = Engine::Dead;
+        self.watch.store.set_failing(false);
+        for flow in self.watch.subject.plan.flows.iter().filter(|_| power_cut) {
+            // Not every flow has a simulator, or one with power of its own.
+            let _ = rig.set(&flow.name, "power_cycle", true.into());
         }
+        self.pass(down)?;
+        (self.engine, self.handle) = Engine::start(&self.watch, &self.settings.mode)?;
+        self.started.clear();
+        self.watch.replay_script();
+        self.await_devices()
+    }
+
+    /// The time since the first controller started.
+    pub(crate) fn now(&self) -> Duration {
+        self.watch.epoch
+            + match &self.engine {
+                Engine::Virtual(cell) => cell.now(),
+                Engine::Wire(_, start) => start.elapsed(),
+                Engine::Dead => Duration::ZERO,
+            }
     }
 
     /// Runs until `done`, for at most `limit`, and returns whether it came to that.
@@ -150,23 +186,30 @@ impl Session {
         mut done: impl FnMut(&Watch) -> bool,
     ) -> Checked<bool> {
         let end = self.now().saturating_add(limit);
-        let (watch, mut ended) = (&mut self.watch, Ok(false));
+        let mut ended = Ok(false);
         loop {
+            let (before, epoch, watch) = (self.now(), self.watch.epoch, &mut self.watch);
+            let glance = GLANCE.min(end.saturating_sub(before));
             let mut look = |now| {
                 ended = watch.look(now).map(|()| done(watch));
                 ended != Ok(false)
             };
             let now = match &mut self.engine {
                 Engine::Virtual(cell) => {
-                    cell.run_until(GLANCE.min(end - cell.now()), |cell| look(cell.now()));
-                    cell.now()
+                    cell.run_until(glance, |cell| look(epoch + cell.now()));
+                    epoch + cell.now()
                 }
-                Engine::Wire(_, start) => {
-                    let now = start.elapsed();
-                    if !look(now) {
+                Engine::Wire(..) => {
+                    if !look(before) {
                         std::thread::sleep(WIRE_GLANCE);
                     }
-                    now
+                    before
+                }
+                Engine::Dead => {
+                    look(before);
+                    watch.world.rig().run_alone(glance);
+                    watch.epoch += glance;
+                    watch.epoch
                 }
             };
             if self.settings.is_interrupted() {
@@ -213,6 +256,7 @@ impl Session {
                 .snapshot()
                 .wait_timeout(ANSWER)
                 .and_then(Result::ok),
+            Engine::Dead => None,
         };
         snapshot.ok_or_else(|| Failure::new("the cell answers", "its pump has stalled or is gone"))
     }
@@ -226,6 +270,7 @@ impl Session {
                 Vec::new()
             }
             Engine::Wire(cell, _) => cell.shutdown(),
+            Engine::Dead => return repaired,
         };
         if !unconfirmed.is_empty() {
             let seen = format!("these did not confirm it: {}", unconfirmed.join(", "));

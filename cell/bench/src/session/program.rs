@@ -46,10 +46,10 @@ impl Session {
             .command(if cycle { PackMl::Start } else { PackMl::Reset });
     }
 
-    /// Waits until the cycle under way is done, or the cell has come to rest short of that.
+    /// Waits until the cycle under way is done, or the cell has come to rest or asks for help.
     pub(super) fn settle(&mut self, within: Duration) -> Checked {
         self.watch.complete_after(Some(1), &self.handle);
-        let is_settled = self.until(within, Watch::is_at_rest);
+        let is_settled = self.until(within, |it| it.is_at_rest() || it.world.needs_a_person());
         self.watch.complete_after(None, &self.handle);
         // A cell that is suspended says what it is waiting for.
         if is_settled? || self.watch.state == State::Suspended {

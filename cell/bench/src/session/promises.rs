@@ -107,6 +107,10 @@ impl Promises {
         }
     }
 
+    pub(super) fn is_real(&self, device: DeviceId) -> bool {
+        self.real.contains(&device)
+    }
+
     /// Reads the simulators, if it is time to.
     pub(super) fn sample(&mut self, world: &World, now: Duration) -> bool {
         if now < self.next_sample {
@@ -158,7 +162,10 @@ impl Watch {
                 Effect::Link(LinkFault::Unplugged, _) | Effect::Link(_, 3..)
             ) && fault.devices.contains(&device)
         };
-        self.health[device] == DeviceHealth::Down || self.struck.iter().any(cuts)
+        matches!(
+            self.health[device],
+            DeviceHealth::Down | DeviceHealth::Connecting
+        ) || self.struck.iter().any(cuts)
     }
 
     pub(super) fn check_promises(&mut self) -> Checked {
@@ -280,6 +287,7 @@ impl Watch {
 
     /// The e-stop and the guards take effect, unless the controller is being lied to.
     fn check_guards(&mut self) -> Checked {
+        let is_starting = self.health.contains(&DeviceHealth::Connecting);
         let is_deceived = self
             .struck
             .iter()
@@ -291,7 +299,7 @@ impl Watch {
             };
             let is_open =
                 || guard.open.eval(&mut |input| self.world.read(input)) == Ok(true.into());
-            let is_ignored = is_running && !is_deceived && is_open();
+            let is_ignored = is_running && !is_deceived && !is_starting && is_open();
             if self.promises.open_since[index].outlasts_grace(is_ignored, self.now) {
                 let seen = format!(
                     "`{}` has been true for {GRACE:?}, and the cell is {}",
@@ -351,7 +359,7 @@ impl Watch {
     /// After a shutdown every simulated device that can be reached stands still and is safe.
     pub(super) fn check_shutdown(&self) -> Checked {
         let expected = "a shutdown leaves every device stopped and safe";
-        let can_tell = |device| !self.is_cut_off(device) && !self.promises.real.contains(&device);
+        let can_tell = |device| !self.is_cut_off(device) && !self.promises.is_real(device);
         let mut machines = self
             .promises
             .machines

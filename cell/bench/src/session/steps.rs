@@ -65,9 +65,7 @@ impl Session {
             Action::Settle => self.settle(within),
             Action::Recover => self.recover(within),
             Action::Set(settings) => settings.iter().try_for_each(|setting| self.set(setting)),
-            Action::Answer(task, answer, after) => {
-                applied(self.watch.script.answer(task, answer.clone(), *after))
-            }
+            Action::Restart(down, power_cut) => self.restart(*down, *power_cut),
             Action::Fill(station) => applied(world.fill(station)),
             Action::Empty(station) => applied(world.empty(station)),
             Action::Fault(fault) => {
@@ -184,7 +182,7 @@ impl Session {
 
     fn set(&mut self, setting: &Setting) -> Checked {
         applied(match setting {
-            Setting::Remote(signal, value) => self.watch.script.set(signal, value.clone()),
+            Setting::Remote(cue) => self.watch.cue(cue),
             Setting::World(quantity, value) => {
                 self.watch.promises.shoved(quantity.device());
                 self.watch.world.write(quantity, value.clone())

@@ -174,7 +174,7 @@ impl Session {
             failure.spans.extend(running.map(|status| Span {
                 task: format!("{}.{}", status.run.flow, status.run.task),
                 step: status.step.to_string(),
-                start: snapshot.time.saturating_sub(status.in_step),
+                start: failure.time.saturating_sub(status.in_step),
                 end: None,
             }));
         }

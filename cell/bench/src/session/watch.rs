@@ -8,19 +8,19 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use uniflow_control::{
-    Alarm, CellHandle, DeviceHealth, Event, EventKind, Listener, Outcome, PackMl, RunInfo,
-    Snapshot, State,
+    Alarm, CellHandle, DeviceHealth, Event, EventKind, Listener, Outcome, PackMl, RunInfo, State,
 };
 use uniflow_drivers::DeviceId;
 use uniflow_remote::Script;
 use uniflow_sim::{Quantity, World};
+use uniflow_store::Memory;
 use uniflow_value::Value;
 
 use super::Checked;
 use super::promises::Promises;
 use super::story::Story;
 use crate::fault::Injection;
-use crate::scenario::{Condition, Reading};
+use crate::scenario::{Condition, Cue, Reading};
 use crate::{Failure, Subject};
 
 /// A step's flow, task and own name.
@@ -49,10 +49,27 @@ struct Ear {
     last_cycle: Option<(u64, CellHandle)>,
 }
 
+impl Ear {
+    fn new() -> Arc<Mutex<Ear>> {
+        Arc::new(Mutex::new(Ear {
+            events: Vec::new(),
+            state: State::Stopped,
+            cycles: 0,
+            last_cycle: None,
+        }))
+    }
+}
+
 pub(crate) struct Watch {
     pub subject: Arc<Subject>,
     pub world: World,
     pub script: Arc<Script>,
+    /// What outlives a controller.
+    pub store: Memory,
+    /// What has been said of remote devices, to be said again to the next controller.
+    scripted: Vec<Cue>,
+    /// When the present controller started.
+    pub epoch: Duration,
     pub now: Duration,
     pub state: State,
     pub cycles: u64,
@@ -83,12 +100,7 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(
-        subject: &Arc<Subject>,
-        world: &World,
-        real: &[DeviceId],
-        is_virtual: bool,
-    ) -> Watch {
+    pub(super) fn new(subject: &Arc<Subject>, real: &[DeviceId], is_virtual: bool) -> Watch {
         let plan = &subject.plan;
         let mirror = |(index, signal): (usize, &uniflow_control::SignalPlan)| {
             let (flow, name) = signal.name.split_once('.')?;
@@ -98,7 +110,10 @@ impl Watch {
         let mirrored = plan.signals.iter().enumerate().filter(|_| !real.is_empty());
         Watch {
             subject: subject.clone(),
-            world: world.clone(),
+            world: World::new(plan),
+            store: Memory::default(),
+            scripted: Vec::new(),
+            epoch: Duration::ZERO,
             script: Arc::default(),
             now: Duration::ZERO,
             state: State::Stopped,
@@ -117,12 +132,7 @@ impl Watch {
             mirrors: mirrored.filter_map(mirror).collect(),
             steps_begun: 0,
             times: HashMap::new(),
-            ear: Arc::new(Mutex::new(Ear {
-                events: Vec::new(),
-                state: State::Stopped,
-                cycles: 0,
-                last_cycle: None,
-            })),
+            ear: Ear::new(),
             heard: Vec::new(),
         }
     }
@@ -151,10 +161,31 @@ impl Watch {
         ear.last_cycle = cycles.map(|cycles| (ear.cycles.saturating_add(cycles), cell.clone()));
     }
 
-    /// Takes the values that signals had before any event.
-    pub(super) fn begin(&mut self, snapshot: Snapshot) {
-        self.signals = snapshot.signals;
-        self.tolerated = 0;
+    /// The controller is gone, with all that it knew.
+    pub(super) fn forget_controller(&mut self, now: Duration) {
+        (self.epoch, self.state) = (now, State::Stopped);
+        (self.ear, self.script) = (Ear::new(), Arc::default());
+        self.signals.fill(None);
+        self.health.fill(DeviceHealth::Connecting);
+        self.alarms.clear();
+        for (_, (run, _)) in self.runs.drain(..) {
+            self.promises.set_busy(&run, false);
+        }
+    }
+
+    pub(super) fn cue(&mut self, cue: &Cue) -> Result<(), String> {
+        self.scripted.push(cue.clone());
+        match cue.clone() {
+            Cue::Signal(signal, value) => self.script.set(&signal, value),
+            Cue::Answer(task, answer, after) => self.script.answer(&task, answer, after),
+        }
+    }
+
+    pub(super) fn replay_script(&mut self) {
+        for cue in std::mem::take(&mut self.scripted) {
+            // It was sound the first time.
+            let _ = self.cue(&cue);
+        }
     }
 
     /// From here, steps are counted afresh.
@@ -170,7 +201,8 @@ impl Watch {
         let mut heard = std::mem::take(&mut self.heard);
         std::mem::swap(&mut heard, &mut self.ear.lock().events);
         let mut all = Ok(());
-        for event in heard.drain(..) {
+        for mut event in heard.drain(..) {
+            event.time += self.epoch;
             all = all.and(self.hear(&event));
             self.story.keep(event);
         }
@@ -239,6 +271,13 @@ impl Watch {
                 }
             }
             EventKind::AlarmRaised { alarm } => self.alarms.push(alarm.clone()),
+            EventKind::AlarmChanged { alarm } => {
+                let same = self
+                    .alarms
+                    .iter_mut()
+                    .filter(|one| (&one.source, &one.code) == (&alarm.source, &alarm.code));
+                same.for_each(|one| one.active = alarm.active);
+            }
             EventKind::AlarmCleared { alarm } => {
                 (self.alarms)
                     .retain(|one| (&one.source, &one.code) != (&alarm.source, &alarm.code));
@@ -284,6 +323,7 @@ impl Watch {
         match reading {
             Reading::Signal(signal) => self.signals[*signal].clone(),
             Reading::World(quantity) => self.world.read(quantity),
+            Reading::Records(kind) => Some(Value::Int(self.store.count(kind) as i64)),
             Reading::Calls(task) => Some(Value::Int(self.script.calls(task).0 as i64)),
         }
     }

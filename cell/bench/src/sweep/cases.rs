@@ -24,11 +24,18 @@ const PASSING: [(&str, LinkFault); 7] = [
 /// How long a hold lasts.
 const HOLD: &str = "1s";
 
+/// How long a killed controller is down.
+const DOWN: &str = "2s";
+
 /// Something that is done to a running cell.
 #[derive(Clone)]
 pub(crate) enum Blow {
     Cancel(String),
     Hold,
+    /// The controller is killed, and with a power cut the devices lose theirs too.
+    Restart {
+        power_cut: bool,
+    },
     /// `stop` or `abort`.
     Command(&'static str),
     Fault {
@@ -83,8 +90,7 @@ impl std::fmt::Display for Blow {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Blow::Cancel(flow) => write!(f, "cancel {flow}"),
-            Blow::Hold => f.write_str("hold"),
-            Blow::Command(command) => f.write_str(command),
+            Blow::Hold | Blow::Restart { .. } | Blow::Command(_) => f.write_str(self.kind()),
             Blow::Fault { kind, on, value } => {
                 write!(f, "{kind} on {on}")?;
                 value.iter().try_for_each(|value| write!(f, " ({value})"))
@@ -98,6 +104,8 @@ impl Blow {
         match self {
             Blow::Cancel(_) => "cancel",
             Blow::Hold => "hold",
+            Blow::Restart { power_cut: false } => "restart",
+            Blow::Restart { power_cut: true } => "power_cut",
             Blow::Command(kind) | Blow::Fault { kind, .. } => kind,
         }
     }
@@ -124,6 +132,7 @@ impl<'a> Writer<'a> {
             } = point;
             let mut blows = self.commands(point.phase, &step.0[0], scene);
             if point.is_new_moment {
+                blows.extend([false, true].map(|power_cut| Blow::Restart { power_cut }));
                 blows.extend(self.faults(scene));
             }
             let nth = if *nth > 1 {
@@ -276,6 +285,9 @@ impl<'a> Writer<'a> {
         let mut steps = match blow {
             Blow::Cancel(flow) => vec![format!("cancel: {}", quoted(flow))],
             Blow::Command(command) => vec![format!("command: {command}")],
+            Blow::Restart { power_cut } => {
+                vec![format!("{{ restart: {DOWN}, power_cut: {power_cut} }}")]
+            }
             Blow::Hold => vec![
                 "command: hold".into(),
                 format!("{{ expect: cell.held, within: {limit} }}"),
@@ -299,16 +311,26 @@ impl<'a> Writer<'a> {
                     .map(|(name, safe)| expect(&format!("sim.{name} == {safe}"))),
             ),
             // The input may be a button that stops or holds the cell.
-            "abort" | "flipped" => {}
+            "flipped" => {}
+            "abort" | "restart" | "power_cut" => {}
             "hold" => steps.push(expect("cell.completed")),
             _ => steps.push(expect(
-                "cell.completed || cell.idle || cell.alarm || cell.warning",
+                "cell.completed || cell.idle || cell.alarm || cell.warning || cell.asking",
             )),
         }
         steps.extend(self.sweep.tidy.iter().cloned());
         steps.push(format!("recover: {limit}"));
+        // A pocket that was booked wrongly shows only when the next parts come.
+        let mut signals = self.subject.plan.signals.iter();
+        if signals.any(|signal| signal.name.ends_with(".pockets")) {
+            steps.push(format!("{{ cycles: 2, within: {limit} }}"));
+        }
         // Without power or with a fault of its own, a gripper may let go.
-        if reference.drops_none && !matches!(blow.kind(), "dropped_part" | "power_cycle" | "alarm")
+        if reference.drops_none
+            && !matches!(
+                blow.kind(),
+                "dropped_part" | "power_cycle" | "power_cut" | "alarm"
+            )
         {
             steps.push(expect(&format!("sim.world.dropped == {dropped}")));
         }
