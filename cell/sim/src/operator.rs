@@ -15,6 +15,8 @@ pub(crate) struct Operator {
     open: Vec<Open>,
     look: Option<Reply<Snapshot>>,
     next_look: Duration,
+    /// Whether a question stands that no duty fits.
+    pub is_at_a_loss: bool,
 }
 
 struct Open {
@@ -55,6 +57,7 @@ impl Operator {
         self.open.retain(|open| {
             open.since > looked || questions.iter().any(|it| it.id == open.question.id)
         });
+        self.is_at_a_loss = false;
         for open in &mut self.open {
             let Question {
                 id,
@@ -68,6 +71,7 @@ impl Operator {
                 continue;
             }
             let duty = duties.clone().find(|duty| message.contains(&duty.asked));
+            self.is_at_a_loss |= duty.is_none();
             if let Some(duty) = duty.filter(|duty| now >= open.since + duty.act.when.after) {
                 let answer = open.answer.insert(duty.answer.clone());
                 if !choices.iter().any(|choice| **choice == *answer) {

@@ -29,7 +29,7 @@ pub(crate) struct State {
     /// The true values that simulators do not have: behind a stuck sensor, or of a real device.
     pub hidden: HashMap<Quantity, Value>,
     /// The cell's questions and records, and who answers.
-    heard: Option<(Events, Operator)>,
+    pub heard: Option<(Events, Operator)>,
     values: Values,
     variables: Vec<Value>,
     now: Duration,
@@ -287,11 +287,8 @@ impl State {
         }
     }
 
-    /// From now on takes this cell's questions and records, if the world has a use for them.
+    /// From now on takes this cell's questions and records.
     pub(crate) fn listen(&mut self, cell: &CellHandle) {
-        if self.model.duties.is_empty() && self.model.records.is_none() {
-            return;
-        }
         let wants = |kind: &_| matches!(kind, EventKind::Asked { .. } | EventKind::Record { .. });
         self.heard = Some((cell.subscribe(MOST_UNHEARD, wants), Operator::default()));
         self.parts.ledger.get_or_insert_default();

@@ -123,6 +123,12 @@ impl World {
         self.state.lock().hidden.insert(quantity.clone(), value);
     }
 
+    /// Whether the cell asks a question that the simulated operator does not answer.
+    pub fn needs_a_person(&self) -> bool {
+        let state = self.state.lock();
+        (state.heard.as_ref()).is_some_and(|(_, operator)| operator.is_at_a_loss)
+    }
+
     /// Whether a carrier holds a part clear of every station.
     pub fn is_carrying(&self, carrier: &str) -> bool {
         let state = self.state.lock();

@@ -14,7 +14,7 @@ mod store;
 pub use error::StoreError;
 pub use memory::Memory;
 pub use reader::{Filter, Reader};
-pub use record::Record;
+pub use record::{KINDS, Record};
 pub use store::Store;
 
 use uniflow_value::Args;

@@ -24,6 +24,12 @@ impl Memory {
         self.0.lock().records.clone()
     }
 
+    /// How many records are of this kind.
+    pub fn count(&self, kind: &str) -> usize {
+        let records = &self.0.lock().records;
+        records.iter().filter(|record| record.kind == kind).count()
+    }
+
     /// Makes commits fail as on a full disk, or succeed again.
     pub fn set_failing(&self, failing: bool) {
         self.0.lock().failing = failing;

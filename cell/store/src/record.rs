@@ -4,13 +4,24 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer, ser};
 use uniflow_value::Args;
 
+/// The kinds of record that a cell makes.
+pub const KINDS: [&str; 7] = [
+    "record",
+    "answer",
+    "correction",
+    "override",
+    "teach",
+    "recipe",
+    "replaced",
+];
+
 /// Something that happened, kept for good.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Record {
     /// When. Serialized as RFC 3339, in UTC.
     #[serde(serialize_with = "rfc3339")]
     pub time: SystemTime,
-    /// What sort of record it is.
+    /// One of [`KINDS`].
     pub kind: String,
     /// Who made it: a step, or an interface.
     pub source: String,

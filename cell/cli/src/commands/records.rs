@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use uniflow_control::Registry;
-use uniflow_store::{Filter, Reader, Record};
+use uniflow_store::{Filter, KINDS, Reader, Record};
 use uniflow_value::Value;
 
 use crate::exit::{Exit, complain, error_line};
@@ -29,7 +29,7 @@ pub(crate) struct Args {
     #[arg(long, requires = "state")]
     sim: bool,
     /// Only records of this kind; can be repeated
-    #[arg(long)]
+    #[arg(long, value_parser = KINDS)]
     kind: Vec<String>,
     /// Only from this time on: 2027-01-15 or "2027-01-15 06:00", local unless it ends in Z or +01:00
     #[arg(long, value_name = "TIME", value_parser = time)]
