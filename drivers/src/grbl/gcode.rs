@@ -110,6 +110,12 @@ impl Program {
         }
     }
 
+    /// The number of the first line that has a word with this letter.
+    pub(super) fn first_with(&self, letter: char) -> Option<usize> {
+        let line = self.lines.iter().find(|line| line.text.contains(letter));
+        line.map(|line| line.number)
+    }
+
     /// Each line's number and where it ends in the machine's frame, as far as that can be worked
     /// out from where the program starts and the work offset then. Arcs count by their ends.
     pub(super) fn ends(

@@ -125,6 +125,14 @@ impl GrblConfig {
         self.programs.keys().zip(loaded)
     }
 
+    /// The first line on which `program` names an axis that `axes` leaves out, and its letter.
+    fn unlisted_axis(&self, program: &Program) -> Option<(usize, char)> {
+        let all = "XYZ".chars().zip([self.axes.x, self.axes.y, self.axes.z]);
+        let unlisted = all.filter(|(_, axis)| axis.is_none());
+        let first = |(letter, _)| Some((program.first_with(letter)?, letter));
+        unlisted.filter_map(first).min()
+    }
+
     fn check(&self) -> Result<(), Vec<ConfigError>> {
         let mut checks = Checks::default();
         if self.axes().next().is_none() {
@@ -145,6 +153,10 @@ impl GrblConfig {
             if let Err(cause) = program {
                 let help = "name a file of plain G-code, by its path from the cell file";
                 checks.fail(&["programs", name], cause, help);
+            }
+            if let Some((number, letter)) = program.iter().find_map(|p| self.unlisted_axis(p)) {
+                let message = format!("line {number}: it uses {letter}, which has no limits");
+                checks.fail(&["programs", name], message, "add that axis to `axes`");
             }
         }
         checks.finish()

@@ -413,3 +413,10 @@ fn mistakes_in_the_settings_and_the_programs_are_all_named() {
         assert!(found.contains(cause), "{found}");
     }
 }
+
+#[test]
+fn a_program_cannot_move_an_axis_that_has_no_limits() {
+    let config = with_program("G0 X-1 (not Y)\nG0 Z2 Y-500", json!({}));
+    let expected = "programs.part: line 2: it uses Y, which has no limits\n";
+    assert_eq!(mistakes(&config), expected);
+}
