@@ -12,7 +12,7 @@ MARKUP = "<img src=x onerror=alert(1)></p>&amp;"
 OVEN = f"""
 name: '{MARKUP}'
 description: '{MARKUP}'
-variables: {{ label: '{MARKUP}', hot: false }}
+variables: {{ label: '{MARKUP}', hot: false, racks: [full, full, empty] }}
 sequences:
   oven:
     tasks:
@@ -126,6 +126,7 @@ def test_a_device_that_is_lost_has_stale_signals(browser, uniflow, repo, tmp_pat
 
 def test_it_says_what_a_flow_waits_for_and_for_how_long(browser, oven):
     visit(browser, oven)
+    shows(browser, "[data-signal='vars.racks']", "[2 × full, empty]")
     oven.tell("oven.heat &")
     shows(browser, "[data-flow=oven] .step", "heat › await_heat")
     shows(browser, "[data-flow=oven] .waits", "vars.hot")

@@ -26,14 +26,20 @@ export function layOut(cell) {
 
   const signalsOf = new Map(cell.flows.map((_, index) => [index, []])).set(null, []);
   cell.signals.forEach((signal, index) => signalsOf.get(signal.flow).push({ ...signal, index }));
-  const variables = signalsOf.get(null).filter((signal) => !signal.name.startsWith("cell."));
+
+  // The others are grouped as the cell file names them: vars, poses, a pallet.
+  const groups = new Map();
+  for (const signal of signalsOf.get(null)) {
+    const [group] = signal.name.split(".");
+    if (!groups.has(group)) groups.set(group, []);
+    groups.get(group).push(signal);
+  }
+  groups.delete("cell");
 
   const updates = [header(cell), alarms, questions];
   cell.flows.forEach((flow, index) => updates.push(...flowCard(flow, index, signalsOf.get(index))));
   updates.push(zones());
-  if (variables.length) {
-    updates.push(signals(card("devices", "Variables").element, variables, "vars"));
-  }
+  groups.forEach((own, name) => updates.push(signals(card("devices", name).element, own, name)));
   return (state) => updates.forEach((update) => update(state));
 }
 
@@ -193,7 +199,9 @@ function signals(element, own, prefix) {
     return value;
   });
   if (own.length) element.append(list);
-  element.classList.toggle("wide", own.length > 8);
+  const isPlain = own.every((signal) => signal.type !== "any");
+  element.classList.toggle("wide", own.length > 8 || !isPlain);
+  list.classList.toggle("plain", isPlain);
   return (state) => {
     own.forEach(({ index }, at) => show(cells[at], ...reading(state.signals[index])));
   };
@@ -211,7 +219,15 @@ function reading(value) {
 // A list or a mapping, such as a pallet's pockets or a pose.
 function written(value) {
   const text = (part) => reading(part)[0];
-  if (Array.isArray(value)) return `[${value.map(text).join(", ")}]`;
+  if (Array.isArray(value)) {
+    const repeats = [];
+    for (const item of value.map(text)) {
+      if (repeats[repeats.length - 1]?.item !== item) repeats.push({ item, times: 0 });
+      repeats[repeats.length - 1].times++;
+    }
+    const items = repeats.map(({ item, times }) => (times > 1 ? `${times} × ${item}` : item));
+    return `[${items.join(", ")}]`;
+  }
   const fields = Object.entries(value).map(([key, part]) => `${key}: ${text(part)}`);
   return `{${fields.join(", ")}}`;
 }

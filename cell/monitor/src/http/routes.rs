@@ -129,7 +129,12 @@ impl Site {
             json!({ "name": flow.name, "driver": flow.driver, "device": flow.device, "bus": bus })
         });
         let signals = plan.signals.iter().map(|signal| {
-            json!({ "name": signal.name, "flow": signal.flow, "description": signal.description })
+            json!({
+                "name": signal.name,
+                "type": signal.ty,
+                "flow": signal.flow,
+                "description": signal.description,
+            })
         });
         let cell = json!({
             "instance": self.instance,

@@ -1,4 +1,4 @@
-//! Recorded events in the Trace Event format, which Perfetto and `chrome://tracing` open.
+//! Recorded events in the Trace Event format, which Perfetto reads.
 //!
 //! Each flow is a process, with a thread for each row of its runs. Runs and their steps are
 //! slices, signals are counters, and everything else is an instant of the cell's own process.
