@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
+use uniflow_control::State;
 use uniflow_sim::Census;
 
 use crate::scenario::both;
-use crate::session::{Checked, Session};
+use crate::session::{APPLIES, Checked, Session};
 use crate::sweep::cases::{Blow, Writer, document};
 use crate::sweep::reference::{Phase, Reference, Scene};
 use crate::{Failure, Mode, Scenario, Settings, Subject, Sweep};
@@ -205,16 +206,18 @@ impl Run<'_> {
         self.play(&self.writer.approach(phase))?;
         self.play(&[format!("delay: {}ms", delay.as_millis())])?;
 
-        let blow = self.pick(phase);
-        *self.report.faults.entry(blow.kind()).or_default() += 1;
+        let blow = self.pick();
         let dropped = self.session.watch.world.census().dropped;
-        let struck = self.play(&self.writer.strike(&blow, dropped));
-        struck.map_err(|mut failure| {
-            failure
-                .doing
-                .insert(0, format!("after {blow}, {delay:.3?} into its phase"));
-            failure
-        })?;
+        match self.play(&self.writer.strike(&blow, dropped)) {
+            Ok(()) => *self.report.faults.entry(blow.kind()).or_default() += 1,
+            // On the wire a part can arrive between the choice to drop it and the drop.
+            Err(failure) if blow.kind() == "dropped_part" && failure.expected == APPLIES => {}
+            Err(mut failure) => {
+                let cause = format!("after {blow}, {delay:.3?} into its phase");
+                failure.doing.insert(0, cause);
+                return Err(failure);
+            }
+        }
 
         let left = self
             .soak
@@ -231,7 +234,11 @@ impl Run<'_> {
     }
 
     /// Each kind of blow that applies now is as likely as any other.
-    fn pick(&mut self, phase: Phase) -> Blow {
+    fn pick(&mut self) -> Blow {
+        let phase = match self.session.watch.state {
+            State::Execute => Phase::Cycle,
+            _ => Phase::Setup,
+        };
         let scene = Scene::of(&self.session.watch);
         let mut blows = self.writer.faults(&scene);
         if let Some(flow) = self.random.choice(&scene.busy) {

@@ -18,7 +18,13 @@ use crate::fault::{Details, Injection, Kind};
 const SOON: Duration = Duration::from_secs(10);
 const WORK: Duration = Duration::from_secs(300);
 
-const VIOLATIONS: [&str; 5] = ["collision", "part_on_part", "wrong_part", "wrong_record", "invariant"];
+const VIOLATIONS: [&str; 5] = [
+    "collision",
+    "part_on_part",
+    "wrong_part",
+    "wrong_record",
+    "invariant",
+];
 
 pub(super) struct Checker<'a> {
     pub subject: &'a Subject,

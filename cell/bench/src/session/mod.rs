@@ -16,6 +16,7 @@ use uniflow_drivers::{DeviceId, Kind};
 use uniflow_remote::Host;
 use uniflow_value::Refusal;
 
+pub(crate) use self::steps::APPLIES;
 pub(crate) use self::watch::{StepName, Watch};
 use crate::{Failure, Subject};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use uniflow_control::{Command, DeviceHealth, PackMl, Severity, State};
+use uniflow_control::{Command, DeviceHealth, DeviceStatus, PackMl, Severity, State};
 
 use super::steps::judge;
 use super::{Checked, Session, Watch};
@@ -25,15 +25,6 @@ impl Watch {
 
     fn situation(&self) -> String {
         format!("the cell is {}, with {}", self.state, self.list_alarms())
-    }
-
-    /// The first device that is down, or that the controller has yet to find restarting.
-    fn absent_device(&self) -> Option<&str> {
-        let mut devices = self.subject.plan.wiring.devices.iter().zip(&self.health);
-        let is_booting = |name| self.world.rig().get(name, "power_cycle") == Some(true.into());
-        let absent = devices
-            .find(|(device, health)| **health == DeviceHealth::Down || is_booting(&device.name));
-        absent.map(|(device, _)| &*device.name)
     }
 }
 
@@ -81,12 +72,7 @@ impl Session {
     /// Repairs every fault. If the cell has not come through unharmed, it must then make a part.
     pub(super) fn recover(&mut self, within: Duration) -> Checked {
         self.repair(None)?;
-        self.expect(
-            within,
-            "every device answers again",
-            |watch| watch.absent_device().is_none(),
-            |watch| format!("`{}` does not", watch.absent_device().unwrap_or_default()),
-        )?;
+        self.await_answers(within)?;
         if self.watch.state == State::Held && !self.watch.has_alarm() {
             self.insist(PackMl::Unhold)?;
             self.settle(within)?;
@@ -103,6 +89,35 @@ impl Session {
                 self.watch.situation(),
             )),
             false => Ok(()),
+        }
+    }
+
+    /// Waits until every device has been read since it was repaired, or has restarted. Before
+    /// that, the cell may have yet to find that one was gone.
+    fn await_answers(&mut self, within: Duration) -> Checked {
+        let (began, rig) = (self.now(), self.watch.world.rig().clone());
+        let mut since = began;
+        loop {
+            self.pass(PAUSE)?;
+            let (devices, now) = (self.snapshot()?.devices, self.now());
+            if (devices.iter()).any(|it| rig.get(&it.name, "power_cycle") == Some(true.into())) {
+                since = now;
+            }
+            let is_absent = |device: &&DeviceStatus| {
+                device.health == DeviceHealth::Down
+                    || device.age.is_some_and(|age| age >= now - since)
+            };
+            match devices.iter().find(is_absent) {
+                None => return Ok(()),
+                Some(device) if now - began >= within => {
+                    let seen = format!("`{}` does not: {}", device.name, device.message);
+                    return Err(Failure::new(
+                        "every device answers once it is repaired",
+                        seen,
+                    ));
+                }
+                Some(_) => {}
+            }
         }
     }
 

@@ -13,6 +13,9 @@ use crate::scenario::{Action, Condition, Ending, Setting, Step};
 /// How nearly a number that a task returns must be the one expected.
 const NEARLY: f64 = 0.01;
 
+/// What is expected of a step that changes the world.
+pub(crate) const APPLIES: &str = "the step applies to the simulated world";
+
 impl Session {
     /// Takes the steps in order, up to the first that fails.
     pub(crate) fn play(&mut self, steps: &[Step]) -> Checked {
@@ -266,7 +269,7 @@ pub(super) fn judge<T>(answer: Result<T, Refusal>, refused: &Option<String>) -> 
 }
 
 fn applied<T>(result: Result<T, String>) -> Checked<T> {
-    result.map_err(|cause| Failure::new("the step applies to the simulated world", cause))
+    result.map_err(|cause| Failure::new(APPLIES, cause))
 }
 
 fn result(record: &RunRecord, name: &str, wanted: &Value) -> Checked {
