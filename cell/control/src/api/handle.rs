@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use uniflow_drivers::Effect;
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
 use super::mailbox::{Mailbox, QueueStats, Request, Urgent};
@@ -39,7 +40,10 @@ impl CellHandle {
 
     /// Starts a task, or refuses with the cause. Nothing is queued behind a busy flow.
     pub fn start(&self, flow: &str, task: &str, args: Args) -> Reply<Started> {
+        let stops =
+            (self.plan.task(flow, task)).is_ok_and(|task| self.plan[task].effect == Effect::Stops);
         self.ask(|answer| Request::Start {
+            stops,
             flow: flow.into(),
             task: task.into(),
             args,
@@ -80,7 +84,7 @@ impl CellHandle {
     }
 
     /// A controlled stop: stops every device and cancels every run, in any state. It overtakes the
-    /// queue, and refuses every start that waits there.
+    /// queue, and refuses every start that waits there, other than those that only stop a device.
     pub fn stop(&self) -> Result<(), Refusal> {
         self.overtake(|urgent| urgent.stop = true)
     }

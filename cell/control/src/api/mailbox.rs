@@ -16,6 +16,8 @@ pub(crate) enum Request {
         flow: String,
         task: String,
         args: Args,
+        /// Whether it is a `stop`, a `hold` or a `disable`, which no stop refuses.
+        stops: bool,
         answer: Answer<Started>,
     },
     Cancel {
@@ -64,7 +66,7 @@ impl Request {
 
     fn can_move(&self) -> bool {
         match self {
-            Request::Start { .. } => true,
+            Request::Start { stops, .. } => !stops,
             Request::Command { command, .. } => command.can_move(),
             _ => false,
         }

@@ -364,7 +364,10 @@ impl Checker {
         for resource in used {
             let flow = match resource {
                 Resource::Flow(flow) => Some(flow),
-                Resource::Output(signal) => self.plan.signals[signal].flow,
+                Resource::Output(signal) => {
+                    self.plan.signals[signal].in_program = true;
+                    self.plan.signals[signal].flow
+                }
                 _ => None,
             };
             flow.into_iter()

@@ -140,7 +140,6 @@ impl Checker {
             self.plan.interlocks.push(Interlock {
                 name: name.as_str().into(),
                 require,
-                tasks,
                 outputs,
             });
         }
@@ -171,6 +170,11 @@ impl Checker {
                     "it only makes the cell safer",
                 );
             }
+            if let Work::Set = self.plan[task].work {
+                // A `set` step writes the same outputs.
+                outputs.extend(self.plan.outputs_of(task.flow));
+                return Some(());
+            }
             tasks.push(task);
             // These are the same move by other ways in.
             let ((flow, name), ways) = (
@@ -194,11 +198,7 @@ impl Checker {
                     .filter(moves)
                     .map(|task| TaskId { flow, task }),
             );
-            outputs.extend(
-                plan.signals
-                    .clone()
-                    .filter(|signal| self.plan.signals[*signal].output.is_some()),
-            );
+            outputs.extend(self.plan.outputs_of(flow));
             if tasks.len() + outputs.len() == before {
                 self.problem(
                     name.span,

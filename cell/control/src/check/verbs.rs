@@ -7,6 +7,7 @@ use super::calls::Passed;
 use super::steps::{Compiler, Site};
 use crate::format::{Name, Named, Step, Verdict};
 use crate::plan::{Action, Assignment, Formula, GroupWork, Place, Work};
+use crate::runtime::is_interruption;
 
 impl Compiler<'_> {
     /// `value` is what follows the verb. `target` is the local that a retried `run` may use.
@@ -85,6 +86,17 @@ impl Compiler<'_> {
                     .code
                     .as_ref()
                     .filter(|code| self.checker.check_name(code));
+                if let Some(code) = code.filter(|code| is_interruption(code)) {
+                    let message = format!(
+                        "the code `{}` means that the task was ended from outside",
+                        **code
+                    );
+                    self.checker.problem(
+                        code.span,
+                        message,
+                        "choose another, or it would raise no alarm",
+                    );
+                }
                 let code = code.map_or("failed", |code| code.as_str()).to_owned();
                 Action::Fail {
                     code,
@@ -334,7 +346,8 @@ impl Compiler<'_> {
             self.checker
                 .refused(written.span, uniflow_value::Refusal::new("", message));
         }
-        if let (Place::Signal(signal), Some(_), Some(state)) = (place, &index, value.constant())
+        if let (Place::Signal(signal), Some(state)) = (place, value.constant())
+            && (index.is_some() || state.as_str().is_some())
             && let Some(Err(refusal)) = self
                 .checker
                 .plan

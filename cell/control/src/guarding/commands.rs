@@ -1,10 +1,9 @@
 //! Carries out a [`Command`], whoever gives it: a client, a button, a PLC or a step.
 
-use uniflow::Control;
-use uniflow_drivers::Effect;
+use uniflow::{Control, RunId};
 use uniflow_value::{Refusal, code, suggest};
 
-use crate::runtime::Core;
+use crate::runtime::{Core, Live};
 use crate::{Command, Mode, PackMl, State};
 
 impl Core {
@@ -33,25 +32,12 @@ impl Core {
             }
             Command::Acknowledge => self.acknowledge_alarms(),
             Command::ResetAlarms => self.reset_alarms(),
-            Command::HoldFlow { flow } => {
-                let flow = self.plan.flow(flow)?;
-                let runs = self
-                    .runs
-                    .select(|live| live.flow == flow && live.effect != Effect::Stops);
-                runs.into_iter().for_each(|run| pump.hold(run));
-            }
+            Command::HoldFlow { flow } => self.hold_flow(pump, self.plan.flow(flow)?),
             Command::UnholdFlow { flow } => {
                 let flow = self.plan.flow(flow)?;
                 self.may_move(None)?;
-                if self.supervisor.is_holding() {
-                    return Err(wrong_state(format!(
-                        "the cell is {state}; unhold the whole cell first"
-                    )));
-                }
-                self.runs
-                    .select(|live| live.flow == flow)
-                    .into_iter()
-                    .for_each(|run| pump.resume(run));
+                self.check_resume(flow)?;
+                self.resume_flow(pump, flow);
             }
             Command::Step { flow } | Command::Continue { flow } => {
                 let flow = self.flows[self.plan.flow(flow)?].id();
@@ -73,6 +59,33 @@ impl Core {
             } => self.correct_pocket(pallet, *pocket, state, giver)?,
         }
         Ok(())
+    }
+
+    /// Holds what a flow is running, with all that it has started.
+    pub(crate) fn hold_flow(&self, pump: &Control, flow: usize) {
+        let runs = self
+            .runs
+            .select(|live| live.flow == flow && !live.makes_safe());
+        runs.into_iter().for_each(|run| pump.hold(run));
+    }
+
+    pub(crate) fn resume_flow(&self, pump: &Control, flow: usize) {
+        // A hold of the whole cell may have come since this was asked for.
+        let is_free = |live: &Live| !self.supervisor.keeps_held(RunId(live.info.root));
+        let runs = self.runs.select(|live| live.flow == flow && is_free(live));
+        runs.into_iter().for_each(|run| pump.resume(run));
+    }
+
+    /// Refuses to resume a flow that is held with the whole cell.
+    pub(crate) fn check_resume(&self, flow: usize) -> Result<(), Refusal> {
+        let is_kept = |live: &Live| self.supervisor.keeps_held(RunId(live.info.root));
+        if self.runs.none(|live| live.flow == flow && is_kept(live)) {
+            return Ok(());
+        }
+        let state = self.supervisor.state();
+        Err(wrong_state(format!(
+            "the cell is {state}; unhold the whole cell first"
+        )))
     }
 
     fn packml(&self, pump: &Control, command: PackMl, giver: &str) -> Result<(), Refusal> {

@@ -87,8 +87,8 @@ impl Core {
         safe_only || from_now
     }
 
-    /// Holds the program if it can be held, and ends whatever else is running.
-    fn hold_for_guard(&self, pump: &Control) {
+    /// Holds the program if it can be held, and else stops it.
+    pub(super) fn hold_or_stop(&self, pump: &Control) {
         use State::*;
         match self.supervisor.state() {
             Execute | Suspended | Suspending | Unholding | Unsuspending => {
@@ -97,6 +97,11 @@ impl Core {
             Resetting | Starting | Completing => self.stop(pump),
             _ => {}
         }
+    }
+
+    /// Holds the program, and ends whatever else is running.
+    fn hold_for_guard(&self, pump: &Control) {
+        self.hold_or_stop(pump);
         let held = self
             .runs
             .select(|_| true)

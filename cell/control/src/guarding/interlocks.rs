@@ -31,45 +31,70 @@ impl Core {
     }
 }
 
+/// An output that an interlock guards.
+struct Guarded {
+    output: usize,
+    drive: Drive,
+    /// Whether it is to be made safe. That outlasts a break which ends before the device hears of it.
+    is_forced: bool,
+}
+
 pub(super) fn watch(core: &Rc<Core>, pump: &Control, index: usize) {
-    let mut drives: Vec<_> = core.plan.interlocks[index]
+    let guarded = |&output: &usize| Guarded {
+        output,
+        drive: Drive::new(output),
+        is_forced: false,
+    };
+    let mut outputs: Vec<_> = core.plan.interlocks[index]
         .outputs
         .iter()
-        .map(|output| Drive::new(*output))
+        .map(guarded)
         .collect();
     core.watch(pump, move |core, pump| {
         let interlock = &core.plan.interlocks[index];
-        if core.test(&interlock.require) == Some(true) || core.is_connecting(&interlock.require) {
-            return drives.iter_mut().for_each(Drive::forget);
-        }
+        let is_broken =
+            core.test(&interlock.require) != Some(true) && !core.is_connecting(&interlock.require);
         let cause = |what: &str| {
             core.check_interlocks(&[index], || what.into())
                 .expect_err("it is broken")
         };
-        for run in core.runs.select(|live| {
-            live.task
-                .is_some_and(|task| interlock.tasks.contains(&task))
-        }) {
+        let is_guarded = |task| core.plan[task].interlocks.contains(&index);
+        for run in core
+            .runs
+            .select(|live| is_broken && live.task.is_some_and(is_guarded))
+        {
             let label = core
                 .runs
                 .with(run, |live| format!("{}.{}", live.info.flow, live.info.task));
-            pump.fail(run, failure(cause(&label.unwrap_or_default())));
+            core.fail(pump, run, failure(cause(&label.unwrap_or_default())));
         }
-        for (drive, &output) in drives.iter_mut().zip(&interlock.outputs) {
-            let plan = &core.plan.signals[output];
+        for Guarded {
+            output,
+            drive,
+            is_forced,
+        } in &mut outputs
+        {
+            let plan = &core.plan.signals[*output];
             // A rule makes its own output safe. `safe: keep` has no state to force.
             let Some(safe) = plan.safe_value().filter(|_| plan.rule.is_none()) else {
                 continue;
             };
-            let writer = core.take_writer(output);
-            let is_on = core.signals[output]
-                .get()
-                .is_some_and(|value| !core.is_safe(output, &value));
-            let failed = writer.is_some_and(|run| pump.fail(run, failure(cause(&plan.name))));
-            if is_on && !failed && !drive.has_written() {
-                core.raise_once(&interlock.name, cause(&plan.name), String::new());
+            if is_broken {
+                let writer = core.take_writer(*output);
+                let is_on = core.signals[*output]
+                    .get()
+                    .is_some_and(|value| !core.is_safe(*output, &value));
+                let failed =
+                    writer.is_some_and(|run| core.fail(pump, run, failure(cause(&plan.name))));
+                if is_on && !failed && !*is_forced {
+                    core.raise_once(&interlock.name, cause(&plan.name), String::new());
+                }
+                *is_forced |= is_on || writer.is_some();
+            } else if drive.is_written() || core.has_writer(*output) {
+                *is_forced = false;
+                drive.forget();
             }
-            if is_on || writer.is_some() || drive.has_written() {
+            if *is_forced {
                 drive.keep_at(core, pump, safe);
             }
         }

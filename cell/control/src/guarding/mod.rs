@@ -1,6 +1,7 @@
 //! What stands over the tasks: the supervisor, alarms, guards, interlocks, zones and rules.
 
 mod alarms;
+mod claims;
 mod commands;
 mod guards;
 mod interlocks;
@@ -14,8 +15,9 @@ use uniflow::Control;
 use uniflow_value::Fault;
 
 pub(crate) use alarms::Alarms;
+pub(crate) use claims::Claim;
 pub(crate) use supervisor::Supervisor;
-pub(crate) use zones::{Claim, Path, Zones};
+pub(crate) use zones::{Path, Zones};
 
 use crate::Severity;
 use crate::runtime::Core;

@@ -37,8 +37,12 @@ impl Drive {
         *self = Drive::new(self.output);
     }
 
-    pub(super) fn has_written(&self) -> bool {
-        self.writing.is_some() || self.written.is_some()
+    /// Whether the device has taken the last write.
+    pub(super) fn is_written(&self) -> bool {
+        match &self.writing {
+            Some((_, write)) => write.result() == Some(Ok(())),
+            None => self.written.is_some(),
+        }
     }
 
     /// Call it on every turn of a watcher. `value` has passed the gate.
@@ -249,10 +253,16 @@ impl Memory {
                 // A stop also ends the tasks that were started directly.
                 let applies = state.after(command).is_some()
                     || (command == PackMl::Stop && state == State::Stopped && !stood);
+                let cannot_hold = matches!(
+                    state,
+                    State::Starting | State::Unholding | State::Unsuspending | State::Completing
+                );
                 let by_rule = &core.supervisor.suspended_by_rule;
                 if stands && applies {
                     core.try_commands(pump, name, &[command.into()]);
                     by_rule.set(command == PackMl::Suspend);
+                } else if stands && !stood && command == PackMl::Hold && cannot_hold {
+                    core.hold_or_stop(pump);
                 } else if state == State::Suspended && by_rule.get() && command == PackMl::Suspend {
                     // Suspending is for causes outside the machine, and ends with the last of them.
                     if core.check_rules_for(PackMl::Unsuspend).is_ok() {

@@ -8,7 +8,7 @@ use uniflow_drivers::Effect;
 use uniflow_value::{Args, Refusal, code};
 
 use crate::plan::{Own, Work};
-use crate::runtime::{Core, Live, Origin, is_interruption};
+use crate::runtime::{Core, Origin, is_interruption};
 use crate::{EventKind, Mode, State};
 
 pub(crate) struct Supervisor {
@@ -64,9 +64,23 @@ impl Supervisor {
         self.closing.get()
     }
 
-    /// Whether the program's runs are held.
+    /// Whether the cycle is held.
     pub(crate) fn is_holding(&self) -> bool {
-        !self.held.borrow().is_empty()
+        use State::*;
+        matches!(
+            self.state(),
+            Holding | Held | Unholding | Suspending | Suspended | Unsuspending
+        )
+    }
+
+    /// Whether only the cell's going on may resume this outermost run.
+    pub(super) fn keeps_held(&self, root: RunId) -> bool {
+        let is_cycle = self
+            .cycle
+            .borrow()
+            .as_ref()
+            .is_some_and(|cycle| cycle.id() == root);
+        (is_cycle && self.is_holding()) || self.held.borrow().contains(&root)
     }
 
     pub(crate) fn set_enabled(&self, enabled: bool) {
@@ -149,8 +163,9 @@ impl Core {
                 .into_iter()
                 .for_each(|run| pump.resume(run)),
             // Finishing a held cycle would move the machine with no command to go on.
-            State::Completing => {
-                for run in supervisor.held.take() {
+            State::Completing if supervisor.is_holding() => {
+                let cycle = supervisor.cycle.take().map(|cycle| cycle.id());
+                for run in supervisor.held.take().into_iter().chain(cycle) {
                     pump.cancel(run, code::STOPPED);
                 }
             }
@@ -207,21 +222,6 @@ impl Core {
         self.show_state(state, self.supervisor.mode());
     }
 
-    /// From now on these runs may only stop devices and set safe states. What a cleanup among them
-    /// has set moving is cancelled.
-    pub(super) fn restrict(&self, pump: &Control, reason: &str, chosen: impl Fn(&Live) -> bool) {
-        for run in self.runs.select(&chosen) {
-            self.runs.with_mut(run, |live| live.safe_only = true);
-        }
-        let is_sequence = |live: &Live| {
-            self.plan.flows[live.flow].device.is_none() && self.plan.flows[live.flow].rust.is_none()
-        };
-        self.cancel_where(pump, reason, |live| {
-            chosen(live) && live.in_cleanup && live.effect != Effect::Stops && !is_sequence(live)
-        });
-        self.runs.restrictions.update(|_| ());
-    }
-
     fn stop_devices(&self, safe: bool) {
         for (device, flow) in self.plan.devices.iter().enumerate() {
             let has = |wanted: fn(&Work) -> bool| {
@@ -251,14 +251,11 @@ impl Core {
         let cycle = supervisor.cycle.borrow().clone();
         if let Some(outcome) = cycle.as_ref().and_then(Run::outcome) {
             supervisor.cycle.take();
-            let was_given_up =
-                state == State::Completing && matches!(outcome, Outcome::Cancelled(_));
-            if !outcome.is_done() && !was_given_up {
+            if !outcome.is_done() {
                 return self.program_ended(pump, outcome);
             }
         }
-        let is_cycling = supervisor.cycle.borrow().is_some();
-        if state == State::Execute && !is_cycling {
+        if state == State::Execute && supervisor.cycle.borrow().is_none() {
             supervisor.cycle.replace(self.start_state_task(pump, state));
         }
         let Some(next) = state.when_done() else {
@@ -267,22 +264,11 @@ impl Core {
         let phase = supervisor.phase.borrow().clone();
         match phase {
             Phase::Settling { run_task } => {
-                // The task of the state before may still be cleaning up.
-                let only_held = || {
-                    self.runs.ends.get();
-                    let held = supervisor.held.borrow();
-                    self.runs
-                        .select(|live| {
-                            live.info.parent.is_none()
-                                && !live.direct
-                                && !held.contains(&RunId(live.info.id))
-                        })
-                        .is_empty()
-                };
                 let is_settled = match state {
                     State::Stopping | State::Aborting => self.runs.is_empty() && at_rest(),
-                    State::Holding | State::Suspending => only_held() && at_rest(),
-                    _ => !is_cycling || state != State::Completing,
+                    State::Holding | State::Suspending => self.is_all_held(pump) && at_rest(),
+                    State::Completing => self.runs.none(|live| !live.direct),
+                    _ => true,
                 };
                 if is_settled && run_task && self.plan.state_tasks.contains_key(&state) {
                     match self.start_state_task(pump, state) {
@@ -302,6 +288,15 @@ impl Core {
                 Some(outcome) => self.program_ended(pump, outcome),
             },
         }
+    }
+
+    /// False while a cleanup, which no hold touches, is still at work in what was to be held.
+    fn is_all_held(&self, pump: &Control) -> bool {
+        self.runs.none(|live| {
+            let is_held = |run: uniflow::RunInfo| run.held && run.ending.is_none();
+            (!live.direct || self.supervisor.keeps_held(RunId(live.info.root)))
+                && !pump.info(RunId(live.info.id)).is_some_and(is_held)
+        })
     }
 
     /// Starts the state's task, if it has one. A refusal aborts the cell.

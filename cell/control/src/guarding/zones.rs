@@ -1,14 +1,14 @@
-//! Zones: who is inside by position, who holds the claim, and which moves need it.
+//! Zones: who is inside by position, and which moves need the claim.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use uniflow::{Control, RunId, Signal};
 use uniflow_drivers::Effect;
 use uniflow_value::{Args, Fault, Refusal, Value, code, suggest};
 
+use super::claims::Claimant;
 use crate::plan::{Axis, Extent, Member, Work};
-use crate::runtime::Core;
+use crate::runtime::{Core, descends};
 use crate::{Plan, Severity, TaskId, ZoneStatus};
 
 const OVERRIDDEN: &str = "zone_override";
@@ -24,18 +24,15 @@ pub(crate) enum Travel {
     Anywhere,
 }
 
-/// A run that holds or wants a claim, and its flow.
-type Claimant = (RunId, usize);
-
 #[derive(Default)]
-struct ZoneState {
-    holder: Option<Claimant>,
-    waiting: Vec<Claimant>,
+pub(super) struct ZoneState {
+    pub holder: Option<Rc<Claimant>>,
+    pub waiting: Vec<Rc<Claimant>>,
     overridden: bool,
 }
 
 pub(crate) struct Zones {
-    states: Vec<Signal<ZoneState>>,
+    pub(super) states: Vec<Signal<ZoneState>>,
     /// For each flow, the move that it has under way.
     paths: Vec<Signal<Option<(RunId, Path)>>>,
     /// For each flow, the zones and members that it has an axis in.
@@ -72,11 +69,6 @@ impl Zones {
     }
 }
 
-/// Whether `run` is `ancestor`, or was started for it.
-fn descends(pump: &Control, run: Option<RunId>, ancestor: RunId) -> bool {
-    std::iter::successors(run, |run| pump.parent(*run)).any(|run| run == ancestor)
-}
-
 impl Core {
     /// Where a coordinate is, if that is known.
     pub(crate) fn position(&self, axis: &Axis) -> Option<f64> {
@@ -95,7 +87,7 @@ impl Core {
     }
 
     /// Whether a member is inside or on its way in. `proposed` stands in for one flow's present move.
-    fn is_inside(&self, member: &Member, proposed: Option<(usize, &Path)>) -> bool {
+    pub(super) fn is_inside(&self, member: &Member, proposed: Option<(usize, &Path)>) -> bool {
         member.extents.iter().all(|extent| {
             let travel = match proposed {
                 Some((flow, path)) if flow == extent.axis.flow => path[extent.axis.coordinate],
@@ -109,7 +101,7 @@ impl Core {
     }
 
     /// The first member other than `own` that is inside, in words.
-    fn occupant(&self, zone: usize, own: &str) -> Option<String> {
+    pub(super) fn occupant(&self, zone: usize, own: &str) -> Option<String> {
         let member = self.plan.zones[zone]
             .members
             .iter()
@@ -167,7 +159,7 @@ impl Core {
         for &(zone, member) in memberships {
             let member = &self.plan.zones[zone].members[member];
             let (holder, overridden) =
-                self.zones.states[zone].with(|state| (state.holder, state.overridden));
+                self.zones.states[zone].with(|state| (state.holder.clone(), state.overridden));
             let was_inside = self.is_inside(member, None);
             let ends_outside = member.extents.iter().filter(|extent| extent.axis.flow == task.flow).any(|extent| {
                 matches!(path[extent.axis.coordinate], Travel::To(there) if !(extent.range[0]..=extent.range[1]).contains(&there))
@@ -180,8 +172,8 @@ impl Core {
                 continue;
             }
             let obstacle = match holder {
-                Some((run, flow)) if !descends(pump, parent, run) => {
-                    Some(format!("`{}` holds it", self.plan.flows[flow].name))
+                Some(holder) if !descends(pump, parent, holder.run) => {
+                    Some(format!("`{}` holds it", self.plan.flows[holder.flow].name))
                 }
                 None if !was_inside => {
                     Some("that needs its claim, or the command `override`".into())
@@ -242,7 +234,7 @@ impl Core {
     }
 
     pub(crate) fn zone_status(&self) -> Vec<ZoneStatus> {
-        let name = |(_, flow): &Claimant| -> Arc<str> { self.plan.flows[*flow].name.clone() };
+        let name = |claimant: &Rc<Claimant>| self.plan.flows[claimant.flow].name.clone();
         let zones = self
             .plan
             .zones
@@ -262,103 +254,5 @@ impl Core {
                 })
             });
         zones.collect()
-    }
-}
-
-/// A place in the queue for some zones, and then the hold on them. Dropping it gives up either.
-pub(crate) struct Claim {
-    core: Rc<Core>,
-    claimant: Claimant,
-    /// Those asked for that neither this run nor one that it works for holds already.
-    zones: Vec<usize>,
-}
-
-impl Claim {
-    pub(crate) fn new(
-        core: &Rc<Core>,
-        pump: &Control,
-        run: RunId,
-        flow: usize,
-        wanted: &[usize],
-    ) -> Self {
-        let is_ours = |zone: usize| {
-            core.zones.states[zone].with(|state| {
-                state
-                    .holder
-                    .is_some_and(|(holder, _)| descends(pump, Some(run), holder))
-            })
-        };
-        let zones: Vec<_> = wanted
-            .iter()
-            .copied()
-            .filter(|zone| !is_ours(*zone))
-            .collect();
-        zones.iter().for_each(|zone| {
-            core.zones.states[*zone].update(|state| state.waiting.push((run, flow)))
-        });
-        Claim {
-            core: core.clone(),
-            claimant: (run, flow),
-            zones,
-        }
-    }
-
-    /// Takes all of its zones, or none.
-    pub(crate) fn take(&self, pump: &Control) -> bool {
-        let free = self.obstacle(pump).is_none();
-        for zone in self.zones.iter().filter(|_| free) {
-            self.core.zones.states[*zone].update(|state| {
-                state.waiting.retain(|waiter| *waiter != self.claimant);
-                state.holder = Some(self.claimant);
-            });
-        }
-        free
-    }
-
-    /// What keeps it from its zones, in words.
-    pub(crate) fn obstacle(&self, pump: &Control) -> Option<String> {
-        let (core, (run, flow)) = (&self.core, self.claimant);
-        let name = |flow: usize| &core.plan.flows[flow].name;
-        self.zones.iter().find_map(|&zone| {
-            let (holder, first) = core.zones.states[zone]
-                .with(|state| (state.holder, state.waiting.first().copied()));
-            let why = match (holder, first) {
-                (Some((_, holder)), _) => format!("`{}` holds it", name(holder)),
-                (_, Some((first, ahead))) if first != run && !self.may_pass(pump) => core
-                    .occupant(zone, name(flow))
-                    .unwrap_or(format!("`{}` is first in line", name(ahead))),
-                _ => core.occupant(zone, name(flow))?,
-            };
-            Some(format!("zone `{}`: {why}", core.plan.zones[zone].name))
-        })
-    }
-
-    /// One that holds a zone or stands in one goes first, since those ahead may be waiting for it to leave.
-    fn may_pass(&self, pump: &Control) -> bool {
-        let (core, (run, flow)) = (&self.core, self.claimant);
-        core.plan
-            .zones
-            .iter()
-            .zip(&core.zones.states)
-            .any(|(zone, state)| {
-                state.with(|state| {
-                    state
-                        .holder
-                        .is_some_and(|(holder, _)| descends(pump, Some(run), holder))
-                }) || zone.members.iter().any(|member| {
-                    member.name == core.plan.flows[flow].name && core.is_inside(member, None)
-                })
-            })
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        for zone in &self.zones {
-            self.core.zones.states[*zone].update(|state| {
-                state.waiting.retain(|waiter| *waiter != self.claimant);
-                state.holder.take_if(|holder| *holder == self.claimant);
-            });
-        }
     }
 }

@@ -124,6 +124,8 @@ pub struct SignalPlan {
     pub(crate) rule: Option<Arc<str>>,
     /// The Rust flow that drives this output. Others may only make it safe.
     pub(crate) owner: Option<usize>,
+    /// Whether a task attached to a PackML state can set it.
+    pub(crate) in_program: bool,
 }
 
 impl SignalPlan {
@@ -140,6 +142,7 @@ impl SignalPlan {
             retained: false,
             settable: false,
             owner: None,
+            in_program: false,
             interlocks: Vec::new(),
             rule,
         }

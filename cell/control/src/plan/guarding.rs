@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Formula, TaskId};
+use super::Formula;
 use crate::format::{Exception, Reaction};
 use crate::{Command, Mode, Severity, State};
 
@@ -27,7 +27,6 @@ pub(crate) struct Extent {
 pub(crate) struct Interlock {
     pub name: Arc<str>,
     pub require: Formula,
-    pub tasks: Vec<TaskId>,
     pub outputs: Vec<usize>,
 }
 

@@ -144,6 +144,11 @@ impl Plan {
             .find_map(|section| section.downcast_ref())
     }
 
+    pub(crate) fn outputs_of(&self, flow: usize) -> impl Iterator<Item = usize> {
+        let signals = self.flows[flow].signals.clone();
+        signals.filter(|signal| self.signals[*signal].output.is_some())
+    }
+
     /// Why an output cannot be set by anything but the flow `owner`.
     pub(crate) fn owned_by(&self, signal: usize, owner: usize) -> String {
         format!(

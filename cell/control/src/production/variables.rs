@@ -103,7 +103,13 @@ impl Core {
         let SignalPlan {
             name, ty, initial, ..
         } = &self.plan.signals[signal];
-        let value = Param::new(&**name, *ty, "").check(value)?;
+        let value = match (self.plan.pallet_of(signal), value) {
+            // One state stands for a tray that is full of it.
+            (Some(pallet), Value::Text(_)) => {
+                vec![value.clone(); pallet.rows * pallet.columns].into()
+            }
+            _ => Param::new(&**name, *ty, "").check(value)?,
+        };
         check_shape(name, initial.as_ref(), &value)?;
         if let (Some(pallet), Value::List(pockets)) = (self.plan.pallet_of(signal), &value) {
             if pockets.len() != pallet.rows * pallet.columns {

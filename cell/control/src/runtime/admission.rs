@@ -1,231 +1,17 @@
 //! The one way in: every start of a task, whoever asks for it, is admitted here.
 
-use std::rc::Rc;
-
-use uniflow::{Control, Flow, FlowId, Run, RunId, Start, StartKind, StartOptions, Task};
+use uniflow::{Control, RunId, Start, StartKind};
 use uniflow_drivers::Effect;
 use uniflow_value::{Args, Refusal, Value, code};
 
 use super::runs::Live;
-use super::{Core, Results};
+use super::start::{Starting, for_pump};
+use super::{Core, Origin, Results};
 use crate::plan::Work;
-use crate::tasks::{DeviceTask, GroupTask, Halt, Jog, Sequence, SetOutputs};
+use crate::tasks::SetOutputs;
 use crate::{RunInfo, State, TaskId};
 
-/// Who starts a task.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Origin {
-    /// ROS, the command line, the bench.
-    Outside,
-    /// The supervisor, for a PackML state.
-    Program,
-    Child(RunId),
-}
-
-/// A start on its way to the admission hook.
-pub(super) struct Starting {
-    task: TaskId,
-    args: Args,
-    origin: Origin,
-    results: Results,
-}
-
-/// A task that has been started.
-pub struct Child {
-    /// Its run, which a step can wait for or cancel.
-    pub run: Run,
-    pub(crate) results: Results,
-}
-
-impl Child {
-    /// What it returned, once it is done.
-    pub fn results(&self) -> Args {
-        self.results.borrow().clone()
-    }
-}
-
-/// One start, with all that the flow's host needs to carry it out.
-pub(crate) struct Launcher<'a> {
-    pub core: &'a Rc<Core>,
-    pub pump: &'a Control,
-    pub task: TaskId,
-    pub args: Args,
-    options: StartOptions,
-}
-
-impl Launcher<'_> {
-    pub(crate) fn start<T: Task>(
-        &self,
-        flow: &Flow<T::Flow>,
-        task: T,
-    ) -> Result<Run, uniflow::Refusal> {
-        self.pump.start_with(flow, task, self.options)
-    }
-}
-
-/// A flow on the pump, whatever the type of its state.
-pub(crate) trait Host {
-    fn id(&self) -> FlowId;
-    fn launch(&self, launcher: Launcher) -> Result<Run, uniflow::Refusal>;
-}
-
-impl Host for Flow<()> {
-    fn id(&self) -> FlowId {
-        Flow::id(self)
-    }
-
-    fn launch(&self, mut launcher: Launcher) -> Result<Run, uniflow::Refusal> {
-        let (core, task, args) = (
-            launcher.core,
-            launcher.task,
-            std::mem::take(&mut launcher.args),
-        );
-        match &core.plan[task].work {
-            Work::Driver(_) | Work::MoveBy(_) => {
-                launcher.start(self, DeviceTask::new(core, task, args))
-            }
-            Work::Set => launcher.start(self, SetOutputs::new(core, task, &args)),
-            Work::Sequence(program) => {
-                launcher.start(self, Sequence::new(core, task, program, &args))
-            }
-            Work::Stop | Work::Hold | Work::Resume => launcher.start(self, Halt::new(core, task)),
-            Work::Jog => launcher.start(
-                self,
-                Jog::new(core, launcher.pump, task, args).map_err(for_pump)?,
-            ),
-            Work::Group(work) => launcher.start(
-                self,
-                GroupTask::new(core, task, *work, &args).map_err(for_pump)?,
-            ),
-            Work::Rust => unreachable!("a Rust flow has a host of its own"),
-        }
-    }
-}
-
 impl Core {
-    /// Checks a caller's arguments and fills in the defaults. A relative move gets its absolute target.
-    pub(crate) fn bind(&self, task: TaskId, given: &Args) -> Result<Args, Refusal> {
-        let named = |refusal: Refusal| {
-            Refusal::new(
-                refusal.code,
-                format!("{}: {}", self.plan.label(task), refusal.message),
-            )
-        };
-        let mut args = self.plan[task].signature.bind(given).map_err(named)?;
-        if matches!(self.plan[task].work, Work::MoveBy(_)) {
-            // "Not homed" says more than a target worked out from a meaningless position.
-            self.check_device(task, &args)?;
-            let (flow, _) = self.plan.names(task);
-            let here = self
-                .plan
-                .signal_of(task.flow, "position")
-                .and_then(|signal| self.signals[signal].get()?.as_f64());
-            let here = here.ok_or_else(|| {
-                Refusal::new(
-                    code::STALE,
-                    format!("the position of `{flow}` is not known"),
-                )
-            })?;
-            let distance = args
-                .shift_remove("distance")
-                .and_then(|distance| distance.as_f64())
-                .unwrap_or_default();
-            args.insert("position".into(), (here + distance).into());
-            args = self.plan[self.plan.task(flow, "move_to")?]
-                .signature
-                .bind(&args)
-                .map_err(named)?;
-        }
-        Ok(args)
-    }
-
-    /// Starts a task with arguments from [`bind`](Self::bind).
-    pub(crate) fn start(
-        self: &Rc<Self>,
-        pump: &Control,
-        task: TaskId,
-        args: Args,
-        origin: Origin,
-    ) -> Result<Child, Refusal> {
-        let plan = &self.plan[task];
-        let parent = if let Origin::Child(parent) = origin {
-            Some(parent)
-        } else {
-            None
-        };
-        let is_subtask =
-            parent.and_then(|parent| self.runs.with(parent, |live| live.flow)) == Some(task.flow);
-        // The task of `holding`, say, runs while the cycle of the same sequence is held.
-        let beside_program = origin == Origin::Program
-            && self.supervisor.is_holding()
-            && matches!(plan.work, Work::Sequence(_));
-        let beside = is_subtask
-            || beside_program
-            || plan.effect == Effect::Stops
-            || matches!(plan.work, Work::Resume);
-        let options = StartOptions {
-            name: Some(self.flows[task.flow].names[task.task].0),
-            parent,
-            beside,
-        };
-
-        let args = self.slowed(task, args)?;
-        let results = Results::default();
-        self.starting.replace(Some(Starting {
-            task,
-            args: args.clone(),
-            origin,
-            results: results.clone(),
-        }));
-        let host = self
-            .hosts
-            .borrow()
-            .get(task.flow)
-            .cloned()
-            .ok_or_else(crate::api::shut_down)?;
-        let started = host.launch(Launcher {
-            core: self,
-            pump,
-            task,
-            args,
-            options,
-        });
-        self.starting.take();
-        let run = started.map_err(|refusal| match &*refusal.code {
-            uniflow::code::STOPPING => Refusal::new(code::STOPPED, refusal.message),
-            _ => Refusal::new(refusal.code, refusal.message),
-        })?;
-        if plan.effect == Effect::Stops && !matches!(plan.work, Work::Hold) {
-            self.cancel_where(pump, code::STOPPED, |live| {
-                live.flow == task.flow && live.effect != Effect::Stops
-            });
-        }
-        Ok(Child { run, results })
-    }
-
-    /// A task's arguments under the speed override.
-    fn slowed(&self, task: TaskId, mut args: Args) -> Result<Args, Refusal> {
-        let (plan, factor) = (&self.plan[task], uniflow::untracked(|| self.speed()));
-        let is_drivers = matches!(plan.work, Work::Driver(_) | Work::MoveBy(_));
-        if factor >= 1.0 || !is_drivers || self.plan.flows[task.flow].coordinates().is_empty() {
-            return Ok(args);
-        }
-        if let (Some(Value::Float(speed)), Ok(param)) =
-            (args.get_mut("speed"), plan.signature.param("speed"))
-        {
-            *speed = (*speed * factor).max(param.min.unwrap_or(0.0));
-        } else if plan.effect == Effect::Moves
-            && !matches!(&*plan.signature.name, "home" | "enable" | "reset")
-        {
-            let message = format!(
-                "`{}` cannot be slowed down; set the speed override to 100",
-                self.plan.label(task)
-            );
-            return Err(Refusal::new(code::WRONG_STATE, message));
-        }
-        Ok(args)
-    }
-
     /// The pump's admission hook.
     pub(super) fn admit(&self, pump: &Control, start: &Start) -> Result<(), uniflow::Refusal> {
         let Some(flow) = self.flow_index(start.place.flow_id()) else {
@@ -296,7 +82,8 @@ impl Core {
         }
         let origin = start.parent.map_or(Origin::Outside, Origin::Child);
         if origin == Origin::Outside {
-            self.check_state(flow, origin)?;
+            self.check_state(origin)?;
+            self.check_flow(flow, origin)?;
             self.may_move(None)?;
         }
         let live = self.new_run(flow, start.place.task().into(), start, origin);
@@ -354,12 +141,15 @@ impl Core {
         if plan.effect == Effect::Stops {
             return Ok(None);
         }
-        self.check_state(task.flow, origin)?;
-        let parent = if let Origin::Child(parent) = origin {
-            Some(parent)
-        } else {
-            None
-        };
+        let resumes = matches!(plan.work, Work::Resume);
+        if resumes {
+            self.check_resume(task.flow)?;
+        }
+        self.check_state(origin)?;
+        if !resumes {
+            self.check_flow(task.flow, origin)?;
+        }
+        let parent = origin.parent();
         let is_winding_up =
             origin == Origin::Program || parent.is_some_and(|parent| self.is_safe_only(parent));
         match plan.work {
@@ -388,34 +178,52 @@ impl Core {
         self.check_zones(pump, task, args, parent)
     }
 
-    /// Refuses what was asked for from outside, if the cell's state leaves no room for it.
-    fn check_state(&self, flow: usize, origin: Origin) -> Result<(), Refusal> {
-        let (state, flow) = (self.supervisor.state(), &self.plan.flows[flow]);
-        let is_direct = match origin {
+    /// Whether it was asked for from outside, and is no cleanup's doing.
+    fn is_direct(&self, origin: Origin) -> bool {
+        match origin {
             Origin::Outside => true,
             Origin::Program => false,
             Origin::Child(parent) => self
                 .runs
                 .with(parent, |live| live.direct && !live.in_cleanup)
                 .unwrap_or(true),
-        };
-        if !is_direct {
+        }
+    }
+
+    /// Refuses what was asked for from outside, if the cell's state leaves no room for it.
+    fn check_state(&self, origin: Origin) -> Result<(), Refusal> {
+        if !self.is_direct(origin) {
             return Ok(());
         }
         self.check_enabled()?;
-        match state {
+        match self.supervisor.state() {
             State::Aborting | State::Aborted | State::Clearing | State::Stopping => {
                 Err(self.wrong_state())
             }
-            _ if flow.in_program && !state.is_at_rest() => {
-                let message = format!(
-                    "`{}` belongs to the program while the cell is {state}; stop the cell first",
-                    flow.name
-                );
-                Err(Refusal::new(code::BUSY, message))
-            }
             _ => Ok(()),
         }
+    }
+
+    fn check_flow(&self, flow: usize, origin: Origin) -> Result<(), Refusal> {
+        let flow = &self.plan.flows[flow];
+        self.check_owner(&flow.name, flow.in_program, origin)
+    }
+
+    /// Keeps what is started directly off a flow or an output that the running program uses.
+    pub(super) fn check_owner(
+        &self,
+        name: &str,
+        in_program: bool,
+        origin: Origin,
+    ) -> Result<(), Refusal> {
+        let state = self.supervisor.state();
+        if in_program && !state.is_at_rest() && self.is_direct(origin) {
+            let message = format!(
+                "`{name}` belongs to the program while the cell is {state}; stop the cell first"
+            );
+            return Err(Refusal::new(code::BUSY, message));
+        }
+        Ok(())
     }
 
     /// Refuses if the device is down, or one of the task's needs is not met.
@@ -446,8 +254,4 @@ impl Core {
         }
         Ok(())
     }
-}
-
-fn for_pump(refusal: Refusal) -> uniflow::Refusal {
-    uniflow::Refusal::new(refusal.code, refusal.message)
 }

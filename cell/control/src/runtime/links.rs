@@ -43,6 +43,8 @@ struct Device {
     busy: Signal<Option<Ticket>>,
     /// The latest stop, when it was sent, and whether it also makes the outputs safe.
     stop: Signal<Option<(Ticket, Duration, bool)>>,
+    /// The latest hold of an axis or a stage, and when it was sent.
+    hold: Signal<Option<(Ticket, Duration)>>,
 }
 
 pub(super) struct Links {
@@ -61,6 +63,7 @@ impl Links {
             health: Signal::new(Health::Connecting),
             busy: Signal::new(None),
             stop: Signal::new(None),
+            hold: Signal::new(None),
         };
         Links {
             devices: plan.devices.iter().map(device).collect(),
@@ -237,6 +240,27 @@ impl Core {
         ticket
     }
 
+    /// Whether a stop has been sent to the device after this command.
+    pub(crate) fn was_stopped_since(&self, device: DeviceId, command: &Ticket) -> bool {
+        let stop = self.links.devices[device].stop.get();
+        stop.is_some_and(|(stop, ..)| stop.id > command.id)
+    }
+
+    /// Brings a device to rest, and keeps its task.
+    pub(crate) fn hold_device(&self, device: DeviceId) {
+        let ticket = self.send(device, Command::Hold);
+        self.busy_with(device, &ticket);
+        // Other devices may finish their task first, under its own deadline.
+        if !self.plan.flows[self.plan.devices[device]]
+            .coordinates()
+            .is_empty()
+        {
+            self.links.devices[device]
+                .hold
+                .update(|hold| *hold = Some((ticket, self.now())));
+        }
+    }
+
     /// Whether a device stands still, or else there is no point in waiting for it to say so.
     pub(crate) fn is_settled(&self, pump: &Control, device: DeviceId) -> bool {
         let busy = self.links.devices[device].busy.get();
@@ -245,10 +269,15 @@ impl Core {
             || self.stop_is_overdue(pump, device)
     }
 
-    /// Whether a stop is pending on a device that is down, or has been for too long.
+    /// Whether a stop or a hold is pending on a device that is down, or has been for too long.
     pub(crate) fn stop_is_overdue(&self, pump: &Control, device: DeviceId) -> bool {
-        let stop = self.links.devices[device].stop.get();
-        let Some((_, since, _)) = stop.filter(|(ticket, ..)| !ticket.is_finished()) else {
+        let Device { stop, hold, .. } = &self.links.devices[device];
+        let stop = stop.get().map(|(ticket, since, _)| (ticket, since));
+        let pending = stop
+            .into_iter()
+            .chain(hold.get())
+            .filter(|(ticket, _)| !ticket.is_finished());
+        let Some(since) = pending.map(|(_, since)| since).min() else {
             return false;
         };
         let late = pump.now() >= since + CONFIRM_WITHIN;

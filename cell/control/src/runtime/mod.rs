@@ -1,11 +1,13 @@
 //! The cell on its pump: what all its flows share, and how it is put together.
 
 mod admission;
+mod interrupt;
 mod links;
 mod outputs;
 mod posted;
 mod requests;
 mod runs;
+mod start;
 mod status;
 
 use std::any::Any;
@@ -19,12 +21,13 @@ use uniflow::{Control, Flow, FlowId, Name, Pump, Signal};
 use uniflow_drivers::Port;
 use uniflow_value::{Fault, Value};
 
-pub use self::admission::Child;
-pub(crate) use self::admission::{Host, Launcher, Origin};
+pub(crate) use self::interrupt::{descends, is_catchable, is_interruption, unfinished};
 pub(crate) use self::links::{Progress, Ticket};
 pub use self::outputs::Write;
 pub(crate) use self::outputs::Writer;
-pub(crate) use self::runs::{Live, Results, cancellation, dotted, is_interruption};
+pub(crate) use self::runs::{Live, Results, dotted};
+pub use self::start::Child;
+pub(crate) use self::start::{Host, Launcher, Origin};
 use crate::api::mailbox::Mailbox;
 use crate::api::{Answer, Subscribers};
 use crate::guarding::{self, Alarms, Supervisor, Zones};
@@ -61,7 +64,7 @@ pub(crate) struct Core {
     standing: Flow<()>,
     /// Starts the tasks of each flow. Emptied at the end, since a Rust flow holds on to this core.
     hosts: RefCell<Vec<Rc<dyn Host>>>,
-    starting: RefCell<Option<admission::Starting>>,
+    starting: RefCell<Option<start::Starting>>,
     links: links::Links,
     outputs: outputs::Outputs,
     posted: Vec<posted::Posted>,
@@ -178,6 +181,7 @@ impl Machine {
             this.now.set(pump.now());
             this.read_links(pump);
             this.read_store(pump);
+            this.runs.release_stops(pump);
             this.serve(pump);
         });
         let this = core.clone();

@@ -8,7 +8,7 @@ use uniflow::RunId;
 use uniflow_drivers::{Command, CommandId, DeviceId};
 use uniflow_value::{Fault, Refusal, Value, code};
 
-use super::{Core, Progress, Ticket};
+use super::{Core, Origin, Progress, Ticket};
 use crate::Severity;
 
 const NOT_SAFE: &str = "not_safe";
@@ -122,6 +122,7 @@ impl Core {
                     return Err(Refusal::new(code::BUSY, self.plan.owned_by(signal, owner)));
                 }
                 self.may_move(Some(run))?;
+                self.check_owner(&plan.name, plan.in_program, Origin::Child(run))?;
             }
             self.check_interlocks(&plan.interlocks, || plan.name.to_string())?;
         }
@@ -193,6 +194,11 @@ impl Core {
     /// The outermost run behind an output's present value, unless that is the safe one.
     pub(crate) fn take_writer(&self, signal: usize) -> Option<RunId> {
         self.outputs.writers.borrow_mut().remove(&signal)
+    }
+
+    /// Whether a run has given the output a value other than its safe one.
+    pub(crate) fn has_writer(&self, signal: usize) -> bool {
+        self.outputs.writers.borrow().contains_key(&signal)
     }
 
     /// Warns of the outputs that a device's first scan found out of their safe state.

@@ -75,11 +75,12 @@ impl Core {
                 task,
                 args,
                 answer,
+                ..
             } => self.serve_start(pump, flow, task, &args, answer),
             Request::Cancel { run, answer } => {
                 let is_live = self.runs.with(RunId(run), |_| ()).is_some();
                 if is_live {
-                    pump.cancel(RunId(run), code::CANCELLED);
+                    self.cancel(pump, RunId(run), code::CANCELLED);
                 }
                 answer.send(if is_live {
                     Ok(())

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use uniflow::{Control, EventKind as Pumped, RunId, Signal};
+use uniflow::{Control, EventKind as Pumped, FlowId, RunId, Signal};
 use uniflow_drivers::Effect;
 use uniflow_value::{Args, Fault, Refusal, code};
 
 use super::Core;
+use super::interrupt::{cancellation, is_interruption};
 use crate::api::Answer;
 use crate::{EventKind, Outcome, Plan, RunInfo, RunRecord, Severity, StepEnd, TaskId};
 
@@ -35,13 +36,22 @@ pub(crate) struct Live {
     pub waiters: Vec<Answer<Arc<RunRecord>>>,
 }
 
+impl Live {
+    /// Whether it only stops devices and sets safe states, so that nothing may hold it up.
+    pub(crate) fn makes_safe(&self) -> bool {
+        self.effect == Effect::Stops || self.safe_only
+    }
+}
+
 pub(crate) struct Runs {
     live: RefCell<BTreeMap<RunId, Live>>,
     /// Read it to be woken when a run ends.
-    pub ends: Signal<()>,
+    ends: Signal<()>,
     /// Read it to be woken when runs become `safe_only`.
     pub restrictions: Signal<()>,
     history: RefCell<BTreeMap<u64, Arc<RunRecord>>>,
+    /// The flows on which a breakpoint has paused a run that only makes things safe.
+    wrongly_paused: RefCell<Vec<FlowId>>,
     /// For each flow, how its last task ended.
     pub last: RefCell<Vec<Option<Arc<RunRecord>>>>,
 }
@@ -54,6 +64,7 @@ impl Runs {
             ends: Signal::new(()),
             restrictions: Signal::new(()),
             history: RefCell::default(),
+            wrongly_paused: RefCell::default(),
             last,
         }
     }
@@ -64,8 +75,13 @@ impl Runs {
 
     /// Whether no run is live. A waiting step is woken when that may have changed.
     pub(crate) fn is_empty(&self) -> bool {
+        self.none(|_| true)
+    }
+
+    /// The same, of the runs that `chosen` picks.
+    pub(crate) fn none(&self, chosen: impl Fn(&Live) -> bool) -> bool {
         self.ends.get();
-        self.live.borrow().is_empty()
+        !self.live.borrow().values().any(chosen)
     }
 
     pub(crate) fn with<R>(&self, run: RunId, read: impl FnOnce(&Live) -> R) -> Option<R> {
@@ -86,6 +102,13 @@ impl Runs {
             .collect()
     }
 
+    /// Breakpoints and single-stepping do not hold up a stop, nor the task of Aborting.
+    pub(super) fn release_stops(&self, pump: &Control) {
+        for flow in self.wrongly_paused.take() {
+            pump.release(flow);
+        }
+    }
+
     /// Answers when the run has ended.
     pub(super) fn tell_end(&self, run: u64, answer: Answer<Arc<RunRecord>>) {
         if let Some(live) = self.live.borrow_mut().get_mut(&RunId(run)) {
@@ -104,18 +127,6 @@ impl Runs {
 }
 
 impl Core {
-    /// Cancels the live runs that `chosen` picks, those that a cleanup started too. `reason` is a code.
-    pub(crate) fn cancel_where(
-        &self,
-        pump: &Control,
-        reason: &str,
-        chosen: impl Fn(&Live) -> bool,
-    ) {
-        for run in self.runs.select(chosen) {
-            pump.cancel(run, reason);
-        }
-    }
-
     /// The `flow.task.step` that a flow is in.
     pub(crate) fn step_of(&self, pump: &Control, flow: usize) -> String {
         let run = pump
@@ -188,6 +199,10 @@ impl Core {
                     Fault::new("cleanup_failed", message),
                     dotted(place),
                 );
+            }
+            Pumped::Paused if self.runs.with(id, Live::makes_safe) == Some(true) => {
+                self.runs.wrongly_paused.borrow_mut().push(place.flow_id());
+                self.pump.wake();
             }
             Pumped::Held | Pumped::Resumed | Pumped::Paused | Pumped::Released => {
                 self.note(
@@ -300,26 +315,6 @@ impl Core {
         if !stands {
             self.alarm_gone(source, &code);
         }
-    }
-}
-
-/// Whether a failure with this code only passes on a cancel, a stop or an abort.
-pub(crate) fn is_interruption(code: &str) -> bool {
-    matches!(
-        code,
-        code::CANCELLED | code::STOPPED | code::ABORTED | code::SHUT_DOWN
-    )
-}
-
-/// The code and message for the reason that a run was cancelled with.
-pub(crate) fn cancellation(reason: &str) -> (&'static str, &str) {
-    match reason {
-        code::CANCELLED => (code::CANCELLED, "it was cancelled"),
-        code::STOPPED => (code::STOPPED, "it was stopped"),
-        code::ABORTED => (code::ABORTED, "the cell was aborted"),
-        code::GUARD => (code::STOPPED, "a guard was opened"),
-        code::SHUT_DOWN | uniflow::reason::PUMP_STOPPED => (code::SHUT_DOWN, "the cell shut down"),
-        other => (code::CANCELLED, other),
     }
 }
 

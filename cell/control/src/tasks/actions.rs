@@ -6,13 +6,13 @@ use uniflow::{Control, Cx, Failure, Outcome, Run, StartOptions};
 use uniflow_drivers::Effect;
 use uniflow_value::{Fault, Param, TimeSpan, Type, Value, code};
 
-use super::Sequence;
 use super::frame::Frame;
+use super::{Sequence, SetOutputs};
 use crate::TaskId;
 use crate::guarding::Claim;
 use crate::plan::{Action, Address, Formula, Work};
 use crate::production::{Asked, Commit};
-use crate::runtime::{Child, Origin, Write, cancellation, failure};
+use crate::runtime::{Child, Origin, Write, failure, unfinished};
 
 /// What the present step has under way.
 pub(super) enum Doing {
@@ -53,6 +53,7 @@ impl Sequence {
             });
         }
         if safe_only && !self.is_harmless(action) {
+            self.cut_short(cx);
             return Ok(Tick::Go(self.after()));
         }
         match action {
@@ -70,7 +71,11 @@ impl Sequence {
                 commit,
             } => {
                 if let Doing::Nothing = self.doing {
-                    let writes = frame.change(run, targets, record.as_deref(), *count)?;
+                    let (writes, is_whole) =
+                        frame.change(run, targets, record.as_deref(), *count)?;
+                    if !is_whole {
+                        self.cut_short(cx);
+                    }
                     self.doing = Doing::Writing(writes, commit.then(|| core.memory.await_latest()));
                 }
                 let Doing::Writing(writes, commit) = &self.doing else {
@@ -227,7 +232,7 @@ impl Sequence {
             _ if matches!(self.doing, Doing::Running(_)) => true,
             Action::Run { task, .. } => {
                 core.plan[*task].effect == Effect::Stops
-                    || matches!(core.plan[*task].work, Work::Sequence(_))
+                    || matches!(core.plan[*task].work, Work::Sequence(_) | Work::Set)
             }
             // A loop whose steps are skipped might never end.
             Action::Branch { otherwise, .. } => {
@@ -246,12 +251,18 @@ impl Sequence {
         into: &[(String, usize)],
         target: Option<usize>,
     ) -> Result<Tick, Fault> {
-        let frame = &self.frame;
+        let frame = self.frame.clone();
         if let Doing::Nothing = self.doing {
-            let bound = match target.and_then(|slot| frame.locals[slot].get()) {
+            let mut bound = match target.and_then(|slot| frame.locals[slot].get()) {
                 Some(Value::Map(first_try)) => (*first_try).clone(),
                 _ => frame.core.bind(task, &frame.eval_all(args)?)?,
             };
+            if matches!(frame.core.plan[task].work, Work::Set)
+                && frame.core.is_safe_only(cx.run_id())
+                && SetOutputs::drop_unsafe(&frame.core, task, &mut bound)
+            {
+                self.cut_short(cx);
+            }
             target.inspect(|slot| frame.store(*slot, bound.clone()));
             self.doing = Doing::Running(frame.core.start(
                 cx,
@@ -314,18 +325,13 @@ impl Sequence {
         {
             return Ok(Tick::Wait);
         }
-        self.abandon(ends.into_iter().collect());
+        self.abandon(cx, ends.into_iter().collect());
         self.tick(cx)
     }
 
     fn after_branches(&self) -> Tick {
         let returned = self.frame.returned.take();
-        let is_cleanup = self
-            .frame
-            .program
-            .cleanup
-            .is_some_and(|start| self.at >= start);
-        let tick = if returned.is_some() && !is_cleanup {
+        let tick = if returned.is_some() && !self.is_in_own_cleanup() {
             Tick::Returned
         } else {
             Tick::Go(self.after())
@@ -335,7 +341,7 @@ impl Sequence {
     }
 
     /// Decides the present step, and cancels what it has under way.
-    pub(super) fn abandon(&mut self, result: Result<(), Failure>) {
+    pub(super) fn abandon(&mut self, pump: &Control, result: Result<(), Failure>) {
         let runs = match std::mem::replace(&mut self.doing, Doing::Nothing) {
             Doing::Running(child) => vec![child.run],
             Doing::Branches(runs) | Doing::Abandoning(runs, _) => runs,
@@ -346,9 +352,9 @@ impl Sequence {
         } else {
             uniflow::reason::PARENT_FAILED
         };
-        runs.iter()
-            .filter(|run| run.outcome().is_none())
-            .for_each(|run| run.cancel(reason));
+        for run in &runs {
+            pump.cancel(run.id(), reason);
+        }
         self.doing = Doing::Abandoning(runs, result);
     }
 
@@ -391,13 +397,7 @@ pub(super) fn ended(run: &Run, name: impl FnOnce() -> String) -> Option<Result<(
     Some(match run.outcome()? {
         Outcome::Done => Ok(()),
         Outcome::Failed(failure) => Err(failure.clone()),
-        Outcome::Cancelled(reason) => {
-            let (code, why) = cancellation(reason);
-            Err(Failure::new(
-                code,
-                format!("{} did not finish: {why}", name()),
-            ))
-        }
+        Outcome::Cancelled(reason) => Err(unfinished(&name(), reason)),
     })
 }
 

@@ -9,14 +9,15 @@ use crate::production::{check_shape, with_item};
 use crate::runtime::{Write, Writer};
 
 impl Frame {
-    /// Works out every value, and only then changes anything. Gives the writes to wait for.
+    /// Works out every value, and only then changes anything. Gives the writes to wait for,
+    /// and false if a run that may only make things safe left some out.
     pub(super) fn change(
         &self,
         run: RunId,
         targets: &[Assignment],
         record: Option<&[(String, Formula)]>,
         count: Option<bool>,
-    ) -> Result<Vec<Write>, Fault> {
+    ) -> Result<(Vec<Write>, bool), Fault> {
         let (core, safe_only) = (&self.core, self.core.is_safe_only(run));
         let (mut outputs, mut variables) = (Vec::new(), Vec::new());
         for target in targets {
@@ -31,6 +32,7 @@ impl Frame {
                 (place, value) => variables.push((place, value?)),
             }
         }
+        let is_whole = outputs.len() + variables.len() == targets.len();
         let fields = record.map(|fields| self.eval_all(fields)).transpose()?;
         for (signal, value) in &outputs {
             core.permit(Writer::Run(run), *signal, value)?;
@@ -45,7 +47,7 @@ impl Frame {
             }
         }
         count.inspect(|good| core.count(*good));
-        core.write(Writer::Run(run), &outputs)
+        Ok((core.write(Writer::Run(run), &outputs)?, is_whole))
     }
 
     /// The whole new value of a target. `earlier` are the step's other changes, to other items perhaps.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use uniflow::prelude::*;
 use uniflow::{Name, Outcome, no_cleanup};
 use uniflow_drivers::{Command, DeviceId, Effect};
-use uniflow_value::{Args, Fault};
+use uniflow_value::{Args, Fault, code};
 
 use crate::TaskId;
 use crate::plan::Work;
@@ -74,8 +74,7 @@ impl Task for DeviceTask {
 
     fn on_hold(&mut self, _: &mut Cx<()>) {
         if self.is_under_way() {
-            self.core
-                .busy_with(self.device, &self.core.send(self.device, Command::Hold));
+            self.core.hold_device(self.device);
         }
     }
 
@@ -128,12 +127,24 @@ impl DeviceTask {
                     .with(cx.run_id(), |live| live.results.replace(results));
                 done()
             }
+            Some(Progress::Finished(Err(fault))) if self.was_overtaken(&fault) => {
+                self.sent = None;
+                next(Self::entry).named(self.step_name(0))
+            }
             Some(Progress::Finished(Err(Fault { code, message }))) => fail(
                 code,
                 format!("{}: {message}", self.core.plan.label(self.task)),
             ),
             _ => wait(),
         }
+    }
+
+    /// Whether it is a `disable` that a stop has ended. It is still wanted, and goes again.
+    fn was_overtaken(&self, fault: &Fault) -> bool {
+        self.core.plan[self.task].effect == Effect::Stops
+            && fault.code == code::STOPPED
+            && (self.sent.as_ref())
+                .is_some_and(|sent| self.core.was_stopped_since(self.device, sent))
     }
 
     fn is_under_way(&self) -> bool {

@@ -33,19 +33,12 @@ impl<F: 'static> Task for Halt<F> {
     type Flow = F;
 
     fn on_enter(&mut self, cx: &mut Cx<F>) {
-        let (core, flow, me) = (&self.core, self.task.flow, cx.run_id().0);
-        let others = core
-            .runs
-            .select(|live| live.flow == flow && live.effect != Effect::Stops && live.info.id != me);
-        match core.plan[self.task].work {
-            Work::Hold => others.into_iter().for_each(|run| cx.hold(run)),
-            Work::Resume => others.into_iter().for_each(|run| cx.resume(run)),
-            // Admitting this task has cancelled the others.
-            _ => drop(
-                core.plan.flows[flow]
-                    .device
-                    .map(|device| core.stop_device(device, false)),
-            ),
+        let (core, flow) = (&self.core, self.task.flow);
+        // Starting a stop has cancelled the flow's other runs, and starting a hold has held them.
+        match (&core.plan[self.task].work, core.plan.flows[flow].device) {
+            (Work::Resume, _) => core.resume_flow(cx, flow),
+            (Work::Stop, Some(device)) => drop(core.stop_device(device, false)),
+            _ => {}
         }
     }
 
@@ -58,8 +51,7 @@ impl<F: 'static> Task for Halt<F> {
         // The flow is free for the next task by the time a stop is done.
         let is_ending =
             |live: &crate::runtime::Live| live.flow == flow && live.effect != Effect::Stops;
-        core.runs.ends.get();
-        if matches!(work, Work::Stop) && !core.runs.select(is_ending).is_empty() {
+        if matches!(work, Work::Stop) && !core.runs.none(is_ending) {
             return wait();
         }
         let Some(device) = core.plan.flows[flow].device else {

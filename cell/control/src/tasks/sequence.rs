@@ -14,7 +14,7 @@ use super::frame::Frame;
 use crate::TaskId;
 use crate::guarding::Claim;
 use crate::plan::{Action, Address, Op, Program};
-use crate::runtime::{Core, failure, is_interruption};
+use crate::runtime::{Core, failure, is_catchable, is_interruption};
 
 /// How long a step other than `wait` waits for a stale value before it fails.
 const STALE_GRACE: Duration = Duration::from_secs(2);
@@ -33,6 +33,8 @@ pub(crate) struct Sequence {
     slowest: f64,
     /// The first failure of a cleanup, which goes on with its stops all the same.
     cleanup_failure: Option<Failure>,
+    /// Whether its own cleanup has begun, and if so whether the task was done.
+    ended_well: Option<bool>,
 }
 
 impl Task for Sequence {
@@ -45,7 +47,7 @@ impl Task for Sequence {
         self.step(cx)
     }
 
-    fn cleanup(&mut self, cx: &mut Cx<()>, _: &Outcome) -> Step<Self> {
+    fn cleanup(&mut self, cx: &mut Cx<()>, outcome: &Outcome) -> Step<Self> {
         if !cx.is_first_tick() {
             return self.step(cx);
         }
@@ -53,6 +55,7 @@ impl Task for Sequence {
         self.doing = Doing::Nothing;
         self.kept_claims = self.claims.len();
         self.cleanup_failure = None;
+        self.ended_well = Some(outcome.is_done());
         let start = self.frame.program.cleanup;
         match start {
             Some(start) if !self.is_branch && self.move_to(start) => self.step(cx),
@@ -95,6 +98,7 @@ impl Sequence {
             is_branch,
             slowest: 1.0,
             cleanup_failure: None,
+            ended_well: None,
         }
     }
 
@@ -134,7 +138,7 @@ impl Sequence {
             self.waiting_for(cx)
         );
         let failure = self.here(cx, Failure::new(code::TIMEOUT, message));
-        self.abandon(Err(failure));
+        self.abandon(cx, Err(failure));
         wait().timeout(timeout, Self::timed_out)
     }
 
@@ -172,12 +176,7 @@ impl Sequence {
             return fail_with(failure);
         }
         let core = &self.frame.core;
-        let is_own_cleanup = self
-            .frame
-            .program
-            .cleanup
-            .is_some_and(|start| self.at >= start);
-        if self.is_branch || is_own_cleanup {
+        if self.is_branch || self.is_in_own_cleanup() {
             return done();
         }
         let results = self.frame.returned.take();
@@ -213,14 +212,42 @@ impl Sequence {
             return self.go(cx, address);
         }
         if !cx.in_cleanup() && !core.is_safe_only(run) {
+            if !is_catchable(&failure.code) {
+                core.fail(cx, run, failure.clone());
+            }
             return fail_with(failure);
         }
         // The next move may rely on the one that failed, but the stops that follow are still needed.
         core.runs.with_mut(run, |live| live.safe_only = true);
-        if !is_interruption(&failure.code) && self.cleanup_failure.is_none() {
+        if is_interruption(&failure.code) {
+            self.cut_short(cx);
+        } else if self.cleanup_failure.is_none() {
             self.cleanup_failure = Some(self.here(cx, failure));
         }
         self.go(cx, self.after())
+    }
+
+    /// A cleanup leaves a step undone. What comes after it must not go on as if it had been done.
+    pub(super) fn cut_short(&mut self, cx: &Cx<()>) {
+        let Frame { core, task, .. } = &*self.frame;
+        if !cx.in_cleanup() || self.cleanup_failure.is_some() {
+            return;
+        }
+        let message = format!(
+            "`{}` was cut short before its step `{}` was done",
+            core.plan.label(*task),
+            self.op().name
+        );
+        let failure = self.here(cx, Failure::new(code::STOPPED, message));
+        if core.supervisor.is_holding() {
+            core.fail_callers(cx, cx.run_id(), failure.clone());
+        }
+        // A task that failed or was cancelled has said so already.
+        self.cleanup_failure = (self.ended_well != Some(false)).then_some(failure);
+    }
+
+    pub(super) fn is_in_own_cleanup(&self) -> bool {
+        (self.frame.program.cleanup).is_some_and(|start| self.at >= start)
     }
 
     /// Where to go on from when the present step is skipped.
@@ -236,16 +263,7 @@ impl Sequence {
 
     /// Where a retry, an `on_timeout` or a `catch` takes this failure up.
     fn handler_for(&self, cx: &Cx<()>, failure: &Failure) -> Option<Address> {
-        let protects = matches!(
-            &*failure.code,
-            code::INTERLOCK
-                | code::STORE
-                | code::ESTOP
-                | code::GUARD
-                | code::WRONG_STATE
-                | uniflow::code::PANIC
-        );
-        if protects || is_interruption(&failure.code) {
+        if !is_catchable(&failure.code) {
             return None;
         }
         let Frame {

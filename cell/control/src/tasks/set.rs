@@ -26,6 +26,15 @@ impl SetOutputs {
         }
     }
 
+    /// Keeps only the safe values among `args`. True if there were others.
+    pub(super) fn drop_unsafe(core: &Core, task: TaskId, args: &mut Args) -> bool {
+        let before = args.len();
+        args.retain(|name, value| {
+            (core.plan.signal_of(task.flow, name)).is_some_and(|signal| core.is_safe(signal, value))
+        });
+        args.len() < before
+    }
+
     /// The outputs that `args` name.
     pub(crate) fn values(core: &Core, task: TaskId, args: &Args) -> Vec<(usize, Value)> {
         let signal = |(name, value): (&String, &Value)| {

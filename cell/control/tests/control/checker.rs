@@ -53,6 +53,7 @@ fn mistakes_in_steps_are_all_found_in_one_pass() {
 steps:
 - { wait: io.prat, timeout: 1s }  # did you mean `io.part`
 - { wait: io.part }  # has no timeout
+- { fail: Oops, code: stopped }  # ended from outside
 - { event: go }  # has no timeout
 - { wait: io.part, timeout: 5 }  # no unit
 - { wait: io.part == 1, timeout: never }  # true or false

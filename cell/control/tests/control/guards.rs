@@ -178,7 +178,7 @@ fn a_guard_that_holds_keeps_the_step_and_closing_it_restarts_nothing() {
     let held_at = shop.rests("x");
     expect_refusal(shop.tell("unhold"), "guard", "the guard `door` is open");
     expect_refusal(shop.tell("unhold_flow {flow: s}"), "guard", "open");
-    shop.refused("x.resume", "", "busy", "belongs to the program");
+    shop.refused("x.resume", "", "wrong_state", "unhold the whole cell first");
     shop.input("door", false);
     assert_eq!(
         (shop.rests("x"), shop.state(), shop.alarms()),

@@ -3,6 +3,8 @@
 mod checker;
 mod devices;
 mod guards;
+mod holds;
+mod interruptions;
 mod manual;
 mod production;
 mod remembering;

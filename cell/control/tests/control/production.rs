@@ -247,3 +247,15 @@ fn an_output_of_a_cylinder_can_only_be_made_safe_by_others() {
     let steps = "steps:\n- set: { io.valve: false }\n- set: { io.valve: true }  # driven by `ram`";
     finds_marked(&format!("{DEVICES}{cylinder}{}", task(steps)));
 }
+
+#[test]
+fn one_step_sets_a_whole_tray() {
+    let file = |state: &str| {
+        let steps = format!("steps:\n- set: {{ tray.pockets: {state} }}  # did you mean `empty`");
+        format!("{GANTRY}{}", task(&steps))
+    };
+    let mut shop = Shop::unhomed(&file("empty"));
+    shop.done("s.t", "");
+    assert_eq!(shop.signal("tray.empty"), Some(12.into()));
+    crate::checker::finds_marked(&format!("{DEVICES}{}", file("emty")));
+}

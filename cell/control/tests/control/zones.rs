@@ -137,3 +137,26 @@ sequences:
             .all(|zone| zone.holder.is_none() && zone.waiting.is_empty())
     );
 }
+
+#[test]
+fn one_that_holds_another_zone_does_not_starve_those_in_line() {
+    let mut shop = Shop::unhomed(
+        "
+zones: { own: {}, shared: {} }
+sequences:
+  eager:
+    tasks:
+      twice:
+        steps:
+          - claim: own
+            timeout: 1s
+            steps:
+              - { claim: shared, timeout: 5s, steps: [{ log: '1' }, { delay: 1s }] }
+              - { claim: shared, timeout: 5s, steps: [{ log: '1' }] }
+  patient: { tasks: { t: { steps: [{ delay: 10ms }, { claim: shared, timeout: 5s, steps: [{ log: '2' }] }] } } }",
+    );
+    let runs = ["eager.twice", "patient.t"].map(|task| shop.start(task, "").unwrap());
+    runs.into_iter()
+        .for_each(|run| drop(shop.ends(run, Outcome::Done, "")));
+    assert_eq!(shop.logged(), ["1", "2", "1"]);
+}

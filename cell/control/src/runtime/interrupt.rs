@@ -1,0 +1,132 @@
+//! Ending runs from outside. What nothing may catch ends a run's callers at the same moment,
+//! so that no timeout or parallel branch gets ahead of it while a device comes to rest.
+
+use uniflow::{Control, Failure, RunId};
+use uniflow_drivers::Effect;
+use uniflow_value::code;
+
+use super::{Core, Live};
+
+impl Core {
+    /// Cancels the live runs that `chosen` picks, those that a cleanup started too. `reason` is a code.
+    pub(crate) fn cancel_where(
+        &self,
+        pump: &Control,
+        reason: &str,
+        chosen: impl Fn(&Live) -> bool,
+    ) {
+        for run in self.runs.select(chosen) {
+            self.cancel(pump, run, reason);
+        }
+    }
+
+    /// Cancels a run, and fails its callers. `reason` is a code.
+    pub(crate) fn cancel(&self, pump: &Control, run: RunId, reason: &str) {
+        if pump.cancel(run, reason) {
+            let name = self
+                .runs
+                .with(run, |live| format!("{}.{}", live.info.flow, live.info.task));
+            self.fail_callers(pump, run, unfinished(&name.unwrap_or_default(), reason));
+        }
+    }
+
+    /// Fails a run and its callers. False if it was ending already.
+    pub(crate) fn fail(&self, pump: &Control, run: RunId, mut failure: Failure) -> bool {
+        failure.origin = failure.origin.or_else(|| Some(pump.info(run)?.place));
+        let failed = self.fail_one(pump, run, failure.clone());
+        if failed {
+            self.fail_callers(pump, run, failure);
+        }
+        failed
+    }
+
+    /// Fails all that `run` works for, except cleanups and the like, which must get to their stops.
+    pub(crate) fn fail_callers(&self, pump: &Control, run: RunId, mut failure: Failure) {
+        let is_at_work = |caller: &RunId| {
+            self.runs
+                .with(*caller, |live| !live.in_cleanup && !live.safe_only)
+                == Some(true)
+        };
+        let callers = std::iter::successors(pump.parent(run), |run| pump.parent(*run));
+        for caller in callers.filter(is_at_work).collect::<Vec<_>>() {
+            failure.origin = failure.origin.or_else(|| Some(pump.info(caller)?.place));
+            self.fail_one(pump, caller, failure.clone());
+        }
+    }
+
+    fn fail_one(&self, pump: &Control, run: RunId, failure: Failure) -> bool {
+        let held = pump.info(run).is_some_and(|run| run.held);
+        let failed = pump.fail(run, failure);
+        // Nobody has told a held run to go on, so its cleanup may not move.
+        if failed && held {
+            for run in self
+                .runs
+                .select(|live| descends(pump, Some(RunId(live.info.id)), run))
+            {
+                self.runs.with_mut(run, |live| live.safe_only = true);
+            }
+            self.runs.restrictions.update(|_| ());
+        }
+        failed
+    }
+
+    /// From now on these runs may only stop devices and set safe states. What a cleanup among them
+    /// has set moving is cancelled.
+    pub(crate) fn restrict(&self, pump: &Control, reason: &str, chosen: impl Fn(&Live) -> bool) {
+        for run in self.runs.select(&chosen) {
+            self.runs.with_mut(run, |live| live.safe_only = true);
+        }
+        let is_sequence = |live: &Live| {
+            self.plan.flows[live.flow].device.is_none() && self.plan.flows[live.flow].rust.is_none()
+        };
+        self.cancel_where(pump, reason, |live| {
+            chosen(live) && live.in_cleanup && live.effect != Effect::Stops && !is_sequence(live)
+        });
+        self.runs.restrictions.update(|_| ());
+    }
+}
+
+/// Whether `run` is `ancestor`, or was started for it.
+pub(crate) fn descends(pump: &Control, run: Option<RunId>, ancestor: RunId) -> bool {
+    std::iter::successors(run, |run| pump.parent(*run)).any(|run| run == ancestor)
+}
+
+/// The failure of one that waited for `name`, which was cancelled.
+pub(crate) fn unfinished(name: &str, reason: &str) -> Failure {
+    let (code, why) = cancellation(reason);
+    Failure::new(code, format!("{name} did not finish: {why}"))
+}
+
+/// Whether `retry`, `on_timeout` and `catch` may see a failure with this code.
+pub(crate) fn is_catchable(code: &str) -> bool {
+    let protects = matches!(
+        code,
+        code::INTERLOCK
+            | code::STORE
+            | code::ESTOP
+            | code::GUARD
+            | code::WRONG_STATE
+            | uniflow::code::PANIC
+    );
+    !protects && !is_interruption(code)
+}
+
+/// Whether a failure with this code only passes on a cancel, a stop or an abort.
+pub(crate) fn is_interruption(code: &str) -> bool {
+    matches!(
+        code,
+        code::CANCELLED | code::STOPPED | code::ABORTED | code::SHUT_DOWN
+    )
+}
+
+/// The code and message for the reason that a run was cancelled with.
+pub(super) fn cancellation(reason: &str) -> (&'static str, &str) {
+    match reason {
+        code::CANCELLED => (code::CANCELLED, "it was cancelled"),
+        code::STOPPED => (code::STOPPED, "it was stopped"),
+        code::ABORTED => (code::ABORTED, "the cell was aborted"),
+        code::GUARD => (code::STOPPED, "a guard was opened"),
+        code::SHUT_DOWN | uniflow::reason::PUMP_STOPPED => (code::SHUT_DOWN, "the cell shut down"),
+        other => (code::CANCELLED, other),
+    }
+}

@@ -1,0 +1,108 @@
+//! Holds of single flows, breakpoints and rules never leave the supervisor stuck, or moving.
+
+use uniflow_control::*;
+
+use crate::shop::*;
+
+const LINE: &str = "
+cycle: s.t
+supervisor: { states: { aborting: s.off, completing: s.park } }
+sequences:
+  s:
+    tasks:
+      t:
+        steps:
+          - { set: { io.valve: true } }
+          - { run: x.move_to, args: { position: 300 } }
+          - { run: x.move_to, args: { position: 0 } }
+      off: { steps: [{ run: x.disable }, { log: disabled }] }
+      park: { steps: [{ run: y.move_to, args: { position: 50 } }] }
+  other:
+    tasks:
+      light: { steps: [{ set: { io.lamp: true } }] }
+      meddle: { steps: [{ set: { io.valve: true } }] }
+";
+
+fn running(sections: &str) -> Shop {
+    let mut shop = Shop::new(&format!("{sections}{LINE}"));
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+    shop.pass("x", 50.0);
+    shop
+}
+
+#[test]
+fn a_flow_that_is_held_by_itself_stays_so_through_a_hold_of_the_cell() {
+    let mut shop = running("");
+    shop.tell("hold_flow {flow: s}").unwrap();
+    shop.go("hold", State::Held);
+    expect_refusal(
+        shop.tell("unhold_flow {flow: s}"),
+        "wrong_state",
+        "whole cell",
+    );
+    shop.go("unhold", State::Execute);
+    assert!(shop.rests("x") < 100.0);
+    shop.go("hold", State::Held);
+    shop.go("complete", State::Completed);
+}
+
+#[test]
+fn an_axis_of_the_program_that_was_held_can_be_resumed() {
+    let mut shop = running("");
+    shop.done("x.hold", "");
+    shop.rests("x");
+    shop.done("x.resume", "");
+    shop.pass("x", 299.0);
+}
+
+#[test]
+fn single_stepping_delays_no_stop_and_no_abort() {
+    let mut shop = running("");
+    shop.tell("step {flow: x}").unwrap();
+    shop.tell("step {flow: s}").unwrap();
+    shop.go("abort", State::Aborted);
+    assert_eq!(shop.logged(), ["disabled"]);
+    shop.tell("step {flow: y}").unwrap();
+    shop.done("y.disable", "");
+}
+
+#[test]
+fn the_task_of_aborting_cannot_be_held() {
+    let mut shop = running("");
+    shop.tell("abort").unwrap();
+    let is_off = |cell: &VirtualCell| {
+        let flows = cell.snapshot().flows;
+        (flows.iter().flat_map(|flow| &flow.runs)).any(|run| &*run.run.task == "off")
+    };
+    assert!(shop.run_until(ms(5000), is_off));
+    shop.go("hold_flow {flow: s}", State::Aborted);
+}
+
+#[test]
+fn cancelling_the_last_cycle_stops_the_cell_instead_of_completing_it() {
+    let mut shop = running("");
+    shop.tell("complete").unwrap();
+    let cancel = shop.handle().cancel_flow("s");
+    shop.wait(cancel).unwrap();
+    shop.reach(State::Stopped);
+    assert_eq!(shop.rests("y"), 0.0);
+}
+
+#[test]
+fn an_alarm_that_holds_stops_a_cell_that_cannot_be_held() {
+    let mut shop = running("rules: { jam: { when: io.part, alarm: Jammed, command: hold } }");
+    shop.tell("complete").unwrap();
+    shop.input("part", true);
+    shop.reach(State::Stopped);
+    assert!((50.0..100.0).contains(&shop.rests("x")));
+}
+
+#[test]
+fn a_sequence_that_is_started_directly_leaves_the_programs_outputs_alone() {
+    let mut shop = running("");
+    shop.done("other.light", "");
+    shop.fails("other.meddle", "busy");
+    shop.go("stop", State::Stopped);
+    shop.done("other.meddle", "");
+}
