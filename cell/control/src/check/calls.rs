@@ -1,8 +1,9 @@
 //! Checks that span tasks: recursion, what parallel branches share, the order of claims,
 //! and targets that reach an axis through a task's arguments.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
+use std::cell::Cell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::{Range, RangeInclusive};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -15,7 +16,7 @@ use crate::{Plan, TaskId};
 
 /// How deep tasks may call one another.
 const DEEPEST: usize = 64;
-/// A bound on the sum, over all tasks, of what each can reach. It keeps checking quick.
+/// A bound on the sum, over all tasks and parallel branches, of what each can reach. It keeps checking quick.
 const MOST_REACHED: usize = 5_000_000;
 
 /// Something that only one run may use at a time, or only once.
@@ -25,7 +26,12 @@ pub(crate) enum Resource {
     Output(usize),
     Zone(usize),
     RelativeMove,
+    /// Any axis or zone: what the speed override makes slower.
+    Travel,
 }
+
+const ALL: RangeInclusive<Resource> = Resource::Flow(0)..=Resource::Travel;
+const ZONES: RangeInclusive<Resource> = Resource::Zone(0)..=Resource::Zone(usize::MAX);
 
 /// What the compiler noticed in one task.
 #[derive(Default)]
@@ -53,6 +59,8 @@ type Limits = [Option<(f64, TaskId)>; 2];
 #[derive(Default)]
 struct Reach {
     resources: HashMap<TaskId, Resources>,
+    /// How much has been gathered from `resources` so far.
+    gathered: Cell<usize>,
     depth: HashMap<TaskId, usize>,
     limits: HashMap<(TaskId, usize), Limits>,
     /// Which zone is asked for while which is held, and where.
@@ -117,11 +125,10 @@ impl Checker {
         }
 
         notes.sort_by_key(|(task, _)| group[index[task]]);
-        let (mut reach, mut reached) = (Reach::default(), 0);
+        let mut reach = Reach::default();
         for (task, notes) in &notes {
             self.check_task(*task, notes, &mut reach, recursive);
-            reached += reach.resources[task].len();
-            if reached > MOST_REACHED {
+            if reach.gathered.get() > MOST_REACHED {
                 let message = "too many tasks reach too many devices and outputs to be checked";
                 return self.problem(notes.spans[0], message, "split the cell");
             }
@@ -131,52 +138,91 @@ impl Checker {
     }
 
     /// What running `task` can use, itself included unless it is a subtask of `caller`'s flow.
-    fn used_by(&self, task: TaskId, caller: Option<usize>, reach: &Reach, used: &mut Resources) {
+    /// Only the `wanted` part of all that a sequence reaches is sure to be added.
+    fn used_by(
+        &self,
+        task: TaskId,
+        caller: Option<usize>,
+        reach: &Reach,
+        wanted: &RangeInclusive<Resource>,
+        used: &mut Resources,
+    ) {
         let plan = &self.plan[task];
+        let mut own = Vec::new();
         if plan.effect != Effect::Stops && caller != Some(task.flow) {
-            used.insert(Resource::Flow(task.flow));
+            own.push(Resource::Flow(task.flow));
         }
         match plan.work {
-            Work::MoveBy(_) => drop(used.insert(Resource::RelativeMove)),
+            Work::MoveBy(_) => own.push(Resource::RelativeMove),
             Work::Rust | Work::Group(_) => {
-                used.extend(self.uses.get(&task.flow).into_iter().flatten())
+                own.extend(self.uses.get(&task.flow).into_iter().flatten())
             }
-            _ => used.extend(reach.resources.get(&task).into_iter().flatten()),
+            _ => {}
+        }
+        let is_axis = |resource: &Resource| matches!(resource, Resource::Flow(flow) if !self.plan.flows[*flow].coordinates().is_empty());
+        used.extend(own.iter().any(is_axis).then_some(Resource::Travel));
+        used.extend(own);
+        let below = reach
+            .resources
+            .get(&task)
+            .filter(|_| reach.gathered.get() <= MOST_REACHED);
+        for resource in below
+            .into_iter()
+            .flat_map(|below| below.range(wanted.clone()))
+        {
+            reach.gathered.set(reach.gathered.get() + 1);
+            used.insert(*resource);
         }
     }
 
-    fn used_in(&self, task: TaskId, range: Range<Address>, reach: &Reach) -> Resources {
-        let mut used = Resources::new();
-        for action in ops(&self.plan, task)[range.clone()]
-            .iter()
-            .map(|op| &op.action)
-        {
-            match action {
-                // Its retries go to the same target, so only a wider retry would repeat it.
+    /// The `wanted` part of what some operations of a task can use.
+    fn used_in(
+        &self,
+        task: TaskId,
+        range: Range<Address>,
+        reach: &Reach,
+        wanted: RangeInclusive<Resource>,
+    ) -> Resources {
+        let (mut used, mut called) = (Resources::new(), HashSet::new());
+        for op in &ops(&self.plan, task)[range.clone()] {
+            match &op.action {
                 Action::Run {
-                    task: axis,
-                    target: Some(_),
+                    task: callee,
+                    target,
                     ..
-                } if range.len() == 1 => {
-                    used.insert(Resource::Flow(axis.flow));
-                }
-                Action::Run { task: callee, .. } => {
-                    self.used_by(*callee, Some(task.flow), reach, &mut used)
-                }
-                Action::Claim(zones) => used.extend(zones.iter().copied().map(Resource::Zone)),
-                Action::Set { targets, .. } => used.extend(targets.iter().filter_map(|target| {
-                    match &target.place {
-                        Place::Signal(id) => self.plan.signals[*id]
-                            .output
-                            .as_ref()
-                            .map(|_| Resource::Output(*id)),
-                        Place::Local(_) => None,
+                } if called.insert(*callee) => {
+                    self.used_by(*callee, Some(task.flow), reach, &wanted, &mut used);
+                    // Its own retries go to the same target, so only a wider retry would repeat it.
+                    if target.is_some() && range.len() == 1 {
+                        used.remove(&Resource::RelativeMove);
                     }
-                })),
+                }
+                Action::Claim(zones) => used.extend(
+                    zones
+                        .iter()
+                        .copied()
+                        .map(Resource::Zone)
+                        .chain([Resource::Travel]),
+                ),
+                Action::Set { targets, .. } => {
+                    used.extend(targets.iter().filter_map(|target| match target.place {
+                        Place::Signal(id) if self.plan.signals[id].output.is_some() => {
+                            Some(Resource::Output(id))
+                        }
+                        _ => None,
+                    }))
+                }
                 _ => {}
             }
         }
+        used.retain(|resource| wanted.contains(resource));
         used
+    }
+
+    fn uses(&self, task: TaskId, range: Range<Address>, reach: &Reach, resource: Resource) -> bool {
+        !self
+            .used_in(task, range, reach, resource..=resource)
+            .is_empty()
     }
 
     fn check_task(&mut self, task: TaskId, notes: &Notes, reach: &mut Reach, recursive: bool) {
@@ -216,16 +262,13 @@ impl Checker {
             self.check_parallel(task, branches, reach);
         }
         for (range, span) in &notes.retries {
-            if self
-                .used_in(task, range.clone(), reach)
-                .contains(&Resource::RelativeMove)
-            {
+            if self.uses(task, range.clone(), reach, Resource::RelativeMove) {
                 let help = "put `retry` on the `move_by` step itself, or use `move_to`";
                 self.problem(*span, "this retry would repeat a relative move", help);
             }
         }
         for (held, range, span) in &notes.claims {
-            for resource in self.used_in(task, range.clone(), reach) {
+            for resource in self.used_in(task, range.clone(), reach, ZONES) {
                 if let Resource::Zone(wanted) = resource
                     && !held.contains(&wanted)
                 {
@@ -237,7 +280,7 @@ impl Checker {
         }
         self.check_passed(task, notes, reach);
         self.mark_travel(task, reach);
-        let used = self.used_in(task, 0..notes.spans.len(), reach);
+        let used = self.used_in(task, 0..notes.spans.len(), reach, ALL);
         reach.resources.insert(task, used);
         reach.depth.insert(task, depth);
     }
@@ -253,14 +296,7 @@ impl Checker {
             } else {
                 at + 1
             };
-            op.timeout.is_some()
-                && self
-                    .used_in(task, at..end, reach)
-                    .iter()
-                    .any(|resource| match resource {
-                        Resource::Flow(flow) => !self.plan.flows[*flow].coordinates().is_empty(),
-                        resource => matches!(resource, Resource::Zone(_)),
-                    })
+            op.timeout.is_some() && self.uses(task, at..end, reach, Resource::Travel)
         };
         let marks: Vec<bool> = program.ops.iter().enumerate().map(travels).collect();
         if let Work::Sequence(program) = &mut self.plan.flows[task.flow].tasks[task.task].work {
@@ -275,7 +311,7 @@ impl Checker {
     fn check_parallel(&mut self, task: TaskId, branches: &[(Range<Address>, Span)], reach: &Reach) {
         let mut taken = Resources::new();
         for (range, span) in branches {
-            let used = self.used_in(task, range.clone(), reach);
+            let used = self.used_in(task, range.clone(), reach, ALL);
             let shared = used
                 .intersection(&taken)
                 .find_map(|resource| match resource {
@@ -359,7 +395,7 @@ impl Checker {
     fn mark_program(&mut self, reach: &Reach) {
         let mut used = Resources::new();
         for task in self.plan.state_tasks.values() {
-            self.used_by(*task, None, reach, &mut used);
+            self.used_by(*task, None, reach, &ALL, &mut used);
         }
         for resource in used {
             let flow = match resource {

@@ -1,5 +1,6 @@
 //! Turns a cell file into a [`Plan`], or into all its problems at once.
 
+mod blocks;
 mod calls;
 mod cases;
 mod devices;
@@ -47,7 +48,7 @@ pub(crate) struct Checker {
     notes: HashMap<TaskId, calls::Notes>,
     /// What each flow written in Rust uses.
     pub uses: HashMap<usize, Vec<Resource>>,
-    /// Operations compiled so far, templates expanded.
+    /// The values in the tasks so far, templates expanded.
     size: usize,
     /// Recipes and pockets tried so far.
     cases: usize,
@@ -118,6 +119,9 @@ impl Checker {
         let rust_flows = self.devices(registry, &file, path.parent().unwrap_or(Path::new("")));
         self.production(&file);
         let bodies = self.declare_sequences(&file);
+        if self.is_too_large() {
+            return;
+        }
         self.zones(&file.zones);
 
         self.rules(&file.rules);

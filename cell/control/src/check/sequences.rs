@@ -17,8 +17,9 @@ use crate::{SignalPlan, TaskId};
 
 const DEFAULT_CLEANUP_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The most tasks and steps that a cell may have, templates expanded.
-pub(super) const MOST_STEPS: usize = 500_000;
+/// The most that a cell's tasks may hold, templates expanded. A value counts once, and long text more.
+const MOST_VALUES: usize = 2_000_000;
+const BYTES_PER_VALUE: usize = 32;
 
 /// A task whose signature is known and whose steps are not compiled yet.
 pub(super) struct Body {
@@ -118,14 +119,30 @@ impl Checker {
         Some(())
     }
 
-    /// Counts one more task or step. False once there are too many.
-    pub(super) fn grow(&mut self, node: &Node) -> bool {
-        self.size += 1;
-        if self.size == MOST_STEPS + 1 {
-            let message = format!("the cell has more than {MOST_STEPS} steps, templates expanded");
-            self.problem(node.span(), message, "split it into several cells");
+    /// Counts one more task. False once the cell has grown too large.
+    fn grow(&mut self, task: &Node) -> bool {
+        fn weight(node: &Node) -> usize {
+            let items = node.as_list().unwrap_or_default().iter().map(weight);
+            let entries = node.as_map().unwrap_or_default().iter();
+            let entries =
+                entries.map(|entry| entry.key.len() / BYTES_PER_VALUE + weight(&entry.value));
+            1 + node.scalar_text().map_or(0, str::len) / BYTES_PER_VALUE
+                + items.chain(entries).sum::<usize>()
         }
-        self.size <= MOST_STEPS
+        if self.is_too_large() {
+            return false;
+        }
+        self.size += weight(task);
+        if self.is_too_large() {
+            let message =
+                format!("the cell's tasks hold more than {MOST_VALUES} values, templates expanded");
+            self.problem(task.span(), message, "split it into several cells");
+        }
+        !self.is_too_large()
+    }
+
+    pub(super) fn is_too_large(&self) -> bool {
+        self.size > MOST_VALUES
     }
 
     fn bind_params(

@@ -1,4 +1,4 @@
-//! Compiles a task's steps to a [`Program`]: their order, loops, branches and handlers.
+//! Compiles a task's steps to a [`Program`]: their order, names and timeouts.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,15 +11,15 @@ use super::calls::Notes;
 use super::{Checker, Scope};
 use crate::TaskId;
 use crate::format::{Name, Step};
-use crate::plan::{Action, Address, Formula, Handler, Local, Op, Program, Retry, Work};
+use crate::plan::{Action, Address, Formula, Local, Op, Program, Work};
 
 /// Where in a task the compiler is.
 #[derive(Clone)]
 pub(super) struct Context {
     /// The name of the task, or of the lane within it.
-    lane: Arc<str>,
-    handler: Option<usize>,
-    claims: usize,
+    pub lane: Arc<str>,
+    pub handler: Option<usize>,
+    pub claims: usize,
     /// Whether a run can get by without coming here.
     pub conditional: bool,
     /// What this is part of, if that cannot `return`.
@@ -169,7 +169,7 @@ impl<'a> Compiler<'a> {
         self.here() - 1
     }
 
-    fn silent(&mut self, action: Action, context: &Context) -> Address {
+    pub(super) fn silent(&mut self, action: Action, context: &Context) -> Address {
         let (name, context) = (context.lane.clone(), context.clone());
         self.emit(
             action,
@@ -183,7 +183,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Makes the jump, or the way out of the branch or loop, at `address` lead here.
-    fn land(&mut self, address: Address) {
+    pub(super) fn land(&mut self, address: Address) {
         let here = self.here();
         match &mut self.program.ops[address].action {
             Action::Jump(to)
@@ -193,7 +193,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn block(&mut self, node: &Node, context: &Context) {
+    pub(super) fn block(&mut self, node: &Node, context: &Context) {
         for node in self.list(node) {
             if let Some((verb, step, site)) = self.read(node, context) {
                 self.step(verb, &step, node, site);
@@ -201,7 +201,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn list<'n>(&mut self, node: &'n Node) -> &'n [Node] {
+    pub(super) fn list<'n>(&mut self, node: &'n Node) -> &'n [Node] {
         node.as_list().unwrap_or_else(|| {
             self.checker.problem(
                 node.span(),
@@ -213,12 +213,13 @@ impl<'a> Compiler<'a> {
     }
 
     /// Decodes one step, and finds what it does, its name and its timeout.
-    fn read(&mut self, node: &Node, context: &Context) -> Option<(&'static str, Step, Site)> {
+    pub(super) fn read(
+        &mut self,
+        node: &Node,
+        context: &Context,
+    ) -> Option<(&'static str, Step, Site)> {
         let before = self.checker.problems.len();
-        let step: Step = self
-            .checker
-            .grow(node)
-            .then(|| self.checker.decode(node))??;
+        let step: Step = self.checker.decode(node)?;
         let Some(&(verb, companions)) = Step::VERBS
             .iter()
             .find(|(verb, _)| node.get(verb).is_some())
@@ -308,298 +309,6 @@ impl<'a> Compiler<'a> {
             base.into()
         } else {
             format!("{base}#{count}").into()
-        }
-    }
-
-    /// Compiles a step with its `retry`, `on_timeout` and `catch`.
-    fn step(&mut self, verb: &'static str, step: &Step, node: &Node, mut site: Site) {
-        if step.retry.is_none() && step.retry_delay.is_some() {
-            self.checker.problem(
-                site.span,
-                "`retry_delay` does nothing without `retry`",
-                "add `retry: N`",
-            );
-        }
-        if step.retry.is_none() && step.on_timeout.is_none() && step.catch.is_none() {
-            return self.body(verb, step, node, site, None);
-        }
-        let outer = site.context.clone();
-        let handler = self.program.handlers.len();
-        self.program.handlers.push(Handler {
-            outer: outer.handler,
-            ..Handler::default()
-        });
-
-        let mut target = None;
-        if let Some(times) = &step.retry {
-            target = (verb == "run").then(|| self.scratch(&outer));
-            let tried = self.scratch(&outer);
-            let first_try = self.silent(Action::Jump(0), &outer);
-            let restart = self.here();
-            if let Some(TimeSpan(pause)) = step.retry_delay {
-                let name = format!("{}#retry", site.name).into();
-                let site = Site {
-                    name,
-                    span: site.span,
-                    timeout: None,
-                    context: outer.clone(),
-                };
-                self.emit(
-                    Action::Delay(Formula::from_value(pause.as_secs_f64().into())),
-                    &site,
-                );
-            }
-            self.land(first_try);
-            self.program.handlers[handler].retry = Some(Retry {
-                times: **times,
-                tried,
-                restart,
-            });
-        }
-        let start = self.here();
-        site.context.handler = Some(handler);
-        self.body(verb, step, node, site, target);
-        if let Some(times) = &step.retry {
-            self.notes.retries.push((start..self.here(), times.span));
-        }
-
-        let shadowed = ["error.code", "error.message"]
-            .map(|name| (name, self.scope.locals.get(name).copied()));
-        self.program.handlers[handler].error = self.program.locals.len();
-        for (name, _) in shadowed {
-            self.named_local(name.into(), Type::Text, None);
-        }
-        let mut exits = Vec::new();
-        let [on_timeout, catch] = [&step.on_timeout, &step.catch].map(|steps| {
-            let steps = steps.as_ref()?;
-            exits.push(self.silent(Action::Jump(0), &outer));
-            let start = self.here();
-            self.block(
-                steps,
-                &Context {
-                    conditional: true,
-                    ..outer.clone()
-                },
-            );
-            Some(start)
-        });
-        exits.into_iter().for_each(|exit| self.land(exit));
-        let handler = &mut self.program.handlers[handler];
-        (handler.on_timeout, handler.catch) = (on_timeout, catch);
-        for (name, before) in shadowed {
-            match before {
-                Some(local) => self.scope.locals.insert(name.into(), local),
-                None => self.scope.locals.shift_remove(name),
-            };
-        }
-    }
-
-    fn body(
-        &mut self,
-        verb: &'static str,
-        step: &Step,
-        node: &Node,
-        site: Site,
-        target: Option<usize>,
-    ) {
-        let value = node.get(verb).expect("the verb was found in this node");
-        let context = site.context.clone();
-        let maybe = Context {
-            conditional: true,
-            ..context.clone()
-        };
-        let inner = |this: &mut Self, key: &str, context: &Context| match node.get(key) {
-            Some(steps) if !steps.is_null() => this.block(steps, context),
-            Some(_) => {}
-            None => this.checker.problem(
-                node.span(),
-                format!("this `{verb}` has no `{key}`"),
-                format!("add `{key}:` with a list of steps"),
-            ),
-        };
-        match verb {
-            // A limit on several steps is the timeout of one step that runs them in a lane.
-            "if" | "while" | "repeat" | "steps" if site.timeout.is_some() => {
-                self.lanes(&site, false, |this, branches| {
-                    let context = this.branch(&site.name, &context, context.no_return, branches);
-                    let site = Site {
-                        name: site.name.clone(),
-                        span: site.span,
-                        timeout: None,
-                        context,
-                    };
-                    let end = site.context.clone();
-                    this.body(verb, step, node, site, None);
-                    this.silent(Action::End, &end);
-                });
-            }
-            "all" | "any" => self.lanes(&site, verb == "any", |this, branches| {
-                let mut ranges = Vec::new();
-                for node in this.list(value) {
-                    let Some((verb, step, mut site)) = this.read(node, &context) else {
-                        continue;
-                    };
-                    let (start, span) = (this.here(), site.span);
-                    site.context =
-                        this.branch(&site.name, &context, Some("a parallel branch"), branches);
-                    let end = site.context.clone();
-                    this.step(verb, &step, node, site);
-                    this.silent(Action::End, &end);
-                    ranges.push((start..this.here(), span));
-                }
-                if value.as_list().is_some_and(<[_]>::is_empty) {
-                    this.checker.problem(
-                        value.span(),
-                        format!("this `{verb}` has no steps"),
-                        "add some",
-                    );
-                }
-                this.notes.parallels.push(ranges);
-            }),
-            "ask" => self.ask(step, value, &site, &maybe),
-            "steps" => inner(self, "steps", &context),
-            "if" => {
-                let condition = self.formula(value, Type::Bool);
-                let branch = self.emit(
-                    Action::Branch {
-                        condition,
-                        otherwise: 0,
-                    },
-                    &site,
-                );
-                inner(self, "then", &maybe);
-                let exit = self.silent(Action::Jump(0), &context);
-                self.land(branch);
-                if step.otherwise.is_some() {
-                    inner(self, "else", &maybe);
-                }
-                self.land(exit);
-            }
-            "while" | "repeat" => {
-                let action = if verb == "while" {
-                    Action::Branch {
-                        condition: self.formula(value, Type::Bool),
-                        otherwise: 0,
-                    }
-                } else {
-                    let times =
-                        (value.as_str() != Some("forever")).then(|| self.formula(value, Type::Int));
-                    if times
-                        .as_ref()
-                        .and_then(|times| times.constant()?.as_i64())
-                        .is_some_and(|n| n < 0)
-                    {
-                        self.checker
-                            .problem(value.span(), "cannot repeat fewer than 0 times", "");
-                    }
-                    Action::Repeat {
-                        times,
-                        left: self.scratch(&context),
-                        exit: 0,
-                    }
-                };
-                let test = self.emit(action, &site);
-                inner(self, "steps", &maybe);
-                self.silent(Action::Jump(test), &context);
-                self.land(test);
-            }
-            "claim" => {
-                let zones = self.zones(value);
-                let start = self.emit(Action::Claim(zones.clone()), &site) + 1;
-                inner(
-                    self,
-                    "steps",
-                    &Context {
-                        claims: context.claims + 1,
-                        ..context
-                    },
-                );
-                self.notes
-                    .claims
-                    .push((zones, start..self.here(), site.span));
-            }
-            _ => {
-                if let Some(action) = self.action(verb, step, value, &site, target) {
-                    self.emit(action, &site);
-                }
-            }
-        }
-    }
-
-    fn ask(&mut self, step: &Step, message: &Node, site: &Site, context: &Context) {
-        let message = self.formula(message, Type::Text);
-        let address = self.emit(
-            Action::Ask {
-                message: message.clone(),
-                choices: Vec::new(),
-                after: 0,
-            },
-            site,
-        );
-        if step.choices.is_empty() {
-            self.checker.problem(
-                site.span,
-                "this `ask` has no `choices`",
-                "add them, as in `choices: { done: [] }`",
-            );
-        }
-        let (mut choices, mut exits) = (Vec::new(), Vec::new());
-        for (choice, steps) in &step.choices {
-            self.checker.check_name(choice);
-            self.checker.choices.insert(choice.value.clone());
-            choices.push((choice.as_str().into(), self.here()));
-            self.block(steps, context);
-            exits.push(self.silent(Action::Jump(0), context));
-        }
-        exits.into_iter().for_each(|exit| self.land(exit));
-        self.checker.plan.production.needs_store = true;
-        self.program.ops[address].action = Action::Ask {
-            message,
-            choices,
-            after: self.here(),
-        };
-    }
-
-    /// Emits a step that runs lanes, with the branches that `fill` compiles behind it.
-    fn lanes(
-        &mut self,
-        site: &Site,
-        any: bool,
-        fill: impl FnOnce(&mut Self, &mut Vec<(Arc<str>, Address)>),
-    ) {
-        let address = self.emit(
-            Action::Lanes {
-                branches: Vec::new(),
-                any,
-                after: 0,
-            },
-            site,
-        );
-        let mut branches = Vec::new();
-        fill(self, &mut branches);
-        self.program.ops[address].action = Action::Lanes {
-            branches,
-            any,
-            after: self.here(),
-        };
-    }
-
-    /// Begins a branch here, and gives its context.
-    fn branch(
-        &self,
-        step: &str,
-        outer: &Context,
-        no_return: Option<&'static str>,
-        branches: &mut Vec<(Arc<str>, Address)>,
-    ) -> Context {
-        let lane: Arc<str> = format!("{}/{step}", self.checker.plan[self.id].signature.name).into();
-        branches.push((lane.clone(), self.here()));
-        Context {
-            lane,
-            handler: None,
-            claims: 0,
-            conditional: outer.conditional,
-            no_return,
         }
     }
 }

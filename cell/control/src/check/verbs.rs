@@ -1,13 +1,35 @@
 //! Compiles the steps that hold no other steps.
 
 use uniflow_file::{Node, Span};
-use uniflow_value::{Args, Param, Signature, TimeSpan, Type, suggest};
+use uniflow_value::{Args, Param, Refusal, Signature, TimeSpan, Type, suggest};
 
 use super::calls::Passed;
 use super::steps::{Compiler, Site};
 use crate::format::{Name, Named, Step, Verdict};
 use crate::plan::{Action, Assignment, Formula, GroupWork, Place, Work};
 use crate::runtime::is_interruption;
+
+/// The arguments of a step, matched with the parameters of its task.
+struct Matched<'a> {
+    task: String,
+    given: Vec<(&'a Name, &'a Node, Result<Param, Refusal>)>,
+    missing: Vec<Param>,
+}
+
+impl<'a> Matched<'a> {
+    fn new(signature: &Signature, given: &'a Named<Node>) -> Self {
+        let is_missing =
+            |param: &&Param| param.required && !given.contains_key(param.name.as_str());
+        Matched {
+            task: signature.name.clone(),
+            given: given
+                .iter()
+                .map(|(name, node)| (name, node, signature.param(name).cloned()))
+                .collect(),
+            missing: signature.args.iter().filter(is_missing).cloned().collect(),
+        }
+    }
+}
 
 impl Compiler<'_> {
     /// `value` is what follows the verb. `target` is the local that a retried `run` may use.
@@ -117,7 +139,7 @@ impl Compiler<'_> {
                     args: own.results.clone(),
                     ..Signature::new("return", "")
                 };
-                Action::Return(self.arguments(&results, &step.results, site.span))
+                Action::Return(self.arguments(Matched::new(&results, &step.results), site.span))
             }
             "log" => Action::Log(self.formula(value, Type::Text)),
             "command" => Action::Command(step.command.as_ref()?.value),
@@ -132,16 +154,14 @@ impl Compiler<'_> {
             }
             return None;
         };
-        let signature = self.checker.plan[task].signature.clone();
-        let args = self.arguments(&signature, &step.args, site.span);
+        let matched = Matched::new(&self.checker.plan[task].signature, &step.args);
+        let args = self.arguments(matched, site.span);
         let own_args = self.checker.plan[self.id].signature.args.len();
         for ((name, formula), node) in args
             .iter()
             .filter_map(|arg| Some((arg, step.args.get(arg.0.as_str())?)))
         {
-            let index = signature
-                .args
-                .iter()
+            let index = (self.checker.plan[task].signature.args.iter())
                 .position(|param| param.name == *name)?;
             let passed = match (
                 formula.constant().and_then(|value| value.as_f64()),
@@ -204,13 +224,14 @@ impl Compiler<'_> {
         }
         let mut into = Vec::new();
         if let Some(name) = &step.into {
-            if signature.results.is_empty() {
+            let results = self.checker.plan[task].signature.results.clone();
+            if results.is_empty() {
                 let message = format!("`{}` returns nothing", self.checker.plan.label(task));
                 self.checker.problem(name.span, message, "remove `into`");
             }
             for Param {
                 name: field, ty, ..
-            } in &signature.results
+            } in &results
             {
                 into.push((field.clone(), self.receiver(name, Some(field), *ty)));
             }
@@ -242,32 +263,30 @@ impl Compiler<'_> {
 
     fn arguments(
         &mut self,
-        signature: &Signature,
-        given: &Named<Node>,
+        Matched {
+            task,
+            given,
+            missing,
+        }: Matched,
         span: Span,
     ) -> Vec<(String, Formula)> {
         let mut args = Vec::new();
-        for (name, node) in given {
-            match signature.param(name) {
+        for (name, node, param) in &given {
+            match param {
                 Ok(param) => args.extend(
                     self.checked(node, param)
                         .map(|formula| (name.value.clone(), formula)),
                 ),
-                Err(refusal) => self.checker.refused(name.span, refusal),
+                Err(refusal) => self.checker.refused(name.span, refusal.clone()),
             }
         }
         // A misspelt argument is also a missing one, and once is enough.
-        let misspelt = args.len() < given.len();
-        for param in signature
-            .args
-            .iter()
-            .filter(|param| param.required && !misspelt)
-        {
-            if !given.contains_key(param.name.as_str()) {
-                let message = format!("`{}` needs `{}`", signature.name, param.name);
-                self.checker
-                    .problem(span, message, format!("give it {}", param.ty));
-            }
+        for Param { name, ty, .. } in missing.iter().filter(|_| args.len() == given.len()) {
+            self.checker.problem(
+                span,
+                format!("`{task}` needs `{name}`"),
+                format!("give it {ty}"),
+            );
         }
         args
     }
@@ -344,7 +363,7 @@ impl Compiler<'_> {
         {
             let message = self.checker.plan.owned_by(signal, owner);
             self.checker
-                .refused(written.span, uniflow_value::Refusal::new("", message));
+                .refused(written.span, Refusal::new("", message));
         }
         if let (Place::Signal(signal), Some(state)) = (place, value.constant())
             && (index.is_some() || state.as_str().is_some())

@@ -1,8 +1,8 @@
 //! The standing alarms and warnings. There is at most one for each source and code.
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use indexmap::IndexMap;
 use uniflow_value::Fault;
 
 use crate::plan::Own;
@@ -10,28 +10,66 @@ use crate::runtime::Core;
 use crate::{Alarm, EventKind, Severity};
 
 #[derive(Default)]
-pub(crate) struct Alarms(RefCell<IndexMap<(String, String), Alarm>>);
+pub(crate) struct Alarms(RefCell<Board>);
+
+/// Each alarm or warning has a number, which counts up.
+#[derive(Default)]
+struct Board {
+    all: BTreeMap<u64, Alarm>,
+    /// By source and code.
+    numbers: HashMap<(String, String), u64>,
+    /// Those that are not warnings.
+    alarms: BTreeSet<u64>,
+}
+
+impl Board {
+    fn find(&mut self, source: &str, code: &str) -> Option<(u64, &mut Alarm)> {
+        let number = *self.numbers.get(&(source.into(), code.into()))?;
+        Some((number, self.all.get_mut(&number)?))
+    }
+
+    fn add(&mut self, alarm: Alarm) -> EventKind {
+        let number = self.all.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.numbers
+            .insert((alarm.source.clone(), alarm.code.clone()), number);
+        self.alarms
+            .extend((alarm.severity == Severity::Alarm).then_some(number));
+        self.all.insert(number, alarm.clone());
+        EventKind::AlarmRaised { alarm }
+    }
+
+    fn remove(&mut self, number: u64) -> Option<EventKind> {
+        let alarm = self.all.remove(&number)?;
+        self.numbers
+            .remove(&(alarm.source.clone(), alarm.code.clone()));
+        self.alarms.remove(&number);
+        Some(EventKind::AlarmCleared { alarm })
+    }
+}
+
+fn changed(alarm: &Alarm) -> EventKind {
+    EventKind::AlarmChanged {
+        alarm: alarm.clone(),
+    }
+}
 
 impl Alarms {
     pub(crate) fn list(&self) -> Vec<Alarm> {
-        self.0.borrow().values().cloned().collect()
+        self.0.borrow().all.values().cloned().collect()
     }
 
     pub(crate) fn is_active(&self, source: &str, code: &str) -> bool {
-        let alarms = self.0.borrow();
-        !alarms.is_empty()
-            && alarms
-                .get(&(source.into(), code.into()))
-                .is_some_and(|alarm| alarm.active)
+        let mut board = self.0.borrow_mut();
+        !board.all.is_empty()
+            && board
+                .find(source, code)
+                .is_some_and(|(_, alarm)| alarm.active)
     }
 
     /// The oldest alarm, which is not a warning.
     pub(crate) fn oldest(&self) -> Option<Alarm> {
-        self.0
-            .borrow()
-            .values()
-            .find(|alarm| alarm.severity == Severity::Alarm)
-            .cloned()
+        let board = self.0.borrow();
+        board.all.get(board.alarms.first()?).cloned()
     }
 }
 
@@ -45,97 +83,87 @@ impl Core {
         Fault { code, message }: Fault,
         step: String,
     ) {
-        let first = severity == Severity::Alarm && self.alarms.oldest().is_none();
-        let (source, code, time) = (source.to_owned(), code.into_owned(), self.now());
-        let key = (source.clone(), code.clone());
-        let mut alarms = self.alarms.0.borrow_mut();
-        let event = match alarms.get_mut(&key) {
-            Some(alarm) if alarm.severity == severity || alarm.severity == Severity::Alarm => {
-                if alarm.active {
-                    return;
-                }
-                (alarm.active, alarm.acknowledged) = (true, false);
-                EventKind::AlarmChanged {
-                    alarm: alarm.clone(),
-                }
-            }
-            _ => {
-                let alarm = Alarm {
-                    severity,
-                    code,
-                    source,
-                    step,
-                    message,
-                    time,
-                    first,
-                    active: true,
-                    acknowledged: false,
-                };
+        self.change_alarms(|board| {
+            let mut events = Vec::new();
+            match board.find(source, &code) {
                 // A warning has become an alarm.
-                if let Some(alarm) = alarms.shift_remove(&key) {
-                    self.emit(EventKind::AlarmCleared { alarm });
+                Some((number, old))
+                    if (old.severity, severity) == (Severity::Warning, Severity::Alarm) =>
+                {
+                    events.extend(board.remove(number))
                 }
-                alarms.insert(key, alarm.clone());
-                EventKind::AlarmRaised { alarm }
+                Some((_, old)) if old.active => return events,
+                Some((_, old)) => {
+                    (old.active, old.acknowledged) = (true, false);
+                    return vec![changed(old)];
+                }
+                None => {}
             }
-        };
-        drop(alarms);
-        self.emit(event);
-        self.show_alarms();
+            events.push(board.add(Alarm {
+                severity,
+                code: code.into_owned(),
+                source: source.into(),
+                step,
+                message,
+                time: self.now(),
+                first: severity == Severity::Alarm && board.alarms.is_empty(),
+                active: true,
+                acknowledged: false,
+            }));
+            events
+        });
     }
 
     /// The cause has gone: a warning goes with it, and an alarm can now be reset.
     pub(crate) fn alarm_gone(&self, source: &str, code: &str) {
-        if self.alarms.is_active(source, code) {
-            self.change_alarms(|alarm| {
-                alarm.active &= alarm.source != source || alarm.code != code;
-                alarm.active || alarm.severity == Severity::Alarm
-            });
+        if !self.alarms.is_active(source, code) {
+            return;
         }
+        self.change_alarms(|board| {
+            let (number, alarm) = board.find(source, code)?;
+            alarm.active = false;
+            match alarm.severity {
+                Severity::Alarm => Some(changed(alarm)),
+                Severity::Warning => board.remove(number),
+            }
+        });
     }
 
     pub(crate) fn acknowledge_alarms(&self) {
-        self.change_alarms(|alarm| {
-            alarm.acknowledged = true;
-            true
+        self.change_alarms(|board| {
+            let unseen = board.all.values_mut().filter(|alarm| !alarm.acknowledged);
+            let acknowledge = |alarm: &mut Alarm| {
+                alarm.acknowledged = true;
+                changed(alarm)
+            };
+            unseen.map(acknowledge).collect::<Vec<_>>()
         });
     }
 
     pub(crate) fn reset_alarms(&self) {
-        self.change_alarms(|alarm| alarm.active);
+        self.change_alarms(|board| {
+            let gone = board.all.iter().filter(|(_, alarm)| !alarm.active);
+            let gone: Vec<u64> = gone.map(|(number, _)| *number).collect();
+            gone.into_iter()
+                .filter_map(|number| board.remove(number))
+                .collect::<Vec<_>>()
+        });
     }
 
-    /// Changes the alarms, and keeps those for which `change` is true.
-    fn change_alarms(&self, mut change: impl FnMut(&mut Alarm) -> bool) {
-        self.alarms.0.borrow_mut().retain(|_, alarm| {
-            let before = (alarm.active, alarm.acknowledged);
-            let stays = change(alarm);
-            if !stays {
-                self.emit(EventKind::AlarmCleared {
-                    alarm: alarm.clone(),
-                });
-            } else if before != (alarm.active, alarm.acknowledged) {
-                self.emit(EventKind::AlarmChanged {
-                    alarm: alarm.clone(),
-                });
-            }
-            stays
-        });
+    fn change_alarms<E: IntoIterator<Item = EventKind>>(
+        &self,
+        change: impl FnOnce(&mut Board) -> E,
+    ) {
+        let events = change(&mut self.alarms.0.borrow_mut());
+        events.into_iter().for_each(|event| self.emit(event));
         self.show_alarms();
     }
 
     pub(crate) fn show_alarms(&self) {
-        for (own, severity) in [
-            (Own::Alarm, Severity::Alarm),
-            (Own::Warning, Severity::Warning),
-        ] {
-            let stands = self
-                .alarms
-                .0
-                .borrow()
-                .values()
-                .any(|alarm| alarm.severity == severity);
-            self.set_own(own, stands);
-        }
+        let board = self.alarms.0.borrow();
+        let (all, alarms) = (board.all.len(), board.alarms.len());
+        drop(board);
+        self.set_own(Own::Alarm, alarms > 0);
+        self.set_own(Own::Warning, all > alarms);
     }
 }

@@ -22,6 +22,10 @@ impl Core {
 
     /// Cancels a run, and fails its callers. `reason` is a code.
     pub(crate) fn cancel(&self, pump: &Control, run: RunId, reason: &str) {
+        // A stop of the cell may clear up after a held cycle, and says so by its state. A cancel does not.
+        if reason == code::CANCELLED {
+            self.keep_still_if_held(pump, run);
+        }
         if pump.cancel(run, reason) {
             let name = self
                 .runs
@@ -55,34 +59,37 @@ impl Core {
     }
 
     fn fail_one(&self, pump: &Control, run: RunId, failure: Failure) -> bool {
-        let held = pump.info(run).is_some_and(|run| run.held);
-        let failed = pump.fail(run, failure);
-        // Nobody has told a held run to go on, so its cleanup may not move.
-        if failed && held {
-            for run in self
-                .runs
-                .select(|live| descends(pump, Some(RunId(live.info.id)), run))
-            {
-                self.runs.with_mut(run, |live| live.safe_only = true);
-            }
-            self.runs.restrictions.update(|_| ());
+        self.keep_still_if_held(pump, run);
+        pump.fail(run, failure)
+    }
+
+    /// Nobody has told a held run to go on, so its cleanup may not move.
+    fn keep_still_if_held(&self, pump: &Control, run: RunId) {
+        if pump
+            .info(run)
+            .is_some_and(|run| run.held && run.ending.is_none())
+        {
+            self.make_safe_only(|live| descends(pump, Some(RunId(live.info.id)), run));
         }
-        failed
+    }
+
+    fn make_safe_only(&self, chosen: impl Fn(&Live) -> bool) {
+        for run in self.runs.select(chosen) {
+            self.runs.with_mut(run, |live| live.safe_only = true);
+        }
+        self.runs.restrictions.update(|_| ());
     }
 
     /// From now on these runs may only stop devices and set safe states. What a cleanup among them
     /// has set moving is cancelled.
     pub(crate) fn restrict(&self, pump: &Control, reason: &str, chosen: impl Fn(&Live) -> bool) {
-        for run in self.runs.select(&chosen) {
-            self.runs.with_mut(run, |live| live.safe_only = true);
-        }
+        self.make_safe_only(&chosen);
         let is_sequence = |live: &Live| {
             self.plan.flows[live.flow].device.is_none() && self.plan.flows[live.flow].rust.is_none()
         };
         self.cancel_where(pump, reason, |live| {
             chosen(live) && live.in_cleanup && live.effect != Effect::Stops && !is_sequence(live)
         });
-        self.runs.restrictions.update(|_| ());
     }
 }
 

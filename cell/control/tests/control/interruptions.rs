@@ -110,8 +110,9 @@ fn the_cell_is_not_held_until_a_cleanup_under_way_has_ended() {
 }
 
 #[test]
-fn a_held_task_that_an_interlock_or_a_stop_ends_moves_nothing() {
-    let ends: [fn(&mut Shop); 2] = [
+fn a_held_task_that_a_cancel_an_interlock_or_a_stop_ends_moves_nothing() {
+    let ends: [fn(&mut Shop); 3] = [
+        |shop| drop(shop.handle().cancel_flow("s")),
         |shop| shop.input("door", true),
         |shop| drop(shop.done("x.stop", "")),
     ];

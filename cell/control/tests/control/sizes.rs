@@ -1,0 +1,77 @@
+//! Large files and cells. One whose cost grew with the square of its size would take hours here.
+
+use uniflow_control::*;
+use uniflow_file::Source;
+
+use crate::shop::*;
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|index| line(index) + "\n").collect()
+}
+
+#[test]
+fn thousands_of_warnings_come_and_go_at_once() {
+    let rules = lines(5000, |n| {
+        format!("  r{n}: {{ when: io.part, warning: Look }}")
+    });
+    let mut shop = Shop::unhomed(&format!("rules:\n{rules}"));
+    shop.input("part", true);
+    assert_eq!(shop.alarms()[4999], "r4999:r4999");
+    shop.input("part", false);
+    assert_eq!(
+        (shop.alarms(), shop.signal("cell.warning")),
+        (vec![], Some(false.into()))
+    );
+}
+
+#[test]
+fn a_task_that_reaches_thousands_of_outputs_can_be_called_thousands_of_times() {
+    let signals = lines(4000, |n| {
+        format!("      o{n}: {{ coil: {n}, safe: false }}")
+    });
+    let sets = lines(4000, |n| format!("          - set: {{ io.o{n}: true }}"));
+    let calls = lines(2000, |n| {
+        format!(
+            "          - {{ run: all, timeout: 1s, retry: 1 }}\n          - {{ run: io.set, args: {{ o{n}: false }} }}"
+        )
+    });
+    let file = format!(
+        "buses: {{ plc: {{ modbus_tcp: {{ address: '127.0.0.1:1' }} }} }}
+devices:
+  io:
+    driver: modbus_io
+    bus: plc
+    unit: 1
+    signals:
+{signals}sequences:
+  s:
+    tasks:
+      all:
+        steps:
+{sets}      often:
+        steps:
+{calls}"
+    );
+    assert_eq!(
+        plan_in(&Registry::default(), &file).flows[1].tasks[1]
+            .steps
+            .len(),
+        4000
+    );
+}
+
+#[test]
+fn templates_that_multiply_a_few_huge_steps_are_refused() {
+    let fields = lines(20_000, |n| format!("              f{n}: {n}"));
+    let uses = lines(20_000, |n| format!("  s{n}: {{ template: big }}"));
+    let file = format!(
+        "templates:\n  big:\n    tasks:\n      t:\n        steps:\n          - record:\n{fields}sequences:\n{uses}"
+    );
+    let report = Registry::default()
+        .check(&Source::new("big.yaml", file))
+        .unwrap_err();
+    assert!(
+        report.problems[0].message.contains("templates expanded"),
+        "{report}"
+    );
+}
