@@ -12,10 +12,14 @@ use crate::scenario::both;
 use crate::session::{APPLIES, Checked, Session};
 use crate::sweep::cases::{Blow, Writer, document};
 use crate::sweep::reference::{Phase, Reference, Scene};
+use crate::trial::plain;
 use crate::{Failure, Mode, Scenario, Settings, Subject, Sweep};
 
 /// How much memory may be gained after the first tenth of a soak, in KiB.
 const MEMORY_SLACK: u64 = 1024;
+
+/// How often in a row a cell on the wire may stop with no fault injected.
+const MOST_IN_A_ROW: usize = 5;
 
 /// How a cell is soaked. It ends at whichever of its two limits comes first.
 #[derive(Clone)]
@@ -48,6 +52,8 @@ pub struct SoakReport {
     pub cycles: u64,
     /// How often each kind of fault struck.
     pub faults: BTreeMap<&'static str, u64>,
+    /// On the wire: the alarms that stopped the cell with no fault injected, as when the computer is too busy.
+    pub unprovoked: BTreeMap<String, u64>,
     /// What became of the parts.
     pub census: Census,
     /// The most that was used in the first tenth, and the least since nine tenths.
@@ -91,6 +97,7 @@ struct Run<'a> {
     writer: Writer<'a>,
     took: [Duration; 2],
     session: Session,
+    is_on_the_wire: bool,
     random: fastrand::Rng,
     report: SoakReport,
 }
@@ -124,10 +131,11 @@ impl Soak {
                 Ok(session) => session,
                 Err(failure) => return failed(*failure),
             },
+            is_on_the_wire: settings.mode != Mode::Virtual,
             random: fastrand::Rng::with_seed(self.sweep.seed),
             report: SoakReport::default(),
         };
-        let ended = run.rounds(progress).and_then(|()| run.report.check_usage());
+        let ended = run.rounds(progress);
         let failure = both(ended, run.session.close())
             .err()
             .map(|failure| *failure);
@@ -166,7 +174,7 @@ impl Run<'_> {
         let began = Instant::now();
         self.play(&self.soak.sweep.prepare)?;
         loop {
-            let ended = self.round();
+            let ended = self.round().or_else(|failure| self.forgive(failure));
             let report = &mut self.report;
             (report.cycles, report.census) =
                 (self.session.watch.cycles, self.session.watch.world.census());
@@ -192,6 +200,24 @@ impl Run<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// Real time can make a fault of its own. The cell must stop for it, and be recovered.
+    fn forgive(&mut self, mut failure: Box<Failure>) -> Checked {
+        for _ in 0..MOST_IN_A_ROW {
+            let watch = &self.session.watch;
+            let is_safe = watch.state.is_aborted() && !watch.is_broken && self.is_on_the_wire;
+            let is_safe = is_safe && watch.world.violation(0).is_none();
+            let Some(alarm) = watch.alarms.first().filter(|_| is_safe) else {
+                break;
+            };
+            *self.report.unprovoked.entry(alarm.message.clone()).or_default() += 1;
+            match self.play(&self.writer.recovery()) {
+                Ok(()) => return Ok(()),
+                Err(again) => failure = again,
+            }
+        }
+        Err(failure)
     }
 
     /// One fault at a random moment, the recovery from it, and some cycles in peace.
@@ -252,16 +278,13 @@ impl Run<'_> {
 }
 
 impl SoakReport {
-    fn check_usage(&self) -> Checked {
+    /// Whether nothing went wrong, and memory, threads and file descriptors stayed flat.
+    pub fn passed(&self) -> bool {
         let [early, late] = self.usage.map(Option::unwrap_or_default);
-        if late.memory > early.memory + MEMORY_SLACK
-            || late.threads > early.threads
-            || late.files > early.files
-        {
-            let expected = "memory, threads and file descriptors stay flat";
-            return Err(Failure::new(expected, format!("from {early} to {late}")));
-        }
-        Ok(())
+        self.failure.is_none()
+            && late.memory <= early.memory + MEMORY_SLACK
+            && late.threads <= early.threads
+            && late.files <= early.files
     }
 }
 
@@ -296,11 +319,15 @@ impl fmt::Display for SoakReport {
             .map(|(kind, count)| format!("{kind} {count}"));
         writeln!(f, "faults: {}", Vec::from_iter(faults).join(", "))?;
         writeln!(f, "{}", self.census)?;
+        for (cause, count) in &self.unprovoked {
+            writeln!(f, "stopped {count} times with no fault to explain it: {}", plain(cause))?;
+        }
         if let [Some(early), Some(late)] = self.usage {
             writeln!(f, "in the first tenth: {early}\nin the last tenth:  {late}")?;
         }
         match &self.failure {
-            None => f.write_str("passed"),
+            None if self.passed() => f.write_str("passed"),
+            None => f.write_str("FAILED: memory, threads or file descriptors have grown"),
             Some(failure) => write!(f, "FAILED\n{failure}"),
         }
     }

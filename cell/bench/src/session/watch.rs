@@ -89,6 +89,8 @@ pub(crate) struct Watch {
     pub kept: Vec<(Condition, bool)>,
     /// How many violations of the world the scenario expects.
     pub tolerated: usize,
+    /// Whether something that must always hold has not.
+    pub is_broken: bool,
     pub(super) promises: Promises,
     /// For each signal of a real device, what the world calls it.
     mirrors: HashMap<usize, Quantity>,
@@ -128,6 +130,7 @@ impl Watch {
             struck: Vec::new(),
             kept: Vec::new(),
             tolerated: usize::MAX,
+            is_broken: false,
             promises: Promises::new(subject, real, is_virtual),
             mirrors: mirrored.filter_map(mirror).collect(),
             steps_begun: 0,
@@ -195,6 +198,10 @@ impl Watch {
 
     /// Catches up with the cell, and checks all that must always hold.
     pub(super) fn look(&mut self, now: Duration) -> Checked {
+        self.catch_up(now).inspect_err(|_| self.is_broken = true)
+    }
+
+    fn catch_up(&mut self, now: Duration) -> Checked {
         self.now = now;
         // The world is read first: whatever commanded what it shows is then among the events.
         let is_due = self.promises.sample(&self.world, now);

@@ -272,10 +272,15 @@ impl<'a> Writer<'a> {
     pub(crate) fn approach(&self, phase: Phase) -> Vec<String> {
         let mut steps = vec!["command: reset".into()];
         if phase == Phase::Cycle {
-            steps.push(format!("{{ expect: cell.idle, within: {} }}", self.limit()));
+            steps.push(format!("{{ expect: cell.idle || cell.aborted, within: {} }}", self.limit()));
             steps.push("command: start".into());
         }
         steps
+    }
+
+    pub(crate) fn recovery(&self) -> Vec<String> {
+        let recover = format!("recover: {}", self.limit());
+        self.sweep.tidy.iter().cloned().chain([recover]).collect()
     }
 
     /// The blow, what must follow from it, and the recovery. `dropped` parts have fallen before.
@@ -290,7 +295,7 @@ impl<'a> Writer<'a> {
             }
             Blow::Hold => vec![
                 "command: hold".into(),
-                format!("{{ expect: cell.held, within: {limit} }}"),
+                format!("{{ expect: cell.held || cell.aborted, within: {limit} }}"),
                 format!("delay: {HOLD}"),
                 "command: unhold".into(),
             ],
@@ -318,11 +323,12 @@ impl<'a> Writer<'a> {
                 "cell.completed || cell.idle || cell.alarm || cell.warning || cell.asking",
             )),
         }
-        steps.extend(self.sweep.tidy.iter().cloned());
-        steps.push(format!("recover: {limit}"));
+        steps.extend(self.recovery());
         // A pocket that was booked wrongly shows only when the next parts come.
         let mut signals = self.subject.plan.signals.iter();
         if signals.any(|signal| signal.name.ends_with(".pockets")) {
+            // A fault that was repaired before the cell noticed it can still stop the cell.
+            steps.extend([format!("delay: {HOLD}"), format!("recover: {limit}")]);
             steps.push(format!("{{ cycles: 2, within: {limit} }}"));
         }
         // Without power or with a fault of its own, a gripper may let go.

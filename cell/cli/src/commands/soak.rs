@@ -53,5 +53,5 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     });
     progress.end();
     print(&report)?;
-    report.failure.map_or(Ok(()), |_| Err(Exit::FAILED))
+    report.passed().then_some(()).ok_or(Exit::FAILED)
 }
