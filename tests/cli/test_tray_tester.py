@@ -1,0 +1,115 @@
+"""The tray tester: its sweep, and proof that the sweep can find fault with it."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from cli.helpers import DEADLINE, until
+
+
+@pytest.fixture
+def text(cells):
+    return (cells / "tray_tester.yaml").read_text()
+
+
+@pytest.fixture
+def sweep(launch, folder):
+    """Sweeps a cell's text, which takes longer than other commands may."""
+
+    def run(text, *args):
+        (folder / "cell.yaml").write_text(text)
+        launch("sweep", "cell.yaml", *args).wait(10 * DEADLINE)
+        return (folder / "out").read_text()
+
+    return run
+
+
+@pytest.mark.parametrize("blow", ["restart", "power_cut"])
+def test_it_survives_a_kill_at_every_step(sweep, text, blow):
+    swept = sweep(text, "--only", blow)
+    assert re.search(r"\d{3} cases at \d+ points, 0 failed", swept), swept
+
+
+def test_so_does_a_part_that_fails(sweep, text, folder):
+    (folder / "third.yaml").write_text("[{ cycles: 2 }]")
+    swept = sweep(text, "--prepare", "third.yaml", "--only", "power_cut", "--only", "fail_tray")
+    assert re.search(r"[1-9]\d* cases at \d+ points, 0 failed", swept), swept
+
+
+RECORD = """record: &fields { barcode: "${vars.barcode}", passed: "${result.passed}" }"""
+VERDICT = "set: { vars.part: passed, vars.pocket: passed.first_empty }"
+BELOW = "\n" + " " * 16
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "where", "found"),
+    [
+        pytest.param(
+            RECORD + BELOW + VERDICT + BELOW + "count: good",
+            f"{RECORD}\n              - {VERDICT}",
+            "line.test",
+            "has a second record",
+            id="the record comes before the verdict",
+        ),
+        pytest.param(
+            RECORD + BELOW + VERDICT,
+            f"{VERDICT}\n              - {RECORD}",
+            "line.test",
+            "has no record",
+            id="the verdict comes before the record",
+        ),
+        pytest.param(
+            "then: [{ run: pass_tray.book }]",
+            "then: [{ set: { vars.part: none } }]",
+            "cup.Blow",
+            "was put on part",
+            id="a part that was found in its pocket is not booked",
+        ),
+        pytest.param(
+            'barcode: { initial: "", retain: true }\n',
+            'barcode: { initial: "" }\n',
+            "tester.run",
+            "has no record",
+            id="the barcode is not retained",
+        ),
+    ],
+)
+def test_the_sweep_finds_a_careless_cell(sweep, text, right, wrong, where, found):
+    assert text.count(right) == 1
+    swept = sweep(text.replace(right, wrong), "--only", "restart", "--only", where)
+    assert found in swept
+    assert "no fault at all" not in swept
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "found"),
+    [
+        ('passed: "${result.passed}"', 'passed: "${result.failed}"', "has false for `passed`"),
+        ("of: part.tested", 'of: "!part.legible"', "has a record, though not `!part.legible`"),
+        ("empty: passed, answer: done", "answer: dome", "`dome` does not answer"),
+    ],
+)
+def test_the_world_objects_at_once(sweep, text, right, wrong, found):
+    assert text.count(right) == 1
+    assert found in sweep(text.replace(right, wrong))
+
+
+def test_a_real_kill_during_a_test_leaves_one_record(cli, cells, launch, folder):
+    """The devices live in a process of their own, and the controller takes them for real."""
+    devices = launch(
+        "sim", cells / "tray_tester.yaml", "--copy", "served.yaml", stdin=subprocess.PIPE, text=True
+    )
+    until(lambda: "serving" in (folder / "out").read_text())
+    run = ["run", "served.yaml", "--state", "state", "--quiet"]
+    first = launch(*run, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    answers = "wait cell.asking\nanswer done\n" * 3
+    print(f"line.setup\nline.cycle &\n{answers}wait plc.busy", file=first.stdin, flush=True)
+    assert any(line.startswith("plc.busy") for line in first.stdout)
+    first.kill()
+    first.wait()
+
+    cli(*run, "--cycles", 1)
+    records = cli("records", "--state", "state", "--kind", "record", "--format", "jsonl").stdout
+    assert json.loads(records)["fields"] == {"barcode": "004012345000001001", "passed": True}
+    assert devices.poll() is None
