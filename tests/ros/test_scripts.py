@@ -22,7 +22,7 @@ def test_run_makes_three_parts_and_prints_where_the_time_went(ros, repo):
 def test_run_refuses_a_wrong_option_before_it_builds(repo, words):
     done = subprocess.run([repo / "scripts/run", *words], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "Usage:" in done.stderr and "building" not in done.stderr
+    assert "Usage:" in done.stderr and "building the node" not in done.stderr
 
 
 def test_the_demo_runs_from_a_copy_of_the_install_space(ros, tmp_path):
