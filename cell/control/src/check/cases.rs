@@ -15,7 +15,7 @@ const MOST_CASES: usize = 2_000_000;
 struct Reads<'a> {
     recipe: bool,
     pallet: Option<&'a Pallet>,
-    /// What is known only when it runs. With a pallet, it is taken for the pocket's number.
+    /// What is known only when it runs. An index into a pallet is taken for the pocket's number.
     unknown: Vec<Place>,
 }
 
@@ -44,6 +44,22 @@ fn reads<'a>(plan: &'a Plan, formulas: &[(String, Formula)]) -> Reads<'a> {
     reads
 }
 
+/// Whether `place` is read between square brackets.
+fn is_index(formulas: &[(String, Formula)], place: &Place) -> bool {
+    formulas.iter().any(|(_, formula)| {
+        let indices = formula
+            .text()
+            .split('[')
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(']')?.0));
+        let mut names = formula
+            .references()
+            .iter()
+            .filter(|(_, read)| read == place);
+        names.any(|(name, _)| indices.clone().any(|index| index.contains(&**name)))
+    })
+}
+
 impl Checker {
     /// Works out `formulas` for every recipe and pocket that they read, if they read nothing else
     /// that changes, and reports the first case that `check` refuses.
@@ -59,7 +75,8 @@ impl Checker {
             pallet,
             unknown,
         } = reads(plan, formulas);
-        if unknown.len() > usize::from(pallet.is_some()) || self.cases > MOST_CASES {
+        let is_pocket = |place: &Place| pallet.is_some() && is_index(formulas, place);
+        if unknown.len() > 1 || !unknown.iter().all(is_pocket) || self.cases > MOST_CASES {
             return;
         }
         let recipes: Vec<_> = if recipe {

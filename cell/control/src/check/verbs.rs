@@ -55,6 +55,21 @@ impl Compiler<'_> {
                 let is_retained = |target: &Assignment| matches!(target.place, Place::Signal(signal) if plan.signals[signal].retained);
                 let commit =
                     record.is_some() || step.commit.unwrap_or(targets.iter().any(is_retained));
+                let is_output = |target: &Assignment| matches!(target.place, Place::Signal(signal) if plan.signals[signal].output.is_some());
+                let fails_late = site.timeout.is_some() || targets.iter().any(is_output);
+                if let Some(retry) = step
+                    .retry
+                    .as_ref()
+                    .filter(|_| record.is_some() && fails_late)
+                {
+                    let help =
+                        "set outputs in a step of their own, and give a `record` no `timeout`";
+                    self.checker.problem(
+                        retry.span,
+                        "with this retry the record would be made twice",
+                        help,
+                    );
+                }
                 Action::Set {
                     targets,
                     record,

@@ -207,6 +207,8 @@ impl Core {
         if self.supervisor.closing.set(true) {
             self.restrict(pump, code::SHUT_DOWN, |_| true);
             pump.cancel_all(code::SHUT_DOWN);
+            // A store that is failing gets a last try.
+            self.memory.await_latest();
             self.stop_devices(true);
         }
     }

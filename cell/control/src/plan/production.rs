@@ -169,6 +169,13 @@ impl Plan {
         Some(states.join("uniflow").join(name))
     }
 
+    /// A flow and, if it is a group, its axes: all that its `stop`, `hold` and `resume` act on.
+    pub(crate) fn with_axes(&self, flow: usize) -> Vec<usize> {
+        let group = self.production.groups.get(&flow).into_iter();
+        let axes = group.flat_map(|group| group.axes.values().map(|axis| axis.flow));
+        std::iter::once(flow).chain(axes).collect()
+    }
+
     /// The pallet whose list of states is this signal.
     pub(crate) fn pallet_of(&self, signal: usize) -> Option<&Pallet> {
         let name = self.signals[signal].name.strip_suffix(".pockets")?;

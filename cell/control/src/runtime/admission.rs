@@ -143,7 +143,8 @@ impl Core {
         }
         let resumes = matches!(plan.work, Work::Resume);
         if resumes {
-            self.check_resume(task.flow)?;
+            (self.plan.with_axes(task.flow).into_iter())
+                .try_for_each(|flow| self.check_resume(flow))?;
         }
         self.check_state(origin)?;
         if !resumes {

@@ -199,11 +199,15 @@ impl Core {
             uniflow::code::STOPPING => Refusal::new(code::STOPPED, refusal.message),
             _ => Refusal::new(refusal.code, refusal.message),
         })?;
-        let is_other = |live: &super::Live| live.flow == task.flow && live.effect != Effect::Stops;
-        match plan.work {
-            Work::Hold => self.hold_flow(pump, task.flow),
-            _ if plan.effect == Effect::Stops => self.cancel_where(pump, code::STOPPED, is_other),
-            _ => {}
+        if plan.effect == Effect::Stops {
+            for flow in self.plan.with_axes(task.flow) {
+                match plan.work {
+                    Work::Hold => self.hold_flow(pump, flow),
+                    _ => self.cancel_where(pump, code::STOPPED, |live| {
+                        live.flow == flow && live.effect != Effect::Stops
+                    }),
+                }
+            }
         }
         Ok(Child { run, results })
     }

@@ -33,44 +33,46 @@ impl<F: 'static> Task for Halt<F> {
     type Flow = F;
 
     fn on_enter(&mut self, cx: &mut Cx<F>) {
-        let (core, flow) = (&self.core, self.task.flow);
-        // Starting a stop has cancelled the flow's other runs, and starting a hold has held them.
-        match (&core.plan[self.task].work, core.plan.flows[flow].device) {
-            (Work::Resume, _) => core.resume_flow(cx, flow),
-            (Work::Stop, Some(device)) => drop(core.stop_device(device, false)),
-            _ => {}
+        let core = &self.core;
+        // Starting a stop has cancelled the other runs, and starting a hold has held them.
+        for flow in core.plan.with_axes(self.task.flow) {
+            match (&core.plan[self.task].work, core.plan.flows[flow].device) {
+                (Work::Resume, _) => core.resume_flow(cx, flow),
+                (Work::Stop, Some(device)) => drop(core.stop_device(device, false)),
+                _ => {}
+            }
         }
     }
 
     fn entry(&mut self, cx: &mut Cx<F>) -> Step<Self> {
-        let (core, flow) = (&self.core, self.task.flow);
+        let (core, flows) = (&self.core, self.core.plan.with_axes(self.task.flow));
         let work = &core.plan[self.task].work;
         if let Work::Resume = work {
             return done();
         }
         // The flow is free for the next task by the time a stop is done.
-        let is_ending =
-            |live: &crate::runtime::Live| live.flow == flow && live.effect != Effect::Stops;
+        let is_ending = |live: &crate::runtime::Live| {
+            flows.contains(&live.flow) && live.effect != Effect::Stops
+        };
         if matches!(work, Work::Stop) && !core.runs.none(is_ending) {
             return wait();
         }
-        let Some(device) = core.plan.flows[flow].device else {
-            return done();
-        };
-        if !core.is_settled(cx, device) {
-            return wait();
+        let flows = flows.iter().map(|flow| &core.plan.flows[*flow]);
+        for (name, device) in flows.filter_map(|flow| Some((&flow.name, flow.device?))) {
+            if !core.is_settled(cx, device) {
+                return wait();
+            }
+            if let Err(down) = core.reachable(device) {
+                return fail_with(failure(down));
+            }
+            if core.stop_is_overdue(cx, device) {
+                return fail(
+                    code::TIMEOUT,
+                    format!("`{name}` has not confirmed the stop"),
+                );
+            }
         }
-        match core.reachable(device) {
-            Err(down) => fail_with(failure(down)),
-            Ok(()) if core.stop_is_overdue(cx, device) => fail(
-                code::TIMEOUT,
-                format!(
-                    "`{}` has not confirmed the stop",
-                    core.plan.flows[flow].name
-                ),
-            ),
-            Ok(()) => done(),
-        }
+        done()
     }
 
     fn entry_name(&self) -> Option<Name> {

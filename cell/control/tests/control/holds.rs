@@ -106,3 +106,19 @@ fn a_sequence_that_is_started_directly_leaves_the_programs_outputs_alone() {
     shop.go("stop", State::Stopped);
     shop.done("other.meddle", "");
 }
+
+#[test]
+fn a_hold_that_an_axis_does_not_confirm_is_an_alarm() {
+    let mut shop = running("");
+    shop.rig()
+        .inject("x", uniflow_drivers::LinkFault::Unplugged, u32::MAX)
+        .unwrap();
+    shop.tell("hold").unwrap();
+    shop.advance(ms(11_000));
+    assert!(
+        shop.alarms().contains(&"x:stop_unconfirmed".into()),
+        "{:?}",
+        shop.alarms()
+    );
+    assert_ne!(shop.state(), State::Holding);
+}

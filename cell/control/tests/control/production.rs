@@ -259,3 +259,32 @@ fn one_step_sets_a_whole_tray() {
     assert_eq!(shop.signal("tray.empty"), Some(12.into()));
     crate::checker::finds_marked(&format!("{DEVICES}{}", file("emty")));
 }
+
+#[test]
+fn check_does_not_take_a_variable_offset_for_a_pockets_number() {
+    let steps = "vars: { up: 0.0 }
+steps: [{ run: arm.move_to, args: { pose: '${tray.poses[0]}', offset: { z: '${-10.0 * up}' } } }]";
+    Shop::new(&format!("{GANTRY}{}", task(steps))).done("s.t", "");
+}
+
+#[test]
+fn a_groups_hold_is_done_when_its_axes_are_at_rest() {
+    let mut shop = Shop::new(GANTRY);
+    let started = shop.start("arm.move_to", "pose: {x: 300}").unwrap();
+    shop.pass("x", 50.0);
+    shop.done("arm.hold", "");
+    shop.rests("x");
+    shop.done("arm.resume", "");
+    shop.ends(started, Outcome::Done, "");
+    near(shop.at("x"), 300.0);
+}
+
+#[test]
+fn a_groups_stop_stops_its_axes_whoever_moves_them() {
+    let mut shop = Shop::new(GANTRY);
+    let started = shop.start("x.move_to", "position: 300").unwrap();
+    shop.pass("x", 50.0);
+    shop.done("arm.stop", "");
+    assert!(shop.rests("x") < 100.0);
+    shop.ends(started, Outcome::Cancelled, "stopped");
+}

@@ -86,8 +86,10 @@ const RECOVER: Duration = Duration::from_secs(3);
 /// Watches the devices' side of the wire.
 #[derive(Default)]
 struct Judge {
-    /// For `x`, `y` and the valve: since when it has had to be at rest, and whether it was active.
-    watched: [(Option<Duration>, bool); 3],
+    /// Since when each cause for rest has stood.
+    causes: [Option<Duration>; 5],
+    /// Whether `x`, `y` and the valve were active.
+    active: [bool; 3],
     /// Until when the links may be too troubled to carry a stop.
     troubled_until: Duration,
 }
@@ -103,25 +105,31 @@ impl Judge {
             "both are in the zone at {now:?}"
         );
 
-        let stopped = is("io", "estop") || state.is_aborted();
-        let still = stopped || is("io", "door") || matches!(state, State::Held | State::Suspended);
-        let things = [
-            ("x", is("x", "moving"), still || is("io", "part")),
-            ("y", is("y", "moving"), still),
-            ("the valve", is("io", "valve"), stopped || is("io", "part")),
+        // Each with whether it bars `x`, `y` and the valve.
+        let causes = [
+            (is("io", "estop"), [true, true, true]),
+            (state.is_aborted(), [true, true, true]),
+            (is("io", "door"), [true, true, false]),
+            (
+                matches!(state, State::Held | State::Suspended),
+                [true, true, false],
+            ),
+            (is("io", "part"), [true, false, true]),
         ];
-        for ((name, active, barred), (since, was_active)) in
-            things.into_iter().zip(&mut self.watched)
+        let active = [is("x", "moving"), is("y", "moving"), is("io", "valve")];
+        for (cause, ((stands, bars), since)) in causes.into_iter().zip(&mut self.causes).enumerate()
         {
-            *since = barred.then(|| since.unwrap_or(now).max(self.troubled_until));
-            let limit = if *was_active { HALT } else { REACT };
-            let is_late = since.is_some_and(|since| now.saturating_sub(since) > limit);
-            assert!(
-                !(active && is_late),
-                "{name} is active at {now:?}, while {state}"
-            );
-            *was_active = active;
+            *since = stands.then(|| since.unwrap_or(now).max(self.troubled_until));
+            for thing in (0..3).filter(|thing| bars[*thing] && active[*thing]) {
+                let limit = if self.active[thing] { HALT } else { REACT };
+                let is_late = since.is_some_and(|since| now.saturating_sub(since) > limit);
+                assert!(
+                    !is_late,
+                    "{thing} is active at {now:?} despite cause {cause}, while {state}"
+                );
+            }
         }
+        self.active = active;
     }
 
     fn watch(
@@ -150,21 +158,43 @@ fn meddle(shop: &mut Shop, judge: &mut Judge, rng: &mut Rng) {
         shop.state()
     );
     match what {
-        0..9 => shop.rig().set("io", input, true.into()).unwrap(),
-        9..17 => drop(shop.tell(command)),
-        17..29 => drop(shop.start(task, args)),
-        29..32 => drop(shop.tell(&format!("{on_flow} {{flow: {flow}}}"))),
-        32..35 => drop(shop.handle().cancel_flow(flow)),
-        35..37 => {
+        0..12 => shop.rig().set("io", input, true.into()).unwrap(),
+        12..24 => drop(shop.tell(command)),
+        24..36 => drop(shop.start(task, args)),
+        36..40 => drop(shop.tell(&format!("{on_flow} {{flow: {flow}}}"))),
+        40..44 => drop(shop.handle().cancel_flow(flow)),
+        44 => {
             let fault = rng
                 .choice([LinkFault::Lost, LinkFault::Unheard, LinkFault::Corrupt])
                 .unwrap();
             shop.rig().inject(bus, fault, rng.u32(1..5)).unwrap();
             judge.troubled_until = shop.now() + RECOVER;
         }
-        37..50 => mend(shop),
-        _ => ONWARDS.iter().for_each(|command| drop(shop.tell(command))),
+        45 => {
+            shop.rig()
+                .inject(bus, LinkFault::Unplugged, u32::MAX)
+                .unwrap();
+            judge.troubled_until = shop.now() + ms(1000) + RECOVER;
+            judge.watch(shop, ms(1000), |_| false);
+            shop.rig().clear_faults(bus).unwrap();
+        }
+        46..52 => mend(shop),
+        // Most is to be found while it is making parts.
+        52..85 => {
+            mend(shop);
+            for _ in 0..12 {
+                go_on(shop);
+                if judge.watch(shop, ms(150), |cell| cell.state() == State::Execute) {
+                    break;
+                }
+            }
+        }
+        _ => go_on(shop),
     }
+}
+
+fn go_on(shop: &mut Shop) {
+    ONWARDS.iter().for_each(|command| drop(shop.tell(command)));
 }
 
 fn mend(shop: &mut Shop) {
@@ -238,6 +268,6 @@ fn play(seed: u64) {
 
 #[test]
 fn whatever_is_done_to_a_cell_nothing_moves_that_must_not_and_it_recovers() {
-    let seeds = std::env::var("SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
     (0..seeds).for_each(play);
 }

@@ -289,3 +289,23 @@ fn a_question_is_answered_by_command_or_input_also_while_held_and_is_recorded() 
         .collect();
     assert_eq!(answers, ["the rule `r` \"retry\"", "a client \"skip\""]);
 }
+
+#[test]
+fn a_shutdown_tries_a_store_that_has_just_failed_once_more() {
+    let store = Memory::default();
+    let mut shop = Shop::stored(TESTER, &store);
+    store.set_failing(true);
+    shop.fails("s.t", "store");
+    store.set_failing(false);
+    shop.shutdown();
+    assert_eq!(kinds(&store), ["record"]);
+}
+
+#[test]
+fn a_retry_that_could_make_a_record_twice_is_refused() {
+    let steps = "steps:
+- { record: { a: 1 }, set: { io.lamp: true }, retry: 1 }  # would be made twice
+- { record: { a: 1 }, timeout: 1s, retry: 1 }  # would be made twice
+- { record: { a: 1 }, retry: 1 }";
+    crate::checker::finds_marked(&format!("{DEVICES}{}", task(steps)));
+}
