@@ -116,12 +116,16 @@ build_messages() {
     echo "$stamp" >"$INSTALL/.stamp"
 }
 
-# Sources the built workspace. colcon's scripts read variables that are not set.
+# prepend VARIABLE DIR: puts DIR first in a search path that lacks it.
+prepend() { [[ :${!1:-}: == *":$2:"* ]] || export "$1=$2${!1:+:${!1}}"; }
+
+# Does what colcon's setup script would, which fails on a space in the path.
 source_workspace() {
-    set +u
-    # shellcheck source=/dev/null
-    source "$INSTALL/local_setup.bash"
-    set -u
+    prepend AMENT_PREFIX_PATH "$INSTALL"
+    prepend CMAKE_PREFIX_PATH "$INSTALL"
+    prepend LD_LIBRARY_PATH "$INSTALL/lib"
+    prepend PATH "$INSTALL/bin"
+    prepend PYTHONPATH "$(find "$INSTALL" -type d -name '*-packages' -print -quit)"
 }
 
 # Installs what is missing, builds both packages with colcon, and sources them.
