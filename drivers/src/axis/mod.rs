@@ -21,6 +21,12 @@ use self::state::State;
 use crate::motion::{allowance, argument, homed, require, unhomed};
 use crate::{Driver, Effect, Modbus, OnHold};
 
+/// A slower scan could miss a whole restart of the drive, and so leave it homed.
+pub(crate) const TRAITS: crate::Traits = crate::Traits {
+    slowest_scan: Duration::from_millis(200),
+    ..crate::Traits::PLAIN
+};
+
 /// How often a trigger is sent in all, if each time the drive is seen not to have acted on it.
 pub(crate) const TRIGGER_TRIES: usize = 3;
 

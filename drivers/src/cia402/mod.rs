@@ -70,6 +70,7 @@ impl Cia402Config {
 
 impl DeviceConfig for Cia402Config {
     const DRIVER: &'static str = "cia402";
+    const TRAITS: crate::Traits = crate::axis::TRAITS;
     type Driver = AxisDriver<drive::Cia402>;
 
     fn describe(&self) -> Result<Description, Vec<ConfigError>> {

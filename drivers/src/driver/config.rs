@@ -42,6 +42,8 @@ pub struct Traits {
     pub unit: Option<u8>,
     /// Its scan period, where the cell file gives none.
     pub scan: Option<Duration>,
+    /// The longest scan period with which its driver can still follow it.
+    pub slowest_scan: Duration,
     /// Its reply timeout, where the cell file gives none.
     pub timeout: Option<Duration>,
     /// The least time from one Modbus request to its next.
@@ -55,6 +57,7 @@ impl Traits {
     pub const PLAIN: Traits = Traits {
         unit: None,
         scan: None,
+        slowest_scan: Duration::MAX,
         timeout: None,
         pace: Duration::ZERO,
         reboots_on_open: false,

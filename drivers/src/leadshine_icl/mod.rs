@@ -36,6 +36,7 @@ enum HomingSwitch {
 
 impl DeviceConfig for LeadshineIclConfig {
     const DRIVER: &'static str = "leadshine_icl";
+    const TRAITS: crate::Traits = crate::axis::TRAITS;
     type Driver = AxisDriver<drive::Leadshine>;
 
     fn describe(&self) -> Result<Description, Vec<ConfigError>> {

@@ -112,6 +112,13 @@ impl Wiring {
         let mut taken = HashMap::new();
         for (id, spec) in self.devices.iter().enumerate() {
             let mut found = check_times(spec.scan, spec.timeout);
+            let slowest = spec.device.traits().slowest_scan;
+            let scan = spec.scan.or(self.buses[spec.bus].config.scan);
+            if let Some(scan) = scan.filter(|scan| scan.0 > slowest) {
+                let message = format!("a scan every {scan} is too slow to follow this device");
+                let help = format!("give it a `scan` of {slowest:?} or less");
+                found.push(ConfigError::new(&["scan"], message, help));
+            }
             if let Some(medium) = &media[spec.bus] {
                 let unit = medium.framing.map(|_| spec.known_unit().unwrap_or(1));
                 found.extend(self.check_seat(spec, medium).or_else(|| {

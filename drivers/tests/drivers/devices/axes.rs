@@ -348,6 +348,25 @@ for_each_vendor! {
     }
 }
 
+#[test]
+fn a_scan_that_could_miss_a_restart_of_the_drive_is_refused() {
+    let problems = |scan: &str| {
+        let settings = json!({"pulses_per_mm": 500, "limits": [0, 400]});
+        let axis = config::<uniflow_drivers::LeadshineIclConfig>(settings, json!({}));
+        let bus = json!({"modbus_tcp": {"address": "127.0.0.1:502"}, "scan": scan});
+        let wiring = uniflow_drivers::Wiring {
+            buses: vec![uniflow_drivers::BusSpec {
+                name: "bus".into(),
+                config: serde_json::from_value(bus).unwrap(),
+            }],
+            devices: vec![DeviceSpec::new("x", 0, axis)],
+        };
+        wiring.check()
+    };
+    assert!(problems("200ms").is_empty());
+    assert!(problems("2s")[0].1.message.contains("too slow"));
+}
+
 /// A bench for these settings, of which `timeout` belongs to the link.
 pub fn bench<C: DeviceConfig>(base: Json, mut more: Json) -> Bench {
     let timeout = more.as_object_mut().unwrap().remove("timeout");
