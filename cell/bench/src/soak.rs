@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
-use uniflow_control::State;
 use uniflow_sim::Census;
 
 use crate::scenario::both;
@@ -211,7 +210,11 @@ impl Run<'_> {
             let Some(alarm) = watch.alarms.first().filter(|_| is_safe) else {
                 break;
             };
-            *self.report.unprovoked.entry(alarm.message.clone()).or_default() += 1;
+            *self
+                .report
+                .unprovoked
+                .entry(alarm.message.clone())
+                .or_default() += 1;
             match self.play(&self.writer.recovery()) {
                 Ok(()) => return Ok(()),
                 Err(again) => failure = again,
@@ -261,14 +264,10 @@ impl Run<'_> {
 
     /// Each kind of blow that applies now is as likely as any other.
     fn pick(&mut self) -> Blow {
-        let phase = match self.session.watch.state {
-            State::Execute => Phase::Cycle,
-            _ => Phase::Setup,
-        };
         let scene = Scene::of(&self.session.watch);
         let mut blows = self.writer.faults(&scene);
         if let Some(flow) = self.random.choice(&scene.busy) {
-            blows.extend(self.writer.commands(phase, flow, &scene));
+            blows.extend(self.writer.commands(flow, &scene));
         }
         let kinds: indexmap::IndexSet<_> = blows.iter().map(Blow::kind).collect();
         let kind = self.random.choice(kinds);
@@ -320,7 +319,11 @@ impl fmt::Display for SoakReport {
         writeln!(f, "faults: {}", Vec::from_iter(faults).join(", "))?;
         writeln!(f, "{}", self.census)?;
         for (cause, count) in &self.unprovoked {
-            writeln!(f, "stopped {count} times with no fault to explain it: {}", plain(cause))?;
+            writeln!(
+                f,
+                "stopped {count} times with no fault to explain it: {}",
+                plain(cause)
+            )?;
         }
         if let [Some(early), Some(late)] = self.usage {
             writeln!(f, "in the first tenth: {early}\nin the last tenth:  {late}")?;

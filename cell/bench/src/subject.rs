@@ -29,6 +29,8 @@ pub(crate) struct SafeOutput {
     pub device: DeviceId,
     pub quantity: Quantity,
     pub safe: Value,
+    /// Whether a device such as a cylinder drives it, and so decides what a stop does to it.
+    pub is_owned: bool,
 }
 
 /// The e-stop or a guard, read from the world's side.
@@ -77,12 +79,21 @@ fn entries<'a>(root: &'a Node, key: &str) -> &'a [uniflow_file::Entry] {
     root.get(key).and_then(Node::as_map).unwrap_or_default()
 }
 
+/// Gathers all the text in a mapping, however deep.
+fn texts<'a>(node: &'a Node, found: &mut HashSet<&'a str>) {
+    found.extend(node.as_str());
+    (node.as_map().into_iter().flatten()).for_each(|entry| texts(&entry.value, found));
+}
+
 fn outputs(plan: &Plan, root: &Node) -> Vec<SafeOutput> {
     let of_rules = entries(root, "rules").iter();
     let of_rules = of_rules.filter_map(|rule| rule.value.get("output"));
     let of_plc = root.get("supervisor").map(|node| entries(node, "plc"));
     let of_plc = of_plc.into_iter().flatten().map(|entry| &entry.value);
     let ruled: HashSet<_> = of_rules.chain(of_plc).filter_map(Node::as_str).collect();
+    let mut owned = HashSet::new();
+    root.get("devices")
+        .inspect(|devices| texts(devices, &mut owned));
     let signals = plan.signals.iter();
     let signals = signals.filter(|signal| !ruled.contains(&*signal.name));
     let outputs = signals.filter_map(|signal| {
@@ -90,6 +101,7 @@ fn outputs(plan: &Plan, root: &Node) -> Vec<SafeOutput> {
         Some(SafeOutput {
             name: signal.name.clone(),
             device,
+            is_owned: owned.contains(&*signal.name),
             quantity: Quantity::of_device(device, signal.name.split_once('.')?.1),
             safe: signal.output.as_ref()?.safe.clone()?,
         })

@@ -120,6 +120,17 @@ impl Checker<'_> {
     /// A step as logs name it: `flow.task.step`, where a parallel branch's task is `task/step`.
     pub(super) fn step_name(&mut self, name: &Name) -> Option<StepName> {
         let plan = &self.subject.plan;
+        // A step that is named after what it runs has a dot of its own, and so has its branch.
+        for flow in &plan.flows {
+            let mut steps = flow.tasks.values().flat_map(|task| &task.steps);
+            let named =
+                |(task, step): &(_, _)| StepName([&flow.name, task, step].map(Clone::clone));
+            if name.starts_with(&*flow.name)
+                && let Some(step) = steps.find(|step| named(step).to_string() == name.value)
+            {
+                return Some(named(step));
+            }
+        }
         let mut parts = name.splitn(3, '.');
         let [flow, task, step] = [(); 3].map(|()| parts.next().unwrap_or(""));
         let found = &plan.flows[self.allowed(name, plan.flow(flow))?];

@@ -17,7 +17,7 @@ use uniflow_remote::Host;
 use uniflow_value::Refusal;
 
 pub(crate) use self::steps::APPLIES;
-pub(crate) use self::watch::{StepName, Watch};
+pub(crate) use self::watch::{Entry, StepName, Watch};
 use crate::{Failure, Subject};
 
 /// How often the bench looks at the world, in virtual time and on the wire.

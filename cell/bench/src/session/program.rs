@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use uniflow_control::{Command, DeviceHealth, DeviceStatus, PackMl, Severity, State};
+use uniflow_control::{
+    Alarm, Command, DeviceHealth, DeviceStatus, PackMl, Severity, Snapshot, State,
+};
 
 use super::steps::judge;
 use super::{Checked, Session, Watch};
@@ -11,6 +13,9 @@ use crate::Failure;
 /// How long an operator waits before trying a refused command again, and how often.
 const PAUSE: Duration = Duration::from_millis(100);
 const TRIES: usize = 50;
+
+/// The alarm that stands until a device has confirmed a stop.
+const UNCONFIRMED: &str = "stop_unconfirmed";
 
 impl Watch {
     /// Whether nothing more will happen without a command.
@@ -99,12 +104,22 @@ impl Session {
         let mut since = began;
         loop {
             self.pass(PAUSE)?;
-            let (devices, now) = (self.snapshot()?.devices, self.now());
+            let (
+                Snapshot {
+                    devices, alarms, ..
+                },
+                now,
+            ) = (self.snapshot()?, self.now());
             if (devices.iter()).any(|it| rig.get(&it.name, "power_cycle") == Some(true.into())) {
                 since = now;
             }
             let is_absent = |device: &&DeviceStatus| {
+                let is_its = |alarm: &&Alarm| alarm.active && *alarm.source == *device.name;
                 device.health == DeviceHealth::Down
+                    || alarms
+                        .iter()
+                        .filter(is_its)
+                        .any(|alarm| alarm.code == UNCONFIRMED)
                     || device.age.is_some_and(|age| age >= now - since)
             };
             match devices.iter().find(is_absent) {

@@ -40,6 +40,14 @@ pub(crate) struct Visits {
     pub first: u64,
 }
 
+/// A step's beginning.
+pub(crate) struct Entry {
+    pub name: StepName,
+    /// Which time since the mark.
+    pub nth: u32,
+    pub run: RunInfo,
+}
+
 /// The listener's side, on the pump thread.
 struct Ear {
     events: Vec<Event>,
@@ -80,8 +88,8 @@ pub(crate) struct Watch {
     pub runs: IndexMap<u64, (RunInfo, u8)>,
     /// Every step that has ever begun.
     pub visits: HashMap<StepName, Visits>,
-    /// If present, each step is added as it begins, with its count since the mark.
-    pub entered: Option<Vec<(StepName, u32)>>,
+    /// If present, each step is added as it begins.
+    pub entered: Option<Vec<Entry>>,
     pub story: Story,
     /// The faults that have not been repaired.
     pub struck: Vec<Injection>,
@@ -278,13 +286,6 @@ impl Watch {
                 }
             }
             EventKind::AlarmRaised { alarm } => self.alarms.push(alarm.clone()),
-            EventKind::AlarmChanged { alarm } => {
-                let same = self
-                    .alarms
-                    .iter_mut()
-                    .filter(|one| (&one.source, &one.code) == (&alarm.source, &alarm.code));
-                same.for_each(|one| one.active = alarm.active);
-            }
             EventKind::AlarmCleared { alarm } => {
                 (self.alarms)
                     .retain(|one| (&one.source, &one.code) != (&alarm.source, &alarm.code));
@@ -304,7 +305,8 @@ impl Watch {
             visits.first = self.steps_begun;
         }
         if let Some((entered, name)) = logged {
-            entered.push((name, visits.count));
+            let (nth, run) = (visits.count, run.clone());
+            entered.push(Entry { name, nth, run });
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use uniflow_control::State;
 use uniflow_drivers::{Kind, LinkFault};
 use uniflow_value::Value;
 
@@ -130,7 +131,7 @@ impl<'a> Writer<'a> {
                 scene,
                 ..
             } = point;
-            let mut blows = self.commands(point.phase, &step.0[0], scene);
+            let mut blows = self.commands(&step.0[0], scene);
             if point.is_new_moment {
                 blows.extend([false, true].map(|power_cut| Blow::Restart { power_cut }));
                 blows.extend(self.faults(scene));
@@ -145,8 +146,10 @@ impl<'a> Writer<'a> {
                 false => format!("{} after {step}{nth}", span(*delay)),
             };
             let phase = ["setup", "cycle"][point.phase as usize];
+            let caller = point.caller.as_ref().map(|step| format!(", for {step}"));
+            let caller = caller.unwrap_or_default();
             cases.extend(blows.into_iter().map(|blow| Case {
-                title: format!("{blow} {place} in the {phase}"),
+                title: format!("{blow} {place} in the {phase}{caller}"),
                 point: index,
                 blow,
             }));
@@ -155,7 +158,7 @@ impl<'a> Writer<'a> {
     }
 
     /// What an operator can do while `flow` is in a step.
-    pub(crate) fn commands(&self, phase: Phase, flow: &str, scene: &Scene) -> Vec<Blow> {
+    pub(crate) fn commands(&self, flow: &str, scene: &Scene) -> Vec<Blow> {
         let mut blows = vec![
             Blow::Command("stop"),
             Blow::Command("abort"),
@@ -163,7 +166,7 @@ impl<'a> Writer<'a> {
         ];
         let outermost = scene.busy.first().filter(|outermost| ***outermost != *flow);
         blows.extend(outermost.map(|flow| Blow::Cancel(flow.to_string())));
-        blows.extend((phase == Phase::Cycle).then_some(Blow::Hold));
+        blows.extend((scene.state == State::Execute).then_some(Blow::Hold));
         blows
     }
 
@@ -248,6 +251,14 @@ impl<'a> Writer<'a> {
         let point = &self.reference.points[case.point];
         let mut steps = self.sweep.prepare.clone();
         steps.extend(self.approach(point.phase));
+        if point.scene.state == State::Completing {
+            // The delay lets the cycle begin, which `complete` then waits for.
+            steps.push(format!(
+                "{{ expect: cell.execute, within: {} }}",
+                self.limit()
+            ));
+            steps.extend(["delay: 1ms".into(), "command: complete".into()]);
+        }
         steps.push(format!(
             "{{ reach: {}, nth: {}, within: {} }}",
             quoted(&point.step.to_string()),
@@ -272,7 +283,10 @@ impl<'a> Writer<'a> {
     pub(crate) fn approach(&self, phase: Phase) -> Vec<String> {
         let mut steps = vec!["command: reset".into()];
         if phase == Phase::Cycle {
-            steps.push(format!("{{ expect: cell.idle || cell.aborted, within: {} }}", self.limit()));
+            steps.push(format!(
+                "{{ expect: cell.idle || cell.aborted, within: {} }}",
+                self.limit()
+            ));
             steps.push("command: start".into());
         }
         steps

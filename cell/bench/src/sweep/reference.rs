@@ -1,6 +1,6 @@
 //! The run without a fault, which shows where faults can strike and what the cell should look like.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use uniflow_value::Value;
 
 use super::cases::{document, span};
 use super::{Finding, Sweep};
-use crate::session::{Checked, Session, StepName, Watch};
+use crate::session::{Checked, Entry, Session, StepName, Watch};
 use crate::{Failure, Scenario, Settings, Subject};
 
 /// A pause this long between two steps is also struck in its middle.
@@ -30,22 +30,25 @@ pub(crate) enum Phase {
 pub(crate) struct Point {
     pub phase: Phase,
     pub step: StepName,
+    /// The step that started its run.
+    pub caller: Option<StepName>,
     /// Which time the step has begun in this phase.
     pub nth: u32,
     /// How far into the step.
     pub delay: Duration,
-    /// Whether time has passed since the point before. If not, only commands can tell them apart.
+    /// False for all but one of the points of an instant, which only commands can tell apart.
     pub is_new_moment: bool,
     pub scene: Scene,
 }
 
 /// What is going on at some moment.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct Scene {
     /// The flows that have a run, outermost first.
     pub busy: Vec<Arc<str>>,
     /// The carriers with a part aloft.
     pub carrying: Vec<String>,
+    pub state: State,
 }
 
 /// An input that can be flipped or stuck.
@@ -85,6 +88,7 @@ impl Scene {
         let carriers = watch.subject.names.carriers();
         let carrying = carriers.filter(|carrier| watch.world.is_carrying(carrier));
         Scene {
+            state: watch.state,
             busy: flows.into_iter().cloned().collect(),
             carrying: carrying.map(String::from).collect(),
         }
@@ -146,6 +150,7 @@ impl Reference {
         let switched = subject.outputs.iter().enumerate();
         let switched =
             switched.filter(|(at, _)| recorder.was_unsafe[*at] && !before[*at] && !after[*at]);
+        let switched = switched.filter(|(_, output)| !output.is_owned);
         let good = subject
             .plan
             .signal("cell.good")
@@ -238,7 +243,7 @@ impl Recorder<'_> {
     fn add_points(
         &mut self,
         phase: Phase,
-        entered: Vec<(StepName, u32)>,
+        entered: Vec<Entry>,
         looks: &[(Duration, usize, Scene)],
     ) {
         let look_at = |index: usize| looks.partition_point(|(_, begun, _)| *begun <= index);
@@ -251,12 +256,23 @@ impl Recorder<'_> {
                 .retain(|carrier| around.iter().all(|(.., it)| it.carrying.contains(carrier)));
             scene
         };
-        let mut last = None;
-        for (index, (step, nth)) in entered.into_iter().enumerate() {
+        let mut steps = HashMap::new();
+        for (
+            index,
+            Entry {
+                name: step,
+                nth,
+                run,
+            },
+        ) in entered.into_iter().enumerate()
+        {
+            let caller = run.parent.and_then(|parent| steps.get(&parent)).cloned();
+            steps.insert(run.id, step.clone());
             let time = looks[look_at(index)].0;
             let point = |delay, is_new_moment, look| Point {
                 phase,
                 step: step.clone(),
+                caller: caller.clone(),
                 nth,
                 delay,
                 is_new_moment,
@@ -265,12 +281,8 @@ impl Recorder<'_> {
             let next = looks[look_at(index + 1).min(looks.len() - 1)].0;
             // Of the steps that begin at one moment, the last knows best who is busy.
             let is_last = next > time || look_at(index + 1) == looks.len();
-            self.points.push(point(
-                Duration::ZERO,
-                is_last && last != Some(time),
-                look_at(index),
-            ));
-            last = is_last.then_some(time).or(last);
+            self.points
+                .push(point(Duration::ZERO, is_last, look_at(index)));
             if next - time >= LONG {
                 let delay = Duration::from_millis(((next - time) / 2).as_millis() as u64);
                 let look = looks.partition_point(|(at, ..)| *at < time + delay);

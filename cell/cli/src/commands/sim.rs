@@ -53,7 +53,7 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     let served = (world.rig().serve_at(&plan.wiring, |_| true, place))
         .map_err(|error| Exit::failed(format!("cannot serve the devices: {error}")))?;
     if let Some(path) = &args.copy {
-        fs::write(path, redirected(&source, &served)).map_err(cannot_write(path))?;
+        fs::write(path, redirected(&source, &plan.name, &served)).map_err(cannot_write(path))?;
     }
     print(table(&plan, &served))?;
     let (names, of_input) = (Names::new(&plan), world.clone());
@@ -128,8 +128,9 @@ fn table(plan: &Plan, served: &Served) -> String {
         .join("\n")
 }
 
-/// The cell file's text with each served bus's address or port replaced.
-fn redirected(source: &Source, served: &Served) -> String {
+/// The cell file's text with each served bus's address or port replaced. It gets another
+/// name too, or its controller would keep its state in the real cell's folder.
+fn redirected(source: &Source, name: &str, served: &Served) -> String {
     let root = source.parse(&mut Problems::default()).unwrap_or_default();
     let edit = |(bus, place): (String, String)| {
         let settings = root.get("buses")?.get(&bus)?.as_map()?.iter();
@@ -140,6 +141,24 @@ fn redirected(source: &Source, served: &Served) -> String {
         ))
     };
     let mut edits: Vec<_> = served.endpoints().into_iter().filter_map(edit).collect();
+    let name = serde_json::Value::from(format!("{name}_served"));
+    edits.extend(match (root.get("name"), root.entry("buses")) {
+        (Some(old), _) => Some((old.span().range(), name.to_string())),
+        (None, buses) => buses.map(|buses| {
+            let at = buses.key_span.range().start;
+            let indent = source.text()[..at]
+                .rsplit(['\n', '\r'])
+                .next()
+                .unwrap_or("");
+            let is_block = !source.text()[root.span().range().start..].starts_with('{');
+            let then = if is_block {
+                format!("\n{indent}")
+            } else {
+                ", ".into()
+            };
+            (at..at, format!("name: {name}{then}"))
+        }),
+    });
     edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
     edits.dedup_by_key(|(range, _)| range.start);
     let mut text = source.text().to_owned();

@@ -89,6 +89,12 @@ impl Checker<'_> {
     }
 
     fn formula(&mut self, node: &Node, ty: Type) -> Option<Formula> {
+        let is_name = |text: &&str| self.names.whole(&self.model, text).is_ok();
+        if let Some(text) = node.as_str().filter(|_| ty == Type::Text).filter(is_name) {
+            let message = format!("`{text}` would be taken as text, not as the value of that name");
+            self.problems
+                .add(node.span(), message, format!("write \"${{{text}}}\""));
+        }
         let (model, names) = (&mut self.model, &self.names);
         let mut resolve = |path: &[&str]| {
             Ok(match names.resolve(model, path)? {

@@ -1,6 +1,7 @@
 //! The simulated world, through whole cells in virtual time.
 
 mod demo;
+mod rules;
 
 use std::sync::Arc;
 

@@ -1,0 +1,172 @@
+use std::time::Duration;
+
+use uniflow_bench::{Scenario, Settings, Soak, Sweep, SweepReport, Verdict};
+
+use crate::{Folder, SMALL, edited, registry, shipped};
+
+fn sweep(folder: &Folder, only: &[&str], sample: Option<usize>) -> SweepReport {
+    let sweep = Sweep {
+        only: only.iter().map(|words| words.to_string()).collect(),
+        sample,
+        patience: Duration::from_secs(10),
+        ..Sweep::default()
+    };
+    sweep.run(&folder.subject(), &Settings::default(), |_, _, _| {})
+}
+
+/// These cases pass on a shipped cell. With one edit, which `check` accepts, they do not, and the
+/// first one's replay fails in just the same way.
+fn finds(cell: &str, [old, new]: [&str; 2], only: &[&str], words: &str) {
+    let sound = sweep(&Folder::new(&shipped(cell)), only, None);
+    assert!(sound.passed(), "{sound}");
+    let folder = Folder::new(&edited(&shipped(cell), old, new));
+    let report = sweep(&folder, only, None);
+    assert!(
+        !report.passed() && report.to_string().contains(words),
+        "{report}"
+    );
+    assert_ne!(report.findings[0].number, 0, "it fails with no fault");
+
+    let replays = report
+        .write_replays(&folder.0.path().join("found"))
+        .unwrap();
+    let replay = Scenario::load(&replays[0], &registry()).unwrap();
+    let failure = report.findings[0].failure.clone();
+    assert_eq!(
+        replay.run(&Settings::default()).verdict,
+        Verdict::Failed(failure.into())
+    );
+}
+
+const DEMO: &str = "pick_and_place";
+
+#[test]
+fn it_finds_a_zone_that_is_too_small() {
+    let edit = ["stage.x: [4, 40]", "stage.x: [14, 40]"];
+    finds(
+        DEMO,
+        edit,
+        &["stall on stage", "after stage.move_to"],
+        "met in zone `b`",
+    );
+}
+
+#[test]
+fn it_finds_a_missing_cleanup() {
+    let edit = ["        cleanup: # Runs however the task ends.\n", ""];
+    finds(
+        DEMO,
+        edit,
+        &["stop at machine.process.cut"],
+        "sim.io.clamp is true",
+    );
+    let edit = [
+        "        cleanup:\n          - { name: shut, set: { vars.dosing: false } }\n",
+        "",
+    ];
+    finds("filling", edit, &["stop at filler.dose.fill"], "FAILED");
+}
+
+#[test]
+fn it_finds_a_missing_interlock() {
+    let edit = [
+        "interlocks:\n  air_bearing: { require: io.air_ok && io.clamped, for: io.spindle }\n",
+        "",
+    ];
+    finds(
+        DEMO,
+        edit,
+        &["flipped on io.air_ok", "at stage.move_to.send"],
+        "`spindle_has_air` is broken",
+    );
+}
+
+#[test]
+fn it_finds_a_wait_that_never_times_out() {
+    let edit = [
+        "wait: io.clamped, timeout: 1s",
+        "wait: io.clamped, timeout: never",
+    ];
+    let only = [
+        "stuck_sensor on io.clamped (false)",
+        "at load_x.move_to.send in the cycle",
+    ];
+    finds(DEMO, edit, &only, "machine.process.await_clamp for");
+}
+
+#[test]
+fn a_sample_of_each_shipped_cells_cases_passes() {
+    for cell in [DEMO, "press", "filling"] {
+        let report = sweep(&Folder::new(&shipped(cell)), &[], Some(25));
+        assert!(report.passed() && report.cases == 25, "{cell}: {report}");
+    }
+}
+
+#[test]
+fn it_reports_the_steps_that_it_never_reached() {
+    let cell = edited(
+        SMALL,
+        "timeout: 1s }\n          - { name: out",
+        "timeout: 1s, on_timeout: [{ name: give_up, fail: dark }] }\n          - { name: out",
+    );
+    let report = sweep(&Folder::new(&cell), &["stuck_sensor"], None);
+    assert!(report.passed(), "{report}");
+    assert_eq!(report.after_a_fault, ["job.blink.give_up"]);
+    assert_eq!(report.unreached, ["job.spare.listen"]);
+}
+
+#[test]
+fn a_cell_that_fails_with_no_fault_is_the_one_finding() {
+    let report = sweep(
+        &Folder::new(&edited(SMALL, "after: 300ms", "after: 3s")),
+        &[],
+        None,
+    );
+    assert_eq!(
+        (report.findings.len(), &*report.findings[0].title),
+        (1, "no fault at all")
+    );
+}
+
+#[test]
+fn replays_replace_those_of_an_earlier_sweep_and_nothing_else() {
+    let folder = Folder::new(&edited(SMALL, "after: 300ms", "after: 3s"));
+    let (out, own) = (folder.0.path(), folder.0.path().join("case-mine.yaml"));
+    std::fs::write(&own, "mine").unwrap();
+    let replays = sweep(&folder, &[], None).write_replays(out).unwrap();
+    SweepReport::default().write_replays(out).unwrap();
+    assert!(own.exists() && !replays[0].exists());
+}
+
+#[test]
+fn a_soak_is_the_same_for_one_seed_and_stops_at_what_it_finds() {
+    let soak = |cell: &str, seed| {
+        let sweep = Sweep {
+            seed,
+            ..Sweep::default()
+        };
+        let soak = Soak {
+            cycles: Some(40),
+            time: None,
+            between: 0,
+            sweep,
+        };
+        soak.run(&Folder::new(cell).subject(), &Settings::default(), |_| {})
+    };
+    let [first, again, other] = [1, 1, 2].map(|seed| soak(SMALL, seed));
+    assert!(first.failure.is_none() && first.faults.len() > 8, "{first}");
+    assert_eq!(
+        (&first.faults, first.simulated),
+        (&again.faults, again.simulated)
+    );
+    assert_ne!(first.faults, other.faults);
+    let careless = soak(
+        &edited(
+            SMALL,
+            "\n        cleanup: [{ name: dark, set: { io.lamp: false } }]",
+            "\n          - set: { io.lamp: false }",
+        ),
+        1,
+    );
+    assert_eq!(careless.failure.unwrap().seen, "sim.io.lamp is true");
+}
