@@ -124,11 +124,13 @@ impl Memory {
 impl Core {
     /// Has a retained signal's value stored.
     pub(crate) fn remember(&self, signal: usize, value: Value) {
-        self.memory
-            .pending
-            .borrow_mut()
-            .values
-            .insert(self.plan.signals[signal].name.to_string(), value);
+        let name = &self.plan.signals[signal].name;
+        let values = &mut self.memory.pending.borrow_mut().values;
+        values.insert(name.to_string(), value);
+        // A list of pockets means something else in a tray of another shape.
+        if let Some(pallet) = self.plan.pallet_of(signal) {
+            values.insert(format!("{name}.columns"), (pallet.columns as i64).into());
+        }
     }
 
     /// Has a record stored, with the time, the recipe and the cell file's hash.

@@ -167,7 +167,7 @@ impl Core {
     /// Takes up what was stored. A value that no longer fits the cell file stays in the store,
     /// and its signal is stale, with an alarm, until it is set.
     pub(crate) fn restore(&self, stored: Args) {
-        for (name, value) in stored {
+        for (name, value) in stored.clone() {
             let Some(signal) = self
                 .plan
                 .signal(&name)
@@ -175,7 +175,7 @@ impl Core {
             else {
                 continue;
             };
-            match self.fit_stored(signal, &value) {
+            match self.fit_stored(signal, &value, &stored) {
                 Ok(value) => self.show(signal, Some(value)),
                 Err(why) => {
                     self.show(signal, None);
@@ -194,7 +194,7 @@ impl Core {
         }
     }
 
-    fn fit_stored(&self, signal: usize, value: &Value) -> Result<Value, Refusal> {
+    fn fit_stored(&self, signal: usize, value: &Value, stored: &Args) -> Result<Value, Refusal> {
         let (production, name) = (&self.plan.production, &*self.plan.signals[signal].name);
         if name == "recipe.name" {
             named(
@@ -202,6 +202,15 @@ impl Core {
                 "recipe",
                 value.as_str().unwrap_or_default(),
             )?;
+        } else if let Some(pallet) = self.plan.pallet_of(signal) {
+            let columns = stored
+                .get(&format!("{name}.columns"))
+                .and_then(Value::as_i64);
+            if let Some(columns) = columns.filter(|columns| *columns != pallet.columns as i64) {
+                return Err(bad(format!(
+                    "it was stored for a tray of {columns} columns"
+                )));
+            }
         } else if signal == Own::Speed.index() {
             crate::api::speed_param().check(value)?;
         } else if let Some(pose) = name

@@ -309,3 +309,20 @@ fn a_retry_that_could_make_a_record_twice_is_refused() {
 - { record: { a: 1 }, retry: 1 }";
     crate::checker::finds_marked(&format!("{DEVICES}{}", task(steps)));
 }
+
+#[test]
+fn stored_pockets_are_not_taken_for_those_of_a_tray_turned_round() {
+    let store = Memory::default();
+    Shop::stored(GANTRY, &store)
+        .tell("pocket {pallet: tray, state: empty, row: 1, column: 4}")
+        .unwrap();
+    let turned = GANTRY.replace("rows: 3, columns: 4", "rows: 4, columns: 3");
+    assert_eq!(
+        Shop::stored(&turned, &store).alarms(),
+        ["tray.pockets:stored_value"]
+    );
+    assert_eq!(
+        Shop::stored(GANTRY, &store).signal("tray.first_empty"),
+        Some(3.into())
+    );
+}
