@@ -39,6 +39,8 @@ devices:
       green: { coil: 5, safe: false, repeat: true }
       amber: { coil: 6, safe: false, repeat: true }
       red: { coil: 7, safe: false, repeat: true }
+      # Wire a watchdog relay to this, in series with the valve: a controller that dies cannot shut it.
+      alive: { coil: 8, heartbeat: 100ms }
   feeder: { driver: cylinder, extend: io.feed, extended: io.feeder_out, retracted: io.feeder_in, travel_time: 200ms }
   ejector: { driver: cylinder, extend: io.eject, extended: io.ejector_out, retracted: io.ejector_in, travel_time: 200ms }
   rejector: { driver: cylinder, extend: io.reject, extended: io.rejector_out, retracted: io.rejector_in, travel_time: 200ms }
@@ -77,6 +79,7 @@ sequences:
       setup:
         description: Draws the cylinders in, and rejects a bottle that a fault has left on the scale.
         steps:
+          - { name: reset, all: [{ run: feeder.reset }, { run: ejector.reset }, { run: rejector.reset }] }
           - { name: retract, all: [{ run: feeder.retract }, { run: ejector.retract }, { run: rejector.retract }] }
           - { name: clear_scale, if: io.bottle_on_scale, then: [{ name: reject, run: reject }] }
           - { name: forget, set: { vars.misses: 0 } }
@@ -156,6 +159,8 @@ simulation:
     feed: { when: feeder.extended, move: [infeed, scale] }
     eject: { when: ejector.extended, move: [scale, outfeed] }
     reject: { when: rejector.extended, move: [scale, bin] }
+    watchdog_high: { when: io.alive, after: 1s, set: { io.valve: false } }
+    watchdog_low: { when: "!io.alive", after: 1s, set: { io.valve: false } }
   invariants:
     spill: { never: io.valve && !stations.scale.occupied, for: 150ms }
     overflow: { never: stations.scale.occupied && stations.scale.content > 750 }

@@ -121,6 +121,7 @@ sequences:
         description: Makes the cell ready, and scraps any part that a fault has left half done.
         steps:
           - { name: reset_press, run: ram.reset }
+          - { name: reset_lift, run: lift.reset }
           - { name: raise, run: lift.retract }
           - { name: reset, run: shuttle.reset }
           - { name: enable, run: shuttle.enable }

@@ -87,7 +87,7 @@ impl Settings {
 
 enum Engine {
     Virtual(Box<VirtualCell>),
-    Wire(Cell, Instant),
+    Wire(Box<Cell>, Instant),
     /// The controller has been killed, and the world goes on alone.
     Dead,
 }
@@ -119,7 +119,10 @@ impl Engine {
                 Cell::start(plan, options)
             });
             let cell = cell.map_err(|error| Failure::new("the cell starts", error.to_string()))?;
-            (cell.handle().clone(), Engine::Wire(cell, Instant::now()))
+            (
+                cell.handle().clone(),
+                Engine::Wire(cell.into(), Instant::now()),
+            )
         };
         watch.world.watch(&handle);
         Ok((engine, handle))

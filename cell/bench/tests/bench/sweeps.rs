@@ -46,7 +46,7 @@ fn it_finds_a_zone_that_is_too_small() {
     finds(
         DEMO,
         edit,
-        &["stall on stage", "after stage.move_to"],
+        &["stall on stage", "at unload_x.move_to.send in the cycle"],
         "met in zone `b`",
     );
 }
@@ -60,11 +60,6 @@ fn it_finds_a_missing_cleanup() {
         &["stop at machine.process.cut"],
         "sim.io.clamp is true",
     );
-    let edit = [
-        "        cleanup:\n          - { name: shut, set: { vars.dosing: false } }\n",
-        "",
-    ];
-    finds("filling", edit, &["stop at filler.dose.fill"], "FAILED");
 }
 
 #[test]
@@ -92,6 +87,12 @@ fn it_finds_a_wait_that_never_times_out() {
         "at load_x.move_to.send in the cycle",
     ];
     finds(DEMO, edit, &only, "machine.process.await_clamp for");
+    let edit = ["on_scale, timeout: 1s", "on_scale, timeout: never"];
+    let only = [
+        "stuck_sensor on io.bottle_on_scale (false)",
+        "feeder.extend",
+    ];
+    finds("filling", edit, &only, "program.cycle.check_bottle for");
 }
 
 #[test]
@@ -99,6 +100,18 @@ fn a_sample_of_each_shipped_cells_cases_passes() {
     for cell in [DEMO, "press", "filling"] {
         let report = sweep(&Folder::new(&shipped(cell)), &[], Some(25));
         assert!(report.passed() && report.cases == 25, "{cell}: {report}");
+    }
+}
+
+#[test]
+fn the_shipped_cells_recover_from_a_jammed_cylinder() {
+    for (cell, jam) in [("press", "stall on lift"), ("filling", "stall on feeder")] {
+        let report = sweep(
+            &Folder::new(&shipped(cell)),
+            &[jam, "extend.pressurise in"],
+            None,
+        );
+        assert!(report.passed(), "{cell}: {report}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use uniflow::Control;
+use uniflow::{Control, Cx, Step, Task, done};
 use uniflow_value::{Fault, Value};
 
 use super::{REST, Role, WORK};
@@ -36,6 +36,19 @@ pub(crate) struct Actuator {
     as_found: Cell<bool>,
     /// An end sensor was on while the device belonged at the other end, and has not gone off since.
     stuck: [Cell<bool>; 2],
+}
+
+/// The task `reset`. A jam looks like a sensor that is stuck on, and only a person can tell which it was.
+pub(super) struct Reset;
+
+impl Task for Reset {
+    type Flow = Rc<Actuator>;
+
+    fn entry(&mut self, cx: &mut Cx<Self::Flow>) -> Step<Self> {
+        cx.flow.stuck.iter().for_each(|stuck| stuck.set(false));
+        cx.flow.publish(cx);
+        done()
+    }
 }
 
 /// What is known at one moment. `None` is unknown.
@@ -158,7 +171,9 @@ impl Actuator {
         let sensors = self.parts.ends.iter().flatten();
         let readings = Vec::from_iter(sensors.map(|sensor| self.cell.explain(sensor))).join(", ");
         match self.stuck[side].get() {
-            true => format!("{readings}, and that sensor was on before it set out"),
+            true => format!(
+                "{readings}, and that sensor was on before it set out, so it is doubted until `reset`"
+            ),
             false => readings,
         }
     }

@@ -12,7 +12,6 @@ use uniflow_value::{Args, TimeSpan, Type};
 
 use super::actuator::{Actuator, Parts};
 use super::sim::SimulatedActuator;
-use super::stroke::Stroke;
 use super::{REST, Role, WORK, reject_drop};
 use crate::devices::signals::connect;
 use crate::{CellContext, FlowConfig, Input, Launch, Launched, Output, Plan, Uses};
@@ -260,7 +259,7 @@ impl FlowConfig for CylinderConfig {
     }
 
     fn start(&self, task: &str, _: &Args, launch: Launch<Self::Flow>) -> Launched {
-        launch.task(Stroke::new(self.role(), task))
+        self.role().start(task, launch)
     }
 
     fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>> {

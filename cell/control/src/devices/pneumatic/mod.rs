@@ -1,4 +1,4 @@
-//! Cylinders, pneumatic grippers and vacuum cups. All are an [`Actuator`](actuator::Actuator): valves
+//! Cylinders, pneumatic grippers and vacuum cups. All are an [`Actuator`]: valves
 //! send it to one of two sides, and sensors or time say when it is there.
 
 mod actuator;
@@ -7,18 +7,24 @@ mod sim;
 mod stroke;
 mod vacuum;
 
+use std::rc::Rc;
+
 use uniflow_drivers::{Description, Effect, Kind, Need, SignalSpec, TaskSpec};
 use uniflow_value::{Fault, Param, Signature, Type, code};
 
 pub(super) use cylinder::CylinderConfig;
 pub(super) use vacuum::VacuumConfig;
 
+use self::actuator::{Actuator, Reset};
+use self::stroke::Stroke;
 use super::signals::Switched;
-use crate::{Output, Uses};
+use crate::{Launch, Launched, Output, Uses};
 
 /// The sides, as indices. A gripper is at work when it grips, and a cylinder when it is extended.
 const REST: usize = 0;
 const WORK: usize = 1;
+
+const RESET: &str = "reset";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -40,17 +46,30 @@ impl Role {
         }
     }
 
+    fn start(self, task: &str, launch: Launch<Rc<Actuator>>) -> Launched {
+        match task {
+            RESET => launch.task(Reset),
+            _ => launch.task(Stroke::new(self, task)),
+        }
+    }
+
     fn side_of(self, task: &str) -> usize {
         usize::from(task == self.tasks()[WORK])
     }
 
-    /// The signals are in the order in which [`Actuator`](actuator::Actuator) publishes them.
+    /// The signals are in the order in which [`Actuator`] publishes them.
     fn description(self) -> Description {
         let flag = |(name, meaning)| SignalSpec::input(name, Type::Bool, meaning);
         let moves = |signature| TaskSpec {
             signature,
             step: "travel",
             effect: Effect::Moves,
+            needs: Vec::new(),
+        };
+        let reset = TaskSpec {
+            signature: Signature::new(RESET, "Believes its sensors again, after a jam"),
+            step: "forget",
+            effect: Effect::Still,
             needs: Vec::new(),
         };
         let moving = ("moving", "It has not yet done what its valves ask");
@@ -66,6 +85,7 @@ impl Role {
                 tasks: vec![
                     moves(Signature::new(work, "Moves the rod out")),
                     moves(Signature::new(rest, "Moves the rod in")),
+                    reset,
                 ],
             };
         }
@@ -93,6 +113,7 @@ impl Role {
                 activate,
                 tells(rest, "Lets go"),
                 tells(work, "Grips a part, or nothing"),
+                reset,
             ],
         }
     }

@@ -12,7 +12,6 @@ use uniflow_value::{Args, TimeSpan, Type};
 
 use super::actuator::{Actuator, Parts};
 use super::sim::SimulatedActuator;
-use super::stroke::Stroke;
 use super::{Role, reject_drop};
 use crate::devices::signals::{connect, connect_pulsed};
 use crate::{CellContext, FlowConfig, Input, Launch, Launched, Output, Plan, Uses};
@@ -110,7 +109,7 @@ impl FlowConfig for VacuumConfig {
     }
 
     fn start(&self, task: &str, _: &Args, launch: Launch<Self::Flow>) -> Launched {
-        launch.task(Stroke::new(Role::Cup, task))
+        Role::Cup.start(task, launch)
     }
 
     fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>> {

@@ -77,6 +77,18 @@ fn a_jam_times_out_with_the_sensors_values_and_takes_the_air_off() {
 }
 
 #[test]
+fn after_a_jam_reset_believes_the_sensor_that_never_went_off() {
+    let mut shop = with(CYLINDER);
+    shop.make("stall", true);
+    shop.fails("it.extend", "timeout");
+    shop.make("stall", false);
+    shop.fails_saying("it.retract", "timeout", "doubted until `reset`");
+    shop.done("it.reset", "");
+    assert_eq!(shop.says("retracted"), Some(true));
+    shop.done("it.retract", "");
+}
+
+#[test]
 fn a_sensor_that_is_stuck_on_is_never_an_arrival() {
     let mut shop = with(&format!("{TIMED}, extended: io.a"));
     shop.input("a", true);
