@@ -1,7 +1,7 @@
 //! The pump's logical clock, and the real time it is derived from.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Time inside the crate. Sums saturate at [`NEVER`], so no timeout can overflow.
 pub(crate) type Nanos = u64;
@@ -16,6 +16,28 @@ pub(crate) fn nanos(duration: Duration) -> Nanos {
 #[inline]
 pub(crate) fn duration(nanos: Nanos) -> Duration {
     Duration::from_nanos(nanos)
+}
+
+/// The clock behind `Instant`, without its conversions, which would be a tenth of a transition.
+#[cfg(target_os = "linux")]
+#[inline]
+pub(crate) fn monotonic() -> Nanos {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn monotonic() -> Nanos {
+    use std::{sync::LazyLock, time::Instant};
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    nanos(FIRST.elapsed())
+}
+
+/// Linux ends a thread's sleeps up to 50 µs late, to save power, unless it is asked not to.
+fn sharpen_sleeps() {
+    // If this is refused, timeouts are only that much later.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
 }
 
 /// Out of line, or the compiler works it out for every step of an unscaled clock too.
@@ -80,7 +102,7 @@ impl Deadline {
 /// Both times as last sampled, so that reading them is free and a step sees one instant.
 pub(crate) struct Clock {
     pub kind: ClockKind,
-    epoch: Instant,
+    epoch: Nanos,
     real: Cell<Nanos>,
     logical: Cell<Nanos>,
     /// The source's latest time: real time, or what the outside clock has counted.
@@ -92,7 +114,10 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub fn new(kind: ClockKind, epoch: Instant) -> Self {
+    pub fn new(kind: ClockKind, epoch: Nanos) -> Self {
+        if kind != ClockKind::Manual {
+            sharpen_sleeps();
+        }
         Self {
             kind,
             epoch,
@@ -121,7 +146,7 @@ impl Clock {
         if self.kind == ClockKind::Manual {
             return 0;
         }
-        let real = nanos(self.epoch.elapsed());
+        let real = monotonic() - self.epoch;
         if self.kind == ClockKind::Real {
             self.follow(real);
         }

@@ -1,6 +1,6 @@
 //! The pump as other threads see it.
 
-use crate::clock::{NEVER, Nanos, duration, nanos};
+use crate::clock::{NEVER, Nanos, duration, monotonic, nanos};
 use crate::doorbell::Doorbell;
 use crate::job::Ending;
 use crate::remote::Busy;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Why a post was not queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,7 +29,7 @@ pub struct Handle(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub doorbell: Doorbell<Mail>,
-    pub epoch: Instant,
+    pub epoch: Nanos,
     /// When the oldest unanswered wake came, or `NEVER`.
     pub woken_at: AtomicU64,
     /// When the round in progress began, or `NEVER` between rounds.
@@ -75,7 +75,7 @@ impl Handle {
     pub(crate) fn new(post_capacity: usize) -> Self {
         Self(Arc::new(Shared {
             doorbell: Doorbell::new(Mail::default()),
-            epoch: Instant::now(),
+            epoch: monotonic(),
             woken_at: AtomicU64::new(NEVER),
             round_began: AtomicU64::new(NEVER),
             busy: Busy::default(),
@@ -169,7 +169,7 @@ impl Handle {
     }
 
     pub(crate) fn age(&self) -> Nanos {
-        nanos(self.0.epoch.elapsed())
+        monotonic() - self.0.epoch
     }
 
     pub(crate) fn thread(&self) -> ThreadId {

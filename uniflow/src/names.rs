@@ -157,6 +157,8 @@ pub(crate) struct Names {
     texts: Vec<Arc<str>>,
     by_text: HashMap<Arc<str>, Name>,
     by_address: FxHashMap<(usize, usize), Name>,
+    /// Some of `by_address`, where they are found without hashing.
+    recent: [Option<((usize, usize), Name)>; 32],
     tasks: Vec<TaskData>,
     task_ids: FxHashMap<(FlowId, Name), TaskId>,
     places: Vec<Place>,
@@ -181,7 +183,7 @@ impl Names {
             .unwrap_or_else(|| "(a name from another pump)".into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, label: Label) -> Name {
         match label {
             Label::Name(name) => name,
@@ -191,8 +193,22 @@ impl Names {
     }
 
     /// Goes by the string's address, so that a transition hashes no text.
-    #[inline]
+    #[inline(always)]
     fn intern_static(&mut self, text: &'static str, shorten: fn(&str) -> String) -> Name {
+        let address = (text.as_ptr().addr(), text.len());
+        let slot = (address.0 >> 3 ^ address.0) % self.recent.len();
+        match self.recent[slot] {
+            Some((known, name)) if known == address => name,
+            _ => {
+                let name = self.look_up(text, shorten);
+                self.recent[slot] = Some((address, name));
+                name
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, text: &'static str, shorten: fn(&str) -> String) -> Name {
         let address = (text.as_ptr().addr(), text.len());
         self.by_address.get(&address).copied().unwrap_or_else(|| {
             let name = self.intern(&shorten(text));

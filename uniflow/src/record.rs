@@ -35,10 +35,13 @@ pub(crate) enum Phase {
     Ended,
 }
 
+/// A run beside its flow's id, so that sorting thousands does not fetch each from memory.
+pub(crate) type Turn = (FlowId, Rc<Record>);
+
 /// Runs that have work to do.
 #[derive(Default)]
 pub(crate) struct Agenda {
-    pub ready: RefCell<Vec<Rc<Record>>>,
+    pub ready: RefCell<Vec<Turn>>,
     /// Settling runs whose inputs changed; they are sampled before anything can change back.
     pub unsettled: RefCell<Vec<Rc<Record>>>,
 }
@@ -191,7 +194,8 @@ impl Record {
     #[inline]
     pub fn wake(self: &Rc<Self>) {
         if !self.queued.replace(true) {
-            self.agenda.ready.borrow_mut().push(self.clone());
+            let turn = (self.flow_id, self.clone());
+            self.agenda.ready.borrow_mut().push(turn);
         }
     }
 

@@ -112,10 +112,13 @@ thread_local! {
     static PASS: Cell<u64> = const { Cell::new(0) };
     static LAST_PASS: Cell<u64> = const { Cell::new(0) };
     static READS: RefCell<Vec<Read>> = const { RefCell::new(Vec::new()) };
+    /// The length of `READS`, which has a destructor and so is slower to reach.
+    static NOTED: Cell<usize> = const { Cell::new(0) };
 }
 
 fn note(read: Read) {
     READS.with_borrow_mut(|reads| reads.push(read));
+    NOTED.set(NOTED.get() + 1);
 }
 
 pub(crate) fn read_latch(latch: &Arc<Latch>) {
@@ -135,18 +138,21 @@ impl Drop for Restore {
 }
 
 /// Runs `code`, which must not unwind, and adds what it read to `into`.
-#[inline]
+#[inline(always)]
 pub(crate) fn tracked<R>(into: &RefCell<Vec<Read>>, code: impl FnOnce() -> R) -> R {
     LAST_PASS.set(LAST_PASS.get() + 1);
     let _outer = Restore(PASS.replace(LAST_PASS.get()));
-    let first = READS.with_borrow(Vec::len);
+    let first = NOTED.get();
     let result = code();
-    READS.with_borrow_mut(|reads| {
-        if reads.len() > first {
-            into.borrow_mut().extend(reads.drain(first..));
-        }
-    });
+    if NOTED.get() > first {
+        hand_over(first, into);
+    }
     result
+}
+
+fn hand_over(first: usize, into: &RefCell<Vec<Read>>) {
+    READS.with_borrow_mut(|reads| into.borrow_mut().extend(reads.drain(first..)));
+    NOTED.set(first);
 }
 
 /// Runs `code` without making the current step depend on what it reads.

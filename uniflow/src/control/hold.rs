@@ -154,7 +154,7 @@ impl Control {
     }
 
     /// Calls the hold hooks that are due, and says whether the step's body may run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_step(&self, run: &Rc<Record>) -> bool {
         let held = run.held.get();
         if held != run.told_held.get() && run.entered.get() {

@@ -147,7 +147,7 @@ impl Control {
         self.names.borrow().text(name)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(&self, label: Label) -> Name {
         self.names.borrow_mut().resolve(label)
     }

@@ -3,7 +3,7 @@
 use super::Control;
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
 use crate::handle::{Mail, Post};
-use crate::record::Record;
+use crate::record::{Record, Turn};
 use crate::{ClockKind, EventKind, RoundProfile};
 use std::mem;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ pub(crate) struct Hooks {
     pub before: Vec<Hook>,
     pub after: Vec<Hook>,
     /// This round's runs. Kept between rounds for its allocation.
-    turns: Vec<Rc<Record>>,
+    turns: Vec<Turn>,
 }
 
 impl Control {
@@ -55,11 +55,12 @@ impl Control {
         mem::swap(&mut hooks.turns, &mut self.agenda.ready.borrow_mut());
         hooks
             .turns
-            .sort_unstable_by_key(|run| (run.flow_id, run.id));
-        let mut slowest: (Nanos, Option<&Record>) = (0, None);
-        for run in &hooks.turns {
+            .sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.id.cmp(&b.1.id)));
+        let turns = hooks.turns.len();
+        let mut slowest: (Nanos, Option<Rc<Record>>) = (0, None);
+        for (_, run) in hooks.turns.drain(..) {
             let before = self.clock.real();
-            self.turn(run);
+            self.turn(&run);
             self.sample_unsettled();
             if self.clock.real() - before > slowest.0 {
                 slowest = (self.clock.real() - before, Some(run));
@@ -87,15 +88,14 @@ impl Control {
                 hooks: duration(hook_time),
                 posts: duration(post_time),
                 slowest_step: duration(slowest.0),
-                turns: hooks.turns.len(),
+                turns,
             };
             self.emit_pump(EventKind::Round(&profile));
             if total > self.slow_round {
-                let (run, step) = slowest.1.map(|run| (run.id, self.step_id(run))).unzip();
+                let (run, step) = slowest.1.map(|run| (run.id, self.step_id(&run))).unzip();
                 self.emit_at(run, step, EventKind::SlowRound(&profile));
             }
         }
-        hooks.turns.clear();
         self.in_round.set(false);
         shared.round_began.store(NEVER, Relaxed);
     }
@@ -136,7 +136,7 @@ impl Control {
         posts
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_hooks(&self, hooks: &mut [Hook]) -> Nanos {
         if hooks.is_empty() {
             0
@@ -145,6 +145,7 @@ impl Control {
         }
     }
 
+    #[inline(never)]
     fn run_each(&self, hooks: &mut [Hook]) -> Nanos {
         let mut took = 0;
         for hook in hooks {

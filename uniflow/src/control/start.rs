@@ -102,6 +102,9 @@ impl Control {
             task,
             now,
         ));
+        // At once, so that it lies beside the record in memory.
+        let footprints = self.config.trajectory.min(64);
+        run.trajectory.borrow_mut().reserve_exact(footprints);
         if self.is_idle() {
             self.handle.0.busy.set(true);
         }

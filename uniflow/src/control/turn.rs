@@ -11,7 +11,7 @@ use crate::{EventKind, Failure, Outcome, code};
 use std::rc::Rc;
 
 impl Control {
-    #[inline]
+    #[inline(always)]
     pub(super) fn turn(&self, run: &Rc<Record>) {
         run.queued.set(false);
         self.unpark(run);
@@ -24,7 +24,7 @@ impl Control {
         self.publish(&run.flow);
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow(&self, run: &Rc<Record>, verdict: Verdict) {
         match verdict {
             // The step ended its own run, directly or through an ancestor. That came first.
@@ -42,7 +42,7 @@ impl Control {
     }
 
     /// Runs the current step once, leaving what it read in `reads` and `wake_request`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_body(&self, run: &Rc<Record>) -> Verdict {
         add(&run.ticks, 1);
 
@@ -107,13 +107,13 @@ impl Control {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn go_on(&self, run: &Rc<Record>) {
         self.leave_step(run, true);
         run.wake();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave_step(&self, run: &Record, goes_on: bool) {
         let now = self.clock.now();
         let (elapsed, ticks, ordinal) = (run.elapsed(now), run.ticks.get(), run.ordinal.get());
