@@ -18,6 +18,10 @@ PARAMETERS: dict[str, tuple[type, str]] = {
     "state": (str, "The folder of retained values and records"),
     "live_remotes": (bool, "With sim, still call and publish to remote devices (false)"),
     "use_sim_time": (bool, "Follow /clock; only with sim (false)"),
+    "priority": (int, "The pump's real-time priority, from 1 to 98 (none)"),
+    "cpu": (int, "The CPU to keep the pump and the links on (any)"),
+    "lock_memory": (bool, "Keep all memory in RAM (false)"),
+    "spin": (str, "How long the pump stays awake after its work (0s)"),
     "autostart": (bool, "Configure and activate at start-up (true)"),
     "cycles": (int, "Run the cell's cycle this often and exit; -1 for ever (0)"),
 }

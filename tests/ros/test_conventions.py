@@ -1,5 +1,8 @@
 """Parameters, names, logs and simulated time."""
 
+import os
+from pathlib import Path
+
 import pytest
 from rcl_interfaces import srv
 from rcl_interfaces.msg import Log, ParameterEvent
@@ -31,13 +34,17 @@ def test_parameters_are_typed_and_fixed_once_configured(ros):
         "state",
         "live_remotes",
         "use_sim_time",
+        "priority",
+        "cpu",
+        "lock_memory",
+        "spin",
         "autostart",
         "cycles",
     ]
     described = cell.call("describe_parameters", srv.DescribeParameters, names=names).descriptors
-    assert [it.read_only for it in described] == [False] * 6 + [True] * 2
+    assert [it.read_only for it in described] == [False] * 10 + [True] * 2
     types = cell.call("get_parameter_types", srv.GetParameterTypes, names=names).types
-    assert list(types) == [4, 1, 4, 4, 1, 1, 1, 2]
+    assert list(types) == [4, 1, 4, 4, 1, 1, 2, 2, 1, 4, 1, 2]
 
     reasons = set_each(cell, sim=1, http="nowhere", cycles=3, speed=2.0)
     for reason, cause in zip(reasons, ["boolean", "address", "read-only", "no param"], strict=True):
@@ -63,6 +70,21 @@ def test_the_shipped_parameter_file_holds_the_defaults(ros):
         return cell.call("get_parameters", srv.GetParameters, names=names).values
 
     assert values("bare") == values("filed", "--params-file", SHARE / "config/params/cell.yaml")
+
+
+def test_the_real_time_options_reach_the_cell(ros):
+    cell = ros.spawn(autostart=False, cpu=99999).reaches("unconfigured")
+    priority, spin = set_each(cell, priority=99, spin="5")
+    assert "from 0 to 98" in priority and "must be a time" in spin
+    assert not cell.transit("configure")
+    ros.until(lambda: "CPU 99999 does not exist" in cell.process.output)
+
+    cpu = max(os.sched_getaffinity(0))
+    assert set_each(cell, cpu=cpu, spin="100us") == [True, True]
+    assert cell.transit("configure")
+    threads = Path(f"/proc/{cell.process.popen.pid}/task").iterdir()
+    (pump,) = (it for it in threads if (it / "comm").read_text() == "pump\n")
+    assert os.sched_getaffinity(int(pump.name)) == {cpu}
 
 
 def test_topics_and_services_can_be_remapped(ros):

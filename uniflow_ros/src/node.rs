@@ -10,8 +10,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinError, JoinSet, spawn_blocking};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use uniflow_app::{App, Settings, Summary};
-use uniflow_control::{CellHandle, Options, Registry, State as PackMl};
+use uniflow_control::{CellHandle, Options, Realtime, Registry, State as PackMl};
 use uniflow_remote::Host;
+use uniflow_value::TimeSpan;
 
 use crate::bridge::{self, Bridge};
 use crate::inbound::Inbound;
@@ -189,7 +190,15 @@ impl Node {
         let sim = self.parameters.get("sim");
         let bridge = Bridge::new(sim && !self.parameters.get::<bool>("live_remotes"));
         let state: String = self.parameters.get("state");
+        let spin = self.parameters.get::<String>("spin").parse::<TimeSpan>();
+        let priority = self.parameters.get::<i64>("priority").try_into();
         let options = Options {
+            spin: spin.map_err(Exit::bad_input)?.0,
+            realtime: Realtime {
+                priority: priority.ok().filter(|priority| *priority > 0),
+                cpu: self.parameters.get::<i64>("cpu").try_into().ok(),
+                lock_memory: self.parameters.get("lock_memory"),
+            },
             state: (!state.is_empty()).then(|| state.into()),
             services: vec![Arc::new(Host(bridge.clone()))],
             external_clock: sim_time,

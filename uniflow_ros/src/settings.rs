@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 
 use r2r::ParameterValue::{self, Bool, Integer, String as Text};
+use uniflow_control::Realtime;
 use uniflow_file::{Node, Problems, Source};
-use uniflow_value::suggest;
+use uniflow_value::{TimeSpan, suggest};
 
 use crate::ros::parameters::Declared;
 
@@ -51,13 +52,38 @@ pub(crate) fn declare(node: &r2r::Node) -> Result<Vec<Declared>, String> {
             Bool(false),
             "Follow /clock; only with `sim`",
         ),
+        Declared {
+            check: priority,
+            ..wiring(
+                "priority",
+                Integer(0),
+                "The pump's real-time priority, from 1 to 98; 0 for none",
+            )
+        },
+        Declared {
+            check: from_minus_one,
+            ..wiring(
+                "cpu",
+                Integer(-1),
+                "The CPU to keep the pump and the links on; -1 for any",
+            )
+        },
+        wiring("lock_memory", Bool(false), "Keep all memory in RAM"),
+        Declared {
+            check: time,
+            ..wiring(
+                "spin",
+                Text("0s".into()),
+                "How long the pump stays awake after its work",
+            )
+        },
         at_start(
             "autostart",
             Bool(true),
             "Configure and activate at start-up, and exit if that fails",
         ),
         Declared {
-            check: cycles,
+            check: from_minus_one,
             ..at_start(
                 "cycles",
                 Integer(0),
@@ -104,7 +130,26 @@ fn address(value: &ParameterValue) -> Result<(), String> {
     }
 }
 
-fn cycles(value: &ParameterValue) -> Result<(), String> {
+fn priority(value: &ParameterValue) -> Result<(), String> {
+    match value {
+        Integer(priority) if !(0..=Realtime::HIGHEST.into()).contains(priority) => {
+            Err(format!("must be from 0 to {}", Realtime::HIGHEST))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn time(value: &ParameterValue) -> Result<(), String> {
+    match value {
+        Text(text) => text
+            .parse::<TimeSpan>()
+            .map(drop)
+            .map_err(|why| format!("must be a time: {why}")),
+        _ => Ok(()),
+    }
+}
+
+fn from_minus_one(value: &ParameterValue) -> Result<(), String> {
     match value {
         Integer(..-1) => Err("must be -1 or more".into()),
         _ => Ok(()),

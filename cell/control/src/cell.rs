@@ -14,7 +14,7 @@ use uniflow_store::{Storage, Store};
 use uniflow_value::Fault;
 
 use crate::runtime::Machine;
-use crate::{CellHandle, Event, Plan};
+use crate::{CellHandle, Event, Plan, Realtime};
 
 /// How long a shutdown waits for cleanups and for devices to confirm that they are safe.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
@@ -47,6 +47,8 @@ pub struct Options {
     pub disabled: bool,
     /// How long the pump spins before it sleeps, for quicker reactions at the cost of a core.
     pub spin: Duration,
+    /// Priority, CPU and locked memory.
+    pub realtime: Realtime,
 }
 
 /// A running cell: its pump thread, its links and its watchdog.
@@ -86,6 +88,9 @@ impl Cell {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
 
+        let realtime = options.realtime;
+        realtime.prepare()?;
+
         let waker = Arc::new(OnceLock::<uniflow::Handle>::new());
         let wake = {
             let waker = waker.clone();
@@ -98,7 +103,10 @@ impl Cell {
             memory = (keeper, stored);
             helpers.push(thread);
         }
-        let links = Links::open(wiring, wake, options.link_observer.take())?;
+        let observer = options.link_observer.take();
+        let links = realtime
+            .above()
+            .spawning(|| Links::open(wiring, wake, observer))?;
         let port = links.port();
         let clock = if options.external_clock {
             ClockKind::External
@@ -114,9 +122,13 @@ impl Cell {
 
         let ((built, handles), (alive, pump_ended)) = (flume::bounded(1), flume::bounded::<()>(0));
         let pump_port = port.clone();
-        let pump = thread::Builder::new().name("pump".into()).spawn(move || {
+        let executor = realtime.executor(config.job_threads)?;
+        let run = move || {
             let _alive = alive;
-            let pump = Pump::with(config);
+            let mut pump = Pump::with(config);
+            if let Some(executor) = executor {
+                pump.set_executor(executor);
+            }
             waker.get_or_init(|| pump.handle());
             let mut machine = Machine::new(pump, plan, pump_port, options, memory);
             // The log subscribes before the first round, and so misses nothing.
@@ -125,7 +137,8 @@ impl Cell {
                 crate::log::subscribe(&machine.handle),
             ));
             machine.pump.run();
-        })?;
+        };
+        let pump = realtime.spawning(|| thread::Builder::new().name("pump".into()).spawn(run))?;
         let (handle, events) = handles
             .recv()
             .map_err(|_| io::Error::other("a flow panicked while the cell was being built"))?;
@@ -144,11 +157,11 @@ impl Cell {
             cell.port.clone(),
             cell.pump_ended.clone(),
         );
-        cell.helpers.push(
+        cell.helpers.push(realtime.above().spawning(|| {
             thread::Builder::new()
                 .name("watchdog".into())
-                .spawn(move || watchdog(&handle, &*port, &pump_ended))?,
-        );
+                .spawn(move || watchdog(&handle, &*port, &pump_ended))
+        })?);
         cell.helpers.push(
             thread::Builder::new()
                 .name("log".into())

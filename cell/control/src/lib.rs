@@ -27,6 +27,7 @@ mod guarding;
 mod log;
 mod plan;
 mod production;
+mod realtime;
 mod registry;
 mod runtime;
 mod tasks;
@@ -38,6 +39,7 @@ pub use custom::{
     Call, CellContext, Contact, FlowConfig, Input, Launch, Launched, Output, Uses, Wire,
 };
 pub use plan::{FlowPlan, Outline, OutlineStep, Plan, SignalPlan, TaskId, TaskPlan};
+pub use realtime::Realtime;
 pub use registry::{Registry, Section};
 pub use runtime::{Child, Write};
 pub use uniflow_store::Record;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use tracing::level_filters::LevelFilter;
 use uniflow_app::{Batch, Settings};
-use uniflow_control::{Options, Plan, Registry};
+use uniflow_control::{Options, Plan, Realtime, Registry};
+use uniflow_value::TimeSpan;
 
 use crate::exit::Exit;
 use crate::session::{self, Job, TaskCall, View};
@@ -45,7 +46,21 @@ pub(crate) struct Args {
     /// How much is logged: off, error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log: LevelFilter,
+    /// Run the pump at this real-time priority, and the links and the watchdog one above it
+    #[arg(long, value_name = "1..98", help_heading = TIMING)]
+    priority: Option<u8>,
+    /// Keep the pump and the links on this CPU
+    #[arg(long, value_name = "N", help_heading = TIMING)]
+    cpu: Option<usize>,
+    /// Keep all memory in RAM
+    #[arg(long, help_heading = TIMING)]
+    lock_memory: bool,
+    /// Keep the pump awake for this long after its work, such as 20ms, at the cost of a core
+    #[arg(long, value_name = "TIME", help_heading = TIMING)]
+    spin: Option<TimeSpan>,
 }
+
+const TIMING: &str = "Timing";
 
 /// A count, or `None` for no end.
 #[derive(Clone, Copy)]
@@ -74,6 +89,12 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
         sim: args.sim || args.cell.is_none(),
         http: args.http,
         options: Options {
+            spin: args.spin.unwrap_or_default().0,
+            realtime: Realtime {
+                priority: args.priority,
+                cpu: args.cpu,
+                lock_memory: args.lock_memory,
+            },
             state: args.state,
             ..Options::default()
         },
