@@ -129,6 +129,7 @@ source_workspace() {
 }
 
 # Installs what is missing, builds both packages with colcon, and sources them.
+# $1, if given, says what cargo builds.
 use_workspace() {
     command -v cargo >/dev/null || die "cargo was not found; install Rust from https://rustup.rs"
     mkdir -p "$DEPS"
@@ -142,7 +143,7 @@ use_workspace() {
     # `cargo test --workspace`, and r2r is compiled once for both.
     colcon_build uniflow_ros "-DUNIFLOW_PROFILE=$UNIFLOW_PROFILE" \
         "-DUNIFLOW_MESSAGES=${UNIFLOW_MESSAGES:-}" "-DUNIFLOW_TARGET_DIR=$TARGET" \
-        "-DUNIFLOW_CARGO_ARGS=--workspace;--bins;--example;stalling_node"
+        "-DUNIFLOW_CARGO_ARGS=${1:---workspace;--bins;--example;stalling_node}"
     exec {lock}>&-
     source_workspace
 }
