@@ -8,7 +8,8 @@ fn sweep(folder: &Folder, only: &[&str], sample: Option<usize>) -> SweepReport {
     let sweep = Sweep {
         only: only.iter().map(|words| words.to_string()).collect(),
         sample,
-        patience: Duration::from_secs(10),
+        // A sample may lose GRBL's answer to homing, which is given up after two minutes.
+        patience: Duration::from_secs(if sample.is_some() { 300 } else { 10 }),
         ..Sweep::default()
     };
     sweep.run(&folder.subject(), &Settings::default(), |_, _, _| {})
