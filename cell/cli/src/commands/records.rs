@@ -72,7 +72,7 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
         (Some(folder), _) => folder,
         (None, cell) => {
             let usual = registry
-                .load(&cell.unwrap_or_default())?
+                .load(cell.unwrap_or_default())?
                 .default_state_folder();
             usual.ok_or_else(|| Exit::bad_input("there is no home folder; give --state"))?
         }
