@@ -193,7 +193,7 @@ simulation:
   reactions:
     stroke:
       when: ram.busy && stations.die.occupied
-      set: { stations.die.pressed: true, plc.depth: stations.die.depth }
+      set: { stations.die.pressed: true, ram.depth: stations.die.depth }
   invariants:
     shuttle_under_ram: { never: ram.busy && shuttle.position > 170 }
     travels_raised: { never: shuttle.moving && lift.position > 0.1 }

@@ -207,14 +207,14 @@ impl Core {
             Pumped::Held | Pumped::Resumed | Pumped::Paused | Pumped::Released => {
                 self.note(
                     &run.flow,
-                    format!("{}: {}", dotted(place), event.kind),
+                    format!("{}: {}", dotted(place), event.kind.label()),
                     false,
                 );
             }
             Pumped::SlowStep(_) | Pumped::SlowJob { .. } | Pumped::JobRefused(_) => {
                 self.note(
                     &run.flow,
-                    format!("{}: {}", dotted(place), event.kind),
+                    format!("{}: {} {}", dotted(place), event.kind.label(), event.kind),
                     true,
                 );
             }

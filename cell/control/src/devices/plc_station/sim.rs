@@ -134,8 +134,14 @@ impl Simulator for SimulatedPlc {
     }
 
     fn get(&self, name: &str) -> Option<Value> {
-        let result = self.results.get(name).map(|(.., value)| value);
-        if let Some(value) = result.or(self.args.get(name).map(|(_, value)| value)) {
+        if let Some((_, ty, value)) = self.results.get(name) {
+            // The world learns a name's type from its value, so it needs one before it is set.
+            let zero = [false.into(), 0.into(), "".into()]
+                .iter()
+                .find_map(|zero: &Value| zero.to(*ty));
+            return value.clone().or(zero);
+        }
+        if let Some((_, value)) = self.args.get(name) {
             return value.clone();
         }
         Some(match name {
