@@ -61,6 +61,8 @@ def node(context: LaunchContext) -> list[LifecycleNode]:
             parameters=[*files, overrides],
             ros_arguments=["--log-level", given["log_level"]],
             output="screen",
+            # Launch does not pass SIGTERM on, and an orphaned node would keep the machine moving.
+            prefix=["setpriv --pdeathsig TERM ", given.get("launch-prefix", "")],
             sigterm_timeout=STOP_TIME,
         )
     ]

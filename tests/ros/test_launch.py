@@ -78,6 +78,14 @@ def test_a_wrong_launch_says_why_and_ends(launch, argument, cause):
     assert cause in process.output
 
 
+def test_the_node_does_not_outlive_a_launch_that_is_killed(ros, launch):
+    process = launch("demo.launch.py", "http:=none", f"namespace:={ros.namespace}")
+    cell = Cell(ros, "cell", process).reaches("active")
+    cell.state(lambda state: state.active)
+    process.popen.terminate()
+    cell.state(lambda state: state.state == state.UNDEFINED)
+
+
 def test_the_line_makes_parts(ros, launch):
     process = launch("line.launch.py", "cycles:=2", "http:=none")
     Cell(ros, "/right/cell", process).state(lambda state: state.good == 2)
