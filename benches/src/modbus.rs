@@ -136,7 +136,11 @@ pub fn under_load(report: &mut Report) {
     let (work, over) = ("Input to output under CPU load", AtomicBool::new(false));
     let figures = thread::scope(|scope| {
         for _ in 0..2 * thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !over.load(Relaxed) {});
+            scope.spawn(|| {
+                while !over.load(Relaxed) {
+                    std::hint::spin_loop();
+                }
+            });
         }
         let device = scope.spawn(|| {
             // The cells start first, or they would inherit the priority.

@@ -88,6 +88,7 @@ fn tokio_yields() -> Sampler<'static> {
 }
 
 /// A peer that is built elsewhere, and answers each line with a sample. It ends with its input.
+#[expect(clippy::zombie_processes, reason = "this process ends soon after")]
 fn outside(program: Option<&Path>) -> Sampler<'static> {
     let Some(program) = program else {
         return Box::new(Vec::new);
