@@ -1,7 +1,7 @@
 name: tray_tester
 description: A gantry takes parts from a tray, reads their barcodes, has them tested, and sorts them.
 
-#   bin  reader  tester          z is 0 at the top and counts down.
+#   bin  reader  tester          z is 0 at the top and grows downwards.
 #   [infeed]  [passed]  [failed]
 
 buses:

@@ -153,7 +153,8 @@ def test_an_alarm_is_shown_as_text_and_leaves_a_trace(browser, oven):
     assert texts(browser, "#alarms .badge") == ["First cause"]
     assert texts(browser, "img") == []
 
-    (saved,) = until(lambda: list(oven.state_home.glob("uniflow/*/traces/*.trace.json")))
+    (saved,) = until(lambda: list(oven.state_home.rglob("*.trace.json")))
+    assert saved.match("uniflow/*/traces/simulated/*"), "apart from the real cell's"
     assert "give_up" in [event["name"] for event in json.loads(saved.read_text())["traceEvents"]]
 
 

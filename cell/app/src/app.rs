@@ -45,7 +45,7 @@ impl App {
         let listening = http
             .map(|address| Listening::bind(&address.to_string()))
             .transpose()?;
-        let (monitor, counter) = (Monitor::new(&plan), Counter::default());
+        let (monitor, counter) = (Monitor::new(&plan).simulated(sim), Counter::default());
         monitor.attach(&mut options);
         options.listeners.push(counter.listener());
         let saver = monitor.save_traces()?;

@@ -55,6 +55,7 @@ pub struct Monitor {
     recorder: Arc<Recorder>,
     /// The cell's state folder, if it was given one.
     state: Arc<OnceLock<PathBuf>>,
+    simulated: bool,
 }
 
 impl Monitor {
@@ -67,7 +68,13 @@ impl Monitor {
             settings: Arc::new(settings),
             plan: plan.clone(),
             state: Arc::default(),
+            simulated: false,
         }
+    }
+
+    /// Says whether the cell is simulated. Its traces are then kept apart from the real cell's.
+    pub fn simulated(self, simulated: bool) -> Self {
+        Monitor { simulated, ..self }
     }
 
     /// Makes the cell that is built with `options` report here. It replaces their link observer.

@@ -92,14 +92,18 @@ fn plain(text: &str) -> String {
 }
 
 fn folder(monitor: &Monitor) -> Option<PathBuf> {
-    monitor.settings.folder.clone().or_else(|| {
+    let usual = || {
         let state = monitor.state.get().cloned();
         Some(
             state
                 .or(monitor.plan.default_state_folder())?
                 .join("traces"),
         )
-    })
+    };
+    let mut folder = monitor.settings.folder.clone().or_else(usual)?;
+    // A drill must not push out the trace of a real fault.
+    folder.extend(monitor.simulated.then_some("simulated"));
+    Some(folder)
 }
 
 fn write(monitor: &Monitor, name: &str, text: &str) -> io::Result<PathBuf> {
