@@ -8,7 +8,7 @@ from rcl_interfaces import srv
 from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from ros.harness import NODE, SHARE, Cell
+from ros.harness import CELLS, NODE, SHARE, Cell
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
@@ -54,7 +54,7 @@ def test_parameters_are_typed_and_fixed_once_configured(ros):
     assert not answer.result.successful
     assert cell.call("get_parameters", srv.GetParameters, names=["sim"]).values[0].bool_value
 
-    other = str(ros.write("name: other"))
+    other = str(ros.write((CELLS / "rig.yaml").read_text().replace("name: rig", "name: other")))
     ros.until(lambda: set_each(cell, cell=other) == [True] and events)
     ros.until(lambda: any(it.node == f"{ros.namespace}/cell" for it in events))
     assert cell.transit("configure")

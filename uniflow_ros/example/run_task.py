@@ -4,7 +4,9 @@
 Usage: run_task.py FLOW.TASK [ARGS], as in run_task.py load_x.move_to '{position: 100}'
 """
 
+import signal
 import sys
+import threading
 
 import rclpy
 from rclpy.action import ActionClient
@@ -18,6 +20,8 @@ def main(name: str, args: str = "") -> int:
     if not client.wait_for_server(timeout_sec=30):
         sys.exit("no cell answers")
 
+    interrupted = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
     flow, _, task = name.partition(".")
     sent = client.send_goal_async(
         RunTask.Goal(flow=flow, task=task, args=args),
@@ -25,10 +29,9 @@ def main(name: str, args: str = "") -> int:
     )
     rclpy.spin_until_future_complete(node, sent)
     result = sent.result().get_result_async()
-    try:
-        while not result.done():
-            rclpy.spin_once(node, timeout_sec=0.1)  # Python sees Ctrl-C only between waits.
-    except KeyboardInterrupt:
+    while not (result.done() or interrupted.is_set()):
+        rclpy.spin_once(node, timeout_sec=0.1)  # Python sees Ctrl-C only between waits.
+    if not result.done():
         sent.result().cancel_goal_async()
         rclpy.spin_until_future_complete(node, result)
 
