@@ -33,16 +33,21 @@ OPTIONS = {
     "executable": ("uniflow_node", "The path of a node built with your own flows and drivers"),
 }
 
+ASKS_FOR_SIM = re.compile(r"(^|[_.-])(sim+|simulat[a-z]*|mock|fake)($|[_.-])", re.IGNORECASE)
+NAMES_A_FILE = re.compile(r"(ros.?)?par+a?m[a-z]*(.?(fi?le?s?|path|ya?ml))?", re.IGNORECASE)
+
 # Launch kills the node after these many seconds, which must leave time to bring devices to rest.
 STOP_TIME = "30"
 
 
 def node(context: LaunchContext) -> list[LifecycleNode]:
     given = context.launch_configurations
-    # Launch accepts any argument, but a misspelt `sim` would move a real machine.
-    for name in given:
-        if not given["sim"] and re.fullmatch(r"(use_)?(simm|simulat.*)|use_sim", name):
+    # Launch accepts any argument, but a misspelt way to ask for `sim` would move a real machine.
+    for name in given.keys() - PARAMETERS.keys() - OPTIONS.keys():
+        if not given["sim"] and ASKS_FOR_SIM.search(name):
             raise ValueError(f"there is no argument `{name}`; give `sim:=true` or `sim:=false`")
+        if not (given["sim"] or given["params_file"]) and NAMES_A_FILE.fullmatch(name):
+            raise ValueError(f"there is no argument `{name}`; did you mean `params_file`?")
     files = [os.path.expanduser(given["params_file"])] if given["params_file"] else []
     if files and not os.path.isfile(files[0]):
         # launch_ros would only warn, and the node would run without, say, `sim: true`.

@@ -1,5 +1,6 @@
 """Starts the node as launch does, and talks to it from outside through rclpy."""
 
+import contextlib
 import json
 import os
 import re
@@ -86,11 +87,10 @@ class Ros:
 
     def close(self):
         for process in reversed(self.processes):
-            try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
                 process.end()
-            finally:
-                process.end(signal.SIGKILL)
-                print(f"--- {process.path.name}\n{process.output[-6000:]}")
+            process.end(signal.SIGKILL)
+            print(f"--- {process.path.name}\n{process.output[-6000:]}")
         self.executor.shutdown()
         self.node.destroy_node()
 

@@ -130,7 +130,8 @@ def test_with_sim_time_steps_and_stamps_follow_the_clock(ros):
     assert cell.outcome(run_id).status == "done"
 
 
-def test_sim_time_is_refused_while_a_device_is_real(ros):
-    process = ros.spawn(sim=False, use_sim_time=True).process
+@pytest.mark.parametrize("file", ["rig.yaml", "remote.yaml"])
+def test_sim_time_is_refused_while_a_device_is_real(ros, file):
+    process = ros.spawn(CELLS / file, sim=False, use_sim_time=True).process
     assert process.wait() == 2
     assert "while a device is real" in process.output

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus as Status
+from lifecycle_msgs.msg import Transition
 from pymodbus.client import ModbusTcpClient
 from ros.harness import CELLS
 
@@ -82,6 +83,23 @@ def test_diagnostics_follow_an_alarm_a_lost_link_and_its_return(ros, uniflow):
     for component in ["bus drives", "device x", "device turn"]:
         level_becomes(cell, component, Status.OK)
     assert cell.start("x.move_to", "{position: 1}").code == "not_homed"
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_closing_with_a_device_unconfirmed_fails_and_sets_the_exit_status(
+    ros, uniflow, interrupted
+):
+    devices = Devices(ros, uniflow)
+    cell = moving_cell(ros, devices)
+    devices.process.end()
+    closed = cell.send("change_state", transition=Transition(label="shutdown"))
+    if interrupted:
+        ros.until(lambda: cell.lifecycle() != "active")
+    else:
+        assert not ros.result(closed).success
+        assert cell.lifecycle() == "finalized"
+    assert cell.process.end() == 1
+    assert "did not confirm that they are safe: x" in cell.process.output
 
 
 def test_a_bus_warns_while_only_some_of_its_devices_answer(ros, uniflow):

@@ -1,5 +1,6 @@
 """The launch files and the manual's commands, through the real `ros2`, where there is one."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -70,6 +71,10 @@ def test_a_users_node_is_launched_by_its_path(ros, launch, repo, built):
         ("params_file:=missing.yaml", "there is no file"),
         ("sim:=maybe", "maybe"),
         ("simulate:=true", "no argument"),
+        ("SIM:=true", "no argument"),
+        ("sim_mode:=true", "no argument"),
+        ("use_fake_hardware:=true", "no argument"),
+        ("param_file:=true", "no argument"),
     ],
 )
 def test_a_wrong_launch_says_why_and_ends(launch, argument, cause):
@@ -84,6 +89,18 @@ def test_the_node_does_not_outlive_a_launch_that_is_killed(ros, launch):
     cell.state(lambda state: state.active)
     process.popen.terminate()
     cell.state(lambda state: state.state == state.UNDEFINED)
+
+
+@pytest.mark.parametrize("file", ["demo.launch.py", "line.launch.py"])
+def test_the_simulated_launches_keep_discovery_on_this_machine(ros, file):
+    script = ros.write("#!/bin/sh\necho range=$ROS_AUTOMATIC_DISCOVERY_RANGE\n", "node.sh")
+    script.chmod(0o755)
+    command = ["ros2", "launch", "uniflow_ros", file, f"executable:={script}"]
+    for extra, expected in [([], "LOCALHOST"), (["discovery_range:=OFF"], "OFF")]:
+        env = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF" if not extra else "LOCALHOST"}
+        process = ros.run(*command, *extra, env=env)
+        process.wait()
+        assert set(re.findall(r"range=(\w+)", process.output)) == {expected}
 
 
 def test_the_line_makes_parts(ros, launch):

@@ -79,6 +79,7 @@ def test_configuring_again_takes_up_an_edited_file(ros):
         ({"sim": "yes"}, "`sim` must be of type boolean"),
         ({"simm": True}, "did you mean `sim`"),
         ({"simulate": True}, "no parameter `simulate`"),
+        ({"use_mock_hardware": True}, "no parameter `use_mock_hardware`"),
         ({"http": "9464"}, "address and port"),
         ({"cycles": -2}, "-1 or more"),
         ({"cycles": 1}, "no `cycle:`"),
@@ -91,8 +92,11 @@ def test_a_wrong_start_exits_2_with_the_cause(ros, parameters, cause):
     assert cause in process.output
 
 
-@pytest.mark.parametrize("section", ["/**/cell:", "/**:\n cell:", "/*/*:"])
+@pytest.mark.parametrize(
+    "section", ["/**/cell:", "/**:\n cell:", "/*/*:", "NS/cell:", "NS:\n cell:"]
+)
 def test_a_parameter_section_that_would_be_skipped_is_refused(ros, section):
+    section = section.replace("NS", ros.namespace[1:])
     file = ros.write(f"{section}\n  ros__parameters:\n   sim: true\n", "wild.yaml")
     process = ros.spawn(args=["--params-file", file]).process
     assert process.wait() == 2

@@ -23,7 +23,7 @@ def cell(ros):
 class Arm:
     """An action server that does as the goal's `task` says."""
 
-    def __init__(self, ros):
+    def __init__(self, ros, on_cancel=CancelResponse.ACCEPT):
         self.ros, self.goals, self.cancelled, self.on_goal = ros, [], 0, lambda: None
         self.server = ActionServer(
             ros.node,
@@ -32,7 +32,7 @@ class Arm:
             self.execute,
             callback_group=ReentrantCallbackGroup(),
             goal_callback=self.admit,
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            cancel_callback=lambda _: on_cancel,
         )
 
     def admit(self, goal):
@@ -143,6 +143,33 @@ def test_a_goal_whose_server_goes_away_fails_its_step(ros, cell):
     ros.until(lambda: arm.goals)
     arm.server.destroy()
     assert "has gone" in cell.outcome(run_id).message
+
+
+def test_a_goal_that_refuses_its_cancel_is_an_alarm_and_is_not_sent_again(ros):
+    text = (CELLS / "remote.yaml").read_text()
+    text = text.replace("request: { flow: arm }", "on_hold: restart")
+    cell, arm = ros.start(ros.write(text), sim=False), Arm(ros, CancelResponse.REJECT)
+    run_id = cell.start("peer.work", "{task: wait}").run_id
+    ros.until(lambda: arm.goals)
+    cell.command("hold_flow", "{flow: peer}")
+    cell.state(lambda state: [alarm.code for alarm in state.alarms] == ["stop_unconfirmed"])
+    cell.command("unhold_flow", "{flow: peer}")
+    assert (cell.outcome(run_id).code, len(arm.goals)) == ("stop_unconfirmed", 1)
+    assert cell.process.end() == 1
+    assert "did not confirm that they are safe: peer" in cell.process.output
+
+
+def test_a_stalled_pump_cancels_its_goals(ros, built):
+    text = (CELLS / "remote.yaml").read_text().replace("watchdog: 10s", "watchdog: 3s")
+    flag = ros.write("", "flag")
+    text = text.replace("devices:\n", f"devices:\n  stall: {{ driver: stall, file: '{flag}' }}\n")
+    cell = ros.start(ros.write(text), sim=False, binary=built / "examples/stalling_node")
+    arm = Arm(ros)
+    cell.start("job.delegate")
+    ros.until(lambda: arm.goals)
+    cell.send("start_task", flow="stall", task="block")
+    ros.until(lambda: arm.cancelled == 1)
+    flag.unlink()
 
 
 def test_a_simulated_cell_neither_calls_nor_publishes(ros):

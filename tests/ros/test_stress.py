@@ -53,7 +53,9 @@ def test_no_start_sent_before_a_stop_runs_after_it(ros, cell):
     ros.result(client.call_async(StartTask.Request()))
     move = StartTask.Request(flow="x", task="move_to", args="{position: 400, speed: 1}")
     futures = [client.call_async(move) for _ in range(1000)]
+    disable = client.call_async(StartTask.Request(flow="turn", task="disable"))
     assert cell.call("stop").success
+    assert ros.result(disable).accepted
     codes = collections.Counter(ros.result(future).code for future in futures)
     assert set(codes) <= {"", "busy", "stopped"}, codes
     cell.state(lambda state: state.state_name == "stopped" and not state.flows[0].run_id)

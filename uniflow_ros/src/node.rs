@@ -55,6 +55,8 @@ pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit>
         was_active: false,
         entities: bridge::Shared::default(),
         configured: None,
+        closing: JoinSet::new(),
+        unconfirmed: Vec::new(),
         batch: JoinSet::new(),
     };
 
@@ -65,7 +67,7 @@ pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit>
     };
     node.lifecycle.begin(State::ShuttingDown);
     let closed = node.close().await;
-    node.lifecycle.finish(true);
+    node.lifecycle.finish(closed.is_ok());
     let made = node
         .batch
         .join_next()
@@ -97,12 +99,16 @@ struct Node {
     was_active: bool,
     entities: bridge::Shared,
     configured: Option<Configured>,
+    closing: JoinSet<Result<Vec<String>, JoinError>>,
+    /// The devices that the last cell to be closed left without a confirmed stop.
+    unconfirmed: Vec<String>,
     /// The cycles that the parameter `cycles` asks for, while they are being made.
     batch: JoinSet<Summary>,
 }
 
 struct Configured {
     app: App,
+    bridge: Arc<Bridge>,
     reporters: JoinSet<()>,
 }
 
@@ -155,10 +161,7 @@ impl Node {
             State::Configuring => self.configure().await,
             State::Activating => self.activate(),
             State::Deactivating => self.deactivate().await,
-            _ => self.close().await.or_else(|Exit(_, cause)| {
-                tracing::error!("{cause}");
-                Ok(())
-            }),
+            _ => self.close().await,
         };
         self.lifecycle.finish(result.is_ok());
         tracing::info!("the node is {}", self.lifecycle.state().label());
@@ -187,7 +190,12 @@ impl Node {
             .map_err(Exit::failed)?
             .map_err(Exit::bad_input)?;
 
-        let sim = self.parameters.get("sim");
+        let sim: bool = self.parameters.get("sim");
+        if sim_time && !sim {
+            return Err(Exit::bad_input(
+                "`use_sim_time` needs `sim`: it cannot be used while a device is real",
+            ));
+        }
         let bridge = Bridge::new(sim && !self.parameters.get::<bool>("live_remotes"));
         let state: String = self.parameters.get("state");
         let spin = self.parameters.get::<String>("spin").parse::<TimeSpan>();
@@ -215,7 +223,7 @@ impl Node {
                 _ => Exit::failed(error),
             })?;
         bridge
-            .connect(&self.spin, self.entities.clone())
+            .connect(app.handle(), &self.spin, self.entities.clone())
             .await
             .map_err(Exit::bad_input)?;
         self.follow_clock(sim_time).await?;
@@ -227,7 +235,11 @@ impl Node {
         if let Some(address) = app.http() {
             tracing::info!("the live page and /metrics are at http://{address}/");
         }
-        self.configured = Some(Configured { app, reporters });
+        self.configured = Some(Configured {
+            app,
+            bridge,
+            reporters,
+        });
         Ok(())
     }
 
@@ -273,24 +285,39 @@ impl Node {
         self.inbound.gate.open(cell, false);
         let _ = cell.set_enabled(false);
         if timeout(REST_TIMEOUT, at_rest(cell)).await.is_err() {
-            tracing::warn!("the cell is still cleaning up");
+            // The node stays active, so it must take commands again.
+            let _ = cell.set_enabled(true);
+            self.inbound.gate.open(cell, true);
+            return Err(Exit::failed("the cell has not come to rest"));
         }
         Ok(())
     }
 
-    /// Stops the cell, if there is one, and closes its links.
+    /// Stops the cell, if there is one, and closes its links. Fails if the last cell to be closed
+    /// left a device unconfirmed.
     async fn close(&mut self) -> Result<(), Exit> {
         self.inbound.gate.close();
-        let Some(Configured { app, mut reporters }) = self.configured.take() else {
-            return Ok(());
-        };
-        let unconfirmed = spawn_blocking(|| app.shutdown())
-            .await
-            .map_err(Exit::failed)?;
-        reporters.shutdown().await;
-        self.outbound.vacant();
-        self.inbound.goals.settle().await;
-        match unconfirmed.join(", ") {
+        if let Some(Configured {
+            app,
+            bridge,
+            mut reporters,
+        }) = self.configured.take()
+        {
+            let (outbound, goals) = (self.outbound.clone(), self.inbound.goals.clone());
+            // A task of its own, which a signal that interrupts this transition then waits for.
+            self.closing.spawn(async move {
+                let mut unconfirmed = spawn_blocking(|| app.shutdown()).await?;
+                unconfirmed.extend(bridge.finish().await);
+                reporters.shutdown().await;
+                outbound.vacant();
+                goals.settle().await;
+                Ok(unconfirmed)
+            });
+        }
+        if let Some(closed) = self.closing.join_next().await {
+            self.unconfirmed = closed.and_then(|closed| closed).map_err(Exit::failed)?;
+        }
+        match self.unconfirmed.join(", ") {
             devices if devices.is_empty() => Ok(()),
             devices => Err(Exit::failed(format!(
                 "these devices did not confirm that they are safe: {devices}"

@@ -91,7 +91,7 @@ pub(crate) fn declare(node: &r2r::Node) -> Result<Vec<Declared>, String> {
             )
         },
     ];
-    refuse_wildcards(node)?;
+    refuse_skipped_sections(node)?;
     for (name, given) in node
         .params
         .lock()
@@ -108,7 +108,9 @@ pub(crate) fn declare(node: &r2r::Node) -> Result<Vec<Declared>, String> {
         let hint = suggest(name, declared.iter().map(|parameter| parameter.name));
         let mut words = name.split(['_', '-', '.']).map(str::to_lowercase);
         if hint.starts_with("did you mean")
-            || words.any(|word| word == "sim" || word.starts_with("simulat"))
+            || words.any(|word| {
+                ["sim", "mock", "fake"].contains(&&*word) || word.starts_with("simulat")
+            })
         {
             return Err(format!("there is no parameter `{name}`; {hint}"));
         }
@@ -156,10 +158,13 @@ fn from_minus_one(value: &ParameterValue) -> Result<(), String> {
     }
 }
 
-/// r2r knows no wildcard but `/**`, and silently skips a section such as `/**/cell`.
+/// r2r knows no wildcard but `/**`, and silently skips a section such as `/**/cell` or `left/cell`.
 /// Skipping its `sim: true` would move a real machine.
-fn refuse_wildcards(node: &r2r::Node) -> Result<(), String> {
+fn refuse_skipped_sections(node: &r2r::Node) -> Result<(), String> {
     let own = node.name().map_err(|error| error.to_string())?;
+    let full = node
+        .fully_qualified_name()
+        .map_err(|error| error.to_string())?;
     let args: Vec<String> = std::env::args().collect();
     for pair in args.windows(2).filter(|pair| pair[0] == "--params-file") {
         // rcl has read the file already, and reported whatever is wrong with it.
@@ -167,9 +172,9 @@ fn refuse_wildcards(node: &r2r::Node) -> Result<(), String> {
         let tree = source.and_then(|source| source.parse(&mut Problems::default()));
         let skipped = |key: &String| {
             let last = key.rsplit('/').next().unwrap_or_default();
-            key.contains('*')
-                && !["/**", "**"].contains(&&**key)
-                && ["*", "**", &own].contains(&last)
+            let is_wild = key.contains('*') && ["*", "**", &own].contains(&last);
+            let is_ours = key.trim_matches('/') == full.trim_matches('/');
+            (is_wild || is_ours) && !["/**", "**", &own, &full].contains(&&**key)
         };
         if let Some(key) = sections(&tree.unwrap_or_default())
             .into_iter()
@@ -177,7 +182,7 @@ fn refuse_wildcards(node: &r2r::Node) -> Result<(), String> {
         {
             let file = &pair[1];
             return Err(format!(
-                "{file}: `{key}` is not supported; write `/**` or the node's full name"
+                "{file}: `{key}` is not supported; write `/**` or `{full}`"
             ));
         }
     }

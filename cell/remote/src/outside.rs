@@ -45,6 +45,8 @@ struct Mail {
     readings: Vec<Option<Reading>>,
     /// Whether a post is on its way to the pump, so that a fast topic makes one a round.
     rung: bool,
+    /// Why something that moves may still be moving.
+    unconfirmed: Option<String>,
 }
 
 /// A value, and how long it is good for.
@@ -55,6 +57,7 @@ impl Device {
         let mail = Mutex::new(Mail {
             readings: vec![None; settings.signals.len()],
             rung: false,
+            unconfirmed: None,
         });
         Device(Arc::new(Shared {
             name: name.into(),
@@ -93,6 +96,10 @@ impl Device {
         self.0.mail.lock().readings[index].take()
     }
 
+    pub(crate) fn take_unconfirmed(&self) -> Option<String> {
+        self.0.mail.lock().unconfirmed.take()
+    }
+
     fn ring(&self) {
         if std::mem::replace(&mut self.0.mail.lock().rung, true) {
             return;
@@ -127,6 +134,8 @@ pub enum Answer {
     Reply(Json),
     /// Why there is none.
     Failed(String),
+    /// Why nobody can tell whether it has ended, as when a goal ignores its cancel.
+    Unconfirmed(String),
     /// It was cancelled before anything had been sent.
     Withdrawn,
 }
@@ -196,6 +205,12 @@ impl Call {
     }
 
     pub(crate) fn answer_after(self, answer: Answer, delay: Duration) {
+        if let Answer::Unconfirmed(why) = &answer
+            && self.endpoint().moves
+        {
+            let message = format!("{} may still be at work: {why}", self.endpoint().name());
+            self.device.0.mail.lock().unconfirmed = Some(message);
+        }
         self.slot.lock().answer = Some((answer, delay));
         self.device.ring();
     }

@@ -101,6 +101,19 @@ impl Gate {
         async { drop(lowered.await) }
     }
 
+    /// Whether it is one of the tasks by which a device is only made safer.
+    fn only_stops(&self, flow: &str, task: &str) -> bool {
+        let is_device = |cell: CellHandle| {
+            let flow = &cell.plan().flows[cell.plan().flow(flow).ok()?];
+            Some(match task {
+                "stop" | "hold" => flow.driver != "sequence",
+                "disable" => flow.device.is_some(),
+                _ => false,
+            })
+        };
+        self.configured().ok().and_then(is_device) == Some(true)
+    }
+
     /// Only for the spin thread.
     pub(super) fn start(
         &self,
@@ -108,7 +121,8 @@ impl Gate {
         task: &str,
         args: &str,
     ) -> Result<Reply<Started>, Refusal> {
-        self.pass_fence()?;
+        self.pass_fence()
+            .or_else(|overtaken| self.only_stops(flow, task).then_some(()).ok_or(overtaken))?;
         let args = parse_args(args)?;
         self.active(|cell| cell.start(flow, task, args))
     }

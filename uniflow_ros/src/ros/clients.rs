@@ -26,8 +26,23 @@ const ABSENCE: Duration = Duration::from_secs(2);
 /// Completes when the caller no longer wants the answer.
 pub(crate) type Abandoned = BoxFuture<'static, ()>;
 
+/// Why a call has no reply.
+#[derive(Clone)]
+pub(crate) enum Miss {
+    /// The server is not working on it.
+    Ended(String),
+    /// The server may still be working on it.
+    Unconfirmed(String),
+}
+
+impl<T: Into<String>> From<T> for Miss {
+    fn from(why: T) -> Miss {
+        Miss::Ended(why.into())
+    }
+}
+
 /// The reply, or why there is none, or `None` if the call was abandoned before it was sent.
-pub(crate) type Called = Option<Result<Json, String>>;
+pub(crate) type Called = Option<Result<Json, Miss>>;
 
 /// A service or an action, as its caller sees it.
 pub(crate) trait Server: Send + Sync {
@@ -78,7 +93,7 @@ impl<S: ServiceType> Service<S> {
         }
     }
 
-    async fn ask(&self, request: S::Request) -> Result<S::Response, String> {
+    async fn ask(&self, request: S::Request) -> Result<S::Response, Miss> {
         let reply = self
             .client
             .request(&request)
@@ -90,8 +105,8 @@ impl<S: ServiceType> Service<S> {
             }
         };
         tokio::select! {
-            reply = reply => reply.map_err(|error| error.to_string()),
-            () = gone => Err("its server has gone".into()),
+            reply = reply => reply.map_err(|error| Miss::Unconfirmed(error.to_string())),
+            () = gone => Err(Miss::Unconfirmed("its server has gone".into())),
         }
     }
 }
@@ -140,7 +155,7 @@ fn action<A: ActionType>(node: &mut Node, name: &str, spin: Spin) -> r2r::Result
 }
 
 impl<A: ActionType> Action<A> {
-    async fn send(&self, id: UUID, goal: A::Goal) -> Result<(), String> {
+    async fn send(&self, id: UUID, goal: A::Goal) -> Result<(), Miss> {
         let answer = self
             .send_goal
             .ask(A::make_goal_request_msg(id, goal))
@@ -149,14 +164,14 @@ impl<A: ActionType> Action<A> {
         accepted.then_some(()).ok_or("the goal was rejected".into())
     }
 
-    async fn result(&self, id: UUID) -> Result<Json, String> {
+    async fn result(&self, id: UUID) -> Result<Json, Miss> {
         let answer = self.get_result.ask(A::make_result_request_msg(id)).await?;
         let (status, result) = A::destructure_result_response_msg(answer);
         let result = to_json(&result);
         match status {
             _ if status == GoalStatus::STATUS_SUCCEEDED as i8 => Ok(result),
             _ if status == GoalStatus::STATUS_ABORTED as i8 => {
-                Err(format!("the goal was aborted: {result}"))
+                Err(format!("the goal was aborted: {result}").into())
             }
             _ if status == GoalStatus::STATUS_CANCELED as i8 => {
                 Err("the goal was cancelled".into())
@@ -215,17 +230,19 @@ impl<A: ActionType> Server for Action<A> {
 
 /// Waits for `reply`. Once that is abandoned, runs `cancel` and waits only a little longer.
 async fn see_through(
-    reply: impl Future<Output = Result<Json, String>>,
+    reply: impl Future<Output = Result<Json, Miss>>,
     abandoned: Abandoned,
     cancel: impl Future<Output = ()>,
-) -> Result<Json, String> {
+) -> Result<Json, Miss> {
     let give_up = async {
         abandoned.await;
         join(timeout(CANCEL_TIME, cancel), sleep(CANCEL_TIME)).await
     };
-    unless(give_up, reply)
-        .await
-        .unwrap_or_else(|| Err("it did not confirm that it had ended".into()))
+    unless(give_up, reply).await.unwrap_or_else(|| {
+        Err(Miss::Unconfirmed(
+            "it did not confirm that it had ended".into(),
+        ))
+    })
 }
 
 async fn unless<T>(interruption: impl Future, work: impl Future<Output = T>) -> Option<T> {

@@ -63,8 +63,11 @@ struct Edge(u8, &'static str, State, State);
 const SUCCESS: &str = "transition_success";
 const FAILURE: &str = "transition_failure";
 
-/// No transition of this node ends in an error, so the graph has no edges for one.
-const GRAPH: [Edge; 15] = [
+const ERROR: &str = "transition_error";
+
+/// Only the edges that this node can take. Closing a cell cannot be undone, so it ends in an error
+/// where the others fail.
+const GRAPH: [Edge; 19] = [
     Edge(1, "configure", Unconfigured, Configuring),
     Edge(2, "cleanup", Inactive, CleaningUp),
     Edge(3, "activate", Inactive, Activating),
@@ -75,11 +78,15 @@ const GRAPH: [Edge; 15] = [
     Edge(10, SUCCESS, Configuring, Inactive),
     Edge(11, FAILURE, Configuring, Unconfigured),
     Edge(20, SUCCESS, CleaningUp, Unconfigured),
+    Edge(22, ERROR, CleaningUp, ErrorProcessing),
     Edge(30, SUCCESS, Activating, Active),
     Edge(31, FAILURE, Activating, Inactive),
     Edge(40, SUCCESS, Deactivating, Inactive),
     Edge(41, FAILURE, Deactivating, Active),
     Edge(50, SUCCESS, ShuttingDown, Finalized),
+    Edge(52, ERROR, ShuttingDown, ErrorProcessing),
+    Edge(60, SUCCESS, ErrorProcessing, Unconfigured),
+    Edge(61, FAILURE, ErrorProcessing, Finalized),
 ];
 
 impl Edge {
@@ -186,7 +193,17 @@ impl Lifecycle {
 
     /// Leaves the transition state.
     pub(crate) fn finish(&self, success: bool) {
-        self.follow(|edge| edge.1 == if success { SUCCESS } else { FAILURE });
+        let (during, labels) = (
+            self.state(),
+            if success {
+                [SUCCESS; 2]
+            } else {
+                [FAILURE, ERROR]
+            },
+        );
+        if self.follow(|edge| labels.contains(&edge.1)) == Some(ErrorProcessing) {
+            self.follow(|edge| (edge.3 == Finalized) == (during == ShuttingDown));
+        }
     }
 
     fn follow(&self, wanted: impl Fn(&Edge) -> bool) -> Option<State> {
