@@ -11,7 +11,7 @@ use crate::task::{Body, Entrant};
 use crate::track::Source;
 use crate::{FlowId, Name, Outcome, Run, RunId, StartKind, StepId, TaskId};
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::task::Waker;
 
@@ -46,12 +46,60 @@ pub(crate) struct Agenda {
     pub unsettled: RefCell<Vec<Rc<Record>>>,
 }
 
+impl Agenda {
+    /// Moves the ready runs into `turns`, which is empty, with the first to go at its end.
+    #[inline(always)]
+    pub fn take_ready(&self, turns: &mut Vec<Turn>) {
+        let mut ready = self.ready.borrow_mut();
+        while let Some(turn) = ready.pop() {
+            turns.push(turn);
+        }
+        turns.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| b.1.id.cmp(&a.1.id)));
+    }
+}
+
 /// A step that was left, as the trajectory keeps it.
 /// Small, because with thousands of busy flows these are what falls out of the cache.
 pub(crate) struct Footprint {
     pub name: Name,
     pub ticks: u32,
     pub elapsed: Nanos,
+}
+
+/// The last steps that a run left: a ring that is written in place, as a `VecDeque` is not.
+#[derive(Default)]
+pub(crate) struct Trajectory {
+    steps: Vec<Footprint>,
+    oldest: usize,
+}
+
+impl Trajectory {
+    /// Empties it, and makes room at once, so that the steps lie beside their record in memory.
+    pub fn begin(&mut self, limit: usize) {
+        self.steps.clear();
+        self.steps.reserve_exact(limit.min(64));
+        self.oldest = 0;
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, limit: usize, step: Footprint) {
+        if self.steps.len() < limit {
+            self.steps.push(step);
+        } else if let Some(oldest) = self.steps.get_mut(self.oldest) {
+            *oldest = step;
+            self.oldest = if self.oldest + 1 < limit {
+                self.oldest + 1
+            } else {
+                0
+            };
+        }
+    }
+
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &Footprint> {
+        let (newer, older) = self.steps.split_at(self.oldest);
+        older.iter().chain(newer)
+    }
 }
 
 /// What a waiting run will be woken by, apart from its alarm.
@@ -99,7 +147,7 @@ pub(crate) struct Record {
     pub step_body: Cell<Nanos>,
     pub run_body: Cell<Nanos>,
     pub description: RefCell<Option<String>>,
-    pub trajectory: RefCell<VecDeque<Footprint>>,
+    pub trajectory: RefCell<Trajectory>,
 
     /// Counts waits, so that a source can tell a subscription that is out of date.
     pub wait_number: Cell<u64>,
@@ -191,7 +239,7 @@ impl Record {
     }
 
     /// Gives the run a turn in the next round, unless it has one coming.
-    #[inline]
+    #[inline(always)]
     pub fn wake(self: &Rc<Self>) {
         if !self.queued.replace(true) {
             let turn = (self.flow_id, self.clone());

@@ -177,7 +177,7 @@ impl Control {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn breaks_here(&self, run: &Record) -> bool {
         let flow = &run.flow;
         let stepping = flow.single_step.get() || (self.all_single_step.get() && !flow.exempt.get());

@@ -5,7 +5,6 @@ use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
 use crate::handle::{Mail, Post};
 use crate::record::{Record, Turn};
 use crate::{ClockKind, EventKind, RoundProfile};
-use std::mem;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -52,13 +51,10 @@ impl Control {
         while let Some(run) = self.polling.borrow_mut().pop() {
             run.wake();
         }
-        mem::swap(&mut hooks.turns, &mut self.agenda.ready.borrow_mut());
-        hooks
-            .turns
-            .sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.id.cmp(&b.1.id)));
+        self.agenda.take_ready(&mut hooks.turns);
         let turns = hooks.turns.len();
         let mut slowest: (Nanos, Option<Rc<Record>>) = (0, None);
-        for (_, run) in hooks.turns.drain(..) {
+        while let Some((_, run)) = hooks.turns.pop() {
             let before = self.clock.real();
             self.turn(&run);
             self.sample_unsettled();

@@ -102,9 +102,6 @@ impl Control {
             task,
             now,
         ));
-        // At once, so that it lies beside the record in memory.
-        let footprints = self.config.trajectory.min(64);
-        run.trajectory.borrow_mut().reserve_exact(footprints);
         if self.is_idle() {
             self.handle.0.busy.set(true);
         }
@@ -156,7 +153,7 @@ impl Control {
         run.outcome.take();
         run.entered.set(false);
         run.told_held.set(false);
-        run.trajectory.borrow_mut().clear();
+        run.trajectory.borrow_mut().begin(self.config.trajectory);
         run.cleanup_name.set(self.resolve(entrant.cleanup));
         run.cleanup_timeout.set(nanos(cleanup_timeout));
         run.enter_step(self.resolve(entrant.entry), self.clock.now());

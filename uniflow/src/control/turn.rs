@@ -138,17 +138,14 @@ impl Control {
             };
             self.emit_at(Some(run.id), Some(step), ended);
         }
-        if self.config.trajectory > 0 {
-            let mut trajectory = run.trajectory.borrow_mut();
-            if trajectory.len() == self.config.trajectory {
-                trajectory.pop_front();
-            }
-            trajectory.push_back(Footprint {
-                name: run.step_name.get(),
-                ticks: ticks.try_into().unwrap_or(u32::MAX),
-                elapsed,
-            });
-        }
+        let footprint = Footprint {
+            name: run.step_name.get(),
+            ticks: ticks.try_into().unwrap_or(u32::MAX),
+            elapsed,
+        };
+        run.trajectory
+            .borrow_mut()
+            .push(self.config.trajectory, footprint);
         run.ordinal.set(ordinal + 1);
         run.timeout.set(NEVER);
         run.flow.stats.borrow_mut().count_step(run.timed_out.get());

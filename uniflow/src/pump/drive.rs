@@ -190,7 +190,7 @@ impl Pump {
     }
 
     /// Sleeps until a round is due. False if `end` has come.
-    #[inline]
+    #[inline(always)]
     fn wait_for_work(&self, end: Deadline) -> bool {
         if self.clock.reached(end) {
             return false;
