@@ -87,8 +87,29 @@ CUT = ["run: job.setup", "start: job.cut", "expect: x.position > 0.1, within: 1m
 
 def test_a_failed_scenario_leaves_real_devices_safe(cli, folder, machine):
     cut = scenario(folder, "cut.yaml", *CUT, "expect: x.position > 300, within: 0s")
-    cli("hil", "--real", "plc", cut, code=1)
+    assert "1 failed, 1 not run" in cli("hil", "--real", "plc", cut, cut, code=1).stdout
     assert_left_safe(machine)
+
+
+@pytest.mark.parametrize("step", ["cycles: 1", "recover: 1min"])
+def test_the_bench_never_clears_a_real_estop_by_itself(cli, folder, machine, step):
+    (folder / "cell.yaml").write_text(machine.cell + "estop: { pressed: io.level > 1 }\n")
+    machine.registers[1] = 250
+    pressed = scenario(folder, "pressed.yaml", "expect: cell.aborted", step)
+    assert "own `command` clears" in cli("hil", "--real", "plc", pressed, code=1).stdout
+    assert not machine.drive.enabled
+
+
+def test_real_devices_get_a_copy_of_the_stored_values(cli, folder, machine):
+    retained = "variables: { depth: { initial: 1, retain: true } }\n"
+    (folder / "cell.yaml").write_text(machine.cell + retained)
+    change = "command: set, args: { variable: depth, value: %d }"
+    taught = scenario(folder, "taught.yaml", "expect: vars.depth == 7, within: 0s", change % 9)
+    assert "`--state`" in cli("hil", "--real", "plc", taught, code=1).stdout
+    assert machine.requests == 0
+    cli("run", "cell.yaml", "--state", "kept", typed="set depth 7\nquit\n")
+    for _unchanged in range(2):
+        cli("hil", "--real", "plc", "--state", "kept", taught)
 
 
 def test_ctrl_c_leaves_real_devices_safe_and_runs_no_more(launch, folder, machine):

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
 use uniflow_sim::Census;
+use uniflow_value::code;
 
 use crate::scenario::both;
 use crate::session::{APPLIES, Checked, Session};
@@ -17,8 +18,8 @@ use crate::{Failure, Mode, Scenario, Settings, Subject, Sweep};
 /// How much memory may be gained after the first tenth of a soak, in KiB.
 const MEMORY_SLACK: u64 = 1024;
 
-/// How often in a row a cell on the wire may stop with no fault injected.
-const MOST_IN_A_ROW: usize = 5;
+/// How often in one soak a device on the wire may time out with no fault injected.
+const MOST_UNPROVOKED: u64 = 5;
 
 /// How a cell is soaked. It ends at whichever of its two limits comes first.
 #[derive(Clone)]
@@ -201,13 +202,17 @@ impl Run<'_> {
         }
     }
 
-    /// Real time can make a fault of its own. The cell must stop for it, and be recovered.
+    /// A busy computer can make a link time out. The cell must stop for it, and be recovered.
     fn forgive(&mut self, mut failure: Box<Failure>) -> Checked {
-        for _ in 0..MOST_IN_A_ROW {
+        while self.report.unprovoked.values().sum::<u64>() < MOST_UNPROVOKED {
             let watch = &self.session.watch;
             let is_safe = watch.state.is_aborted() && !watch.is_broken && self.is_on_the_wire;
             let is_safe = is_safe && watch.world.violation(0).is_none();
-            let Some(alarm) = watch.alarms.first().filter(|_| is_safe) else {
+            let Some(alarm) = watch
+                .alarms
+                .first()
+                .filter(|it| is_safe && it.code == code::DEVICE_DOWN)
+            else {
                 break;
             };
             *self
@@ -258,7 +263,8 @@ impl Run<'_> {
             .min(left.unwrap_or(u64::MAX))
         {
             0 => Ok(()),
-            count => self.play(&[format!("cycles: {count}")]),
+            // A fault late in the setup can leave the cell Idle and a stage unhomed, so it is reset.
+            count => self.play(&["command: stop".into(), format!("cycles: {count}")]),
         }
     }
 

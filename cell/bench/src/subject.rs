@@ -20,6 +20,8 @@ pub struct Subject {
     /// The outputs that have a safe state and follow no standing rule.
     pub(crate) outputs: Vec<SafeOutput>,
     pub(crate) guards: Vec<Guard>,
+    /// Whether what it does can depend on stored values, such as taught poses.
+    pub(crate) keeps_state: bool,
     /// The flow and name of each task that has cleanup steps.
     pub(crate) cleanups: HashSet<(Arc<str>, Arc<str>)>,
 }
@@ -36,9 +38,10 @@ pub(crate) struct SafeOutput {
 /// The e-stop or a guard, read from the world's side.
 pub(crate) struct Guard {
     pub name: String,
-    pub open: Expr<Quantity>,
-    /// Otherwise it holds.
-    pub aborts: bool,
+    /// `None` if the world cannot work it out.
+    pub open: Option<Expr<Quantity>>,
+    /// Whether it aborts or holds, if it always does the same.
+    pub aborts: Option<bool>,
 }
 
 impl Subject {
@@ -53,6 +56,7 @@ impl Subject {
             path: path.canonicalize().unwrap_or(path.into()),
             outputs: outputs(&plan, &root),
             guards: guards(&names, &root),
+            keeps_state: keeps_state(&root),
             cleanups: cleanups(&plan),
             names,
             plan,
@@ -67,9 +71,11 @@ impl Subject {
     /// The devices that `name` stands for: itself, or those on a bus.
     pub fn devices_of(&self, name: &str) -> Vec<DeviceId> {
         let wiring = &self.plan.wiring;
-        let is_meant = |id: &DeviceId| {
-            let device = &wiring.devices[*id];
-            device.name == name || wiring.buses[device.bus].name == name
+        // A device's name never stands for a whole bus.
+        let is_device = wiring.devices.iter().any(|device| device.name == name);
+        let is_meant = |id: &DeviceId| match (&wiring.devices[*id], is_device) {
+            (device, true) => device.name == name,
+            (device, false) => wiring.buses[device.bus].name == name,
         };
         (0..wiring.devices.len()).filter(is_meant).collect()
     }
@@ -109,7 +115,6 @@ fn outputs(plan: &Plan, root: &Node) -> Vec<SafeOutput> {
     outputs.collect()
 }
 
-/// Those whose condition the world can work out, and whose reaction is always the same.
 fn guards(names: &Names, root: &Node) -> Vec<Guard> {
     let estop = root
         .get("estop")
@@ -120,11 +125,21 @@ fn guards(names: &Names, root: &Node) -> Vec<Guard> {
         let then = node.get("then").and_then(Node::as_str).unwrap_or("abort");
         let (mut resolve, mut problems) =
             (|path: &[&str]| names.resolve(path), Problems::default());
-        let open = Expr::compile(node.get(key)?, Type::Bool, &mut resolve, &mut problems)?;
-        let aborts = then == "abort";
-        (then != "ignore" && node.get("except").is_none()).then_some(Guard { name, open, aborts })
+        let open = node
+            .get(key)
+            .and_then(|open| Expr::compile(open, Type::Bool, &mut resolve, &mut problems));
+        let aborts = (then != "ignore" && node.get("except").is_none()).then_some(then == "abort");
+        Guard { name, open, aborts }
     };
-    estop.into_iter().chain(guards).filter_map(read).collect()
+    estop.into_iter().chain(guards).map(read).collect()
+}
+
+fn keeps_state(root: &Node) -> bool {
+    let mut variables = entries(root, "variables").iter();
+    ["groups", "poses", "pallets", "recipes"]
+        .iter()
+        .any(|key| root.get(key).is_some())
+        || variables.any(|variable| variable.value.get("retain").is_some())
 }
 
 fn cleanups(plan: &Plan) -> HashSet<(Arc<str>, Arc<str>)> {

@@ -185,17 +185,11 @@ impl Scenario {
     ///
     /// If a step cannot apply to a real device, nothing is opened and nothing is run.
     pub fn run(&self, settings: &Settings) -> Trial {
-        let mut trial = Trial {
-            name: self.name.clone(),
-            file: self.file.clone(),
-            mode: settings.mode.name(),
-            took: Duration::ZERO,
-            verdict: Verdict::NotRun(self.obstacles(settings)),
-            times: Default::default(),
-        };
-        if trial.verdict != Verdict::NotRun(Vec::new()) {
-            return trial;
+        let obstacles = self.obstacles(settings);
+        if !obstacles.is_empty() {
+            return self.not_run(settings, obstacles);
         }
+        let mut trial = self.not_run(settings, obstacles);
         let ended = Session::open(&self.subject, settings).and_then(|mut session| {
             let played = session.play(&self.steps);
             (trial.took, trial.times) = (session.now(), session.watch.mean_times());
@@ -203,6 +197,18 @@ impl Scenario {
         });
         trial.verdict = ended.map_or_else(Verdict::Failed, |()| Verdict::Passed);
         trial
+    }
+
+    /// Its trial if it is left out, for these reasons.
+    pub fn not_run(&self, settings: &Settings, reasons: Vec<String>) -> Trial {
+        Trial {
+            name: self.name.clone(),
+            file: self.file.clone(),
+            mode: settings.mode.name(),
+            took: Duration::ZERO,
+            verdict: Verdict::NotRun(reasons),
+            times: Default::default(),
+        }
     }
 
     /// Why it cannot be run like this.

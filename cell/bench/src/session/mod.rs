@@ -2,6 +2,7 @@
 
 mod program;
 mod promises;
+mod real;
 mod steps;
 mod story;
 mod watch;
@@ -75,6 +76,8 @@ impl Mode {
 pub struct Settings {
     /// Virtual time by default.
     pub mode: Mode,
+    /// With real devices, the real cell's state folder, if not the usual one. The bench works on a copy.
+    pub state: Option<std::path::PathBuf>,
     /// Setting it, as on Ctrl-C, shuts the running cell down and ends the work.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -107,7 +110,7 @@ impl Engine {
         let mut options = Options::default();
         options.listeners.push(watch.listener());
         options.services.push(Arc::new(Host(watch.script.clone())));
-        // Even with real devices, a test leaves the cell's own retained values alone.
+        // Even with real devices, a test changes only a copy of the cell's stored values.
         options.storage = Some(Box::new(watch.store.clone()));
         let (handle, engine) = if *mode == Mode::Virtual {
             let cell = VirtualCell::new(plan, rig.clone(), options);
@@ -134,7 +137,10 @@ impl Session {
     pub(crate) fn open(subject: &Arc<Subject>, settings: &Settings) -> Checked<Session> {
         let real = settings.mode.real_devices(subject);
         let real: Vec<_> = real.into_iter().map(|(id, _)| id).collect();
-        let watch = Watch::new(subject, &real, settings.mode == Mode::Virtual);
+        let mut watch = Watch::new(subject, &real, settings.mode == Mode::Virtual);
+        if !real.is_empty() {
+            watch.prepare_for_real(settings)?;
+        }
         let (engine, handle) = Engine::start(&watch, &settings.mode)?;
         let mut session = Session {
             engine,

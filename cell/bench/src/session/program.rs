@@ -78,6 +78,7 @@ impl Session {
     pub(super) fn recover(&mut self, within: Duration) -> Checked {
         self.repair(None)?;
         self.await_answers(within)?;
+        self.check_may_restart()?;
         if self.watch.state == State::Held && !self.watch.has_alarm() {
             self.insist(PackMl::Unhold)?;
             self.settle(within)?;
@@ -136,6 +137,18 @@ impl Session {
         }
     }
 
+    /// A person may have aborted or held a real machine, and the bench cannot tell.
+    fn check_may_restart(&self) -> Checked {
+        let watch = &self.watch;
+        let is_halted =
+            watch.state.is_aborted() || matches!(watch.state, State::Holding | State::Held);
+        if is_halted && watch.promises.has_real() {
+            let expected = "with real devices, only the scenario's own `command` clears or unholds";
+            return Err(Failure::new(expected, watch.situation()));
+        }
+        Ok(())
+    }
+
     fn make_ready(&mut self, within: Duration) -> Checked {
         let rest = |session: &mut Session, what: &str, wanted: fn(State) -> bool| {
             let is_there = session.until(within, Watch::is_at_rest)? && wanted(session.watch.state);
@@ -143,11 +156,13 @@ impl Session {
                 .then_some(())
                 .ok_or_else(|| Failure::new(what, session.watch.situation()))
         };
+        self.check_may_restart()?;
         if !self.watch.is_at_rest() || self.watch.state == State::Held {
             judge(self.command(PackMl::Stop)?, &None)?;
             rest(self, "the cell stops", |_| true)?;
         }
         if self.watch.state == State::Aborted {
+            self.check_may_restart()?;
             self.insist(PackMl::Clear)?;
             rest(self, "the cell can be cleared", |state| {
                 state == State::Stopped
@@ -164,7 +179,8 @@ impl Session {
     fn insist(&mut self, command: PackMl) -> Checked {
         let mut answer = self.command(command)?;
         for _ in 0..TRIES {
-            if answer.is_ok() {
+            // Releasing a real e-stop or closing a real door must start nothing.
+            if answer.is_ok() || self.watch.promises.has_real() {
                 break;
             }
             self.pass(PAUSE)?;

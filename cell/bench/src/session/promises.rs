@@ -107,6 +107,10 @@ impl Promises {
         }
     }
 
+    pub(super) fn has_real(&self) -> bool {
+        !self.real.is_empty()
+    }
+
     pub(super) fn is_real(&self, device: DeviceId) -> bool {
         self.real.contains(&device)
     }
@@ -293,17 +297,19 @@ impl Watch {
             .iter()
             .any(|fault| matches!(fault.effect, Effect::Stuck(..)));
         for (index, guard) in self.subject.guards.iter().enumerate() {
-            let is_running = match guard.aborts {
+            let (Some(open), Some(aborts)) = (&guard.open, guard.aborts) else {
+                continue;
+            };
+            let is_running = match aborts {
                 true => !self.state.is_aborted(),
                 false => self.state == State::Execute,
             };
-            let is_open =
-                || guard.open.eval(&mut |input| self.world.read(input)) == Ok(true.into());
+            let is_open = || open.eval(&mut |input| self.world.read(input)) == Ok(true.into());
             let is_ignored = is_running && !is_deceived && !is_starting && is_open();
             if self.promises.open_since[index].outlasts_grace(is_ignored, self.now) {
                 let seen = format!(
                     "`{}` has been true for {GRACE:?}, and the cell is {}",
-                    guard.open.text(),
+                    open.text(),
                     self.state
                 );
                 return Err(Failure::new(format!("{} takes effect", guard.name), seen));

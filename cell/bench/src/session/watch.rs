@@ -229,8 +229,15 @@ impl Watch {
         }
         self.kept.iter().try_for_each(|(condition, wanted)| {
             let word = if *wanted { "always" } else { "never" };
-            // What is stale is not true, so it breaks `always` and not `never`.
-            match self.holds(condition) == *wanted {
+            let is_kept = match condition.eval(&mut |reading| self.read(reading)) {
+                Ok(value) => value == Value::Bool(*wanted),
+                // While a killed controller comes back, it has no values to judge.
+                Err(fault) => {
+                    fault.code == uniflow_value::code::STALE
+                        && self.health.contains(&DeviceHealth::Connecting)
+                }
+            };
+            match is_kept {
                 true => Ok(()),
                 false => Err(Failure::new(
                     format!("{word} `{}`", condition.text()),

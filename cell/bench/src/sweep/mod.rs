@@ -121,6 +121,7 @@ impl Sweep {
             findings: tally.failed.into_iter().map(finding).collect(),
             after_a_fault,
             unreached,
+            not_tried: reference.not_tried.clone(),
             simulated: tally.simulated,
             took: began.elapsed(),
         }

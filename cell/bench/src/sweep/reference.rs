@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use uniflow_control::{SignalPlan, State};
 use uniflow_drivers::Kind;
-use uniflow_sim::Quantity;
+use uniflow_sim::{Quantity, World};
 use uniflow_value::Value;
 
 use super::cases::{document, span};
 use super::{Finding, Sweep};
+use crate::fault::opposite;
 use crate::session::{Checked, Entry, Session, StepName, Watch};
 use crate::{Failure, Scenario, Settings, Subject};
 
@@ -71,6 +72,8 @@ pub(crate) struct Reference {
     /// Whether the cell counts no more good parts than reach a sink, and drops none.
     pub counts_well: bool,
     pub drops_none: bool,
+    /// What no case can press, open or break.
+    pub not_tried: Vec<String>,
     reached: HashSet<StepName>,
 }
 
@@ -159,6 +162,7 @@ impl Reference {
             switched: switched
                 .map(|(_, output)| (output.name.clone(), output.safe.clone()))
                 .collect(),
+            not_tried: not_tried(subject, &world, &recorder.inputs),
             points: recorder.points,
             inputs: recorder.inputs,
             took: [setup, cycle],
@@ -192,6 +196,28 @@ impl Reference {
         }
         missed
     }
+}
+
+/// The guards that no one input opens, and the devices that have no simulator to strike.
+fn not_tried(subject: &Subject, world: &World, inputs: &[Input]) -> Vec<String> {
+    let opens = |open: &uniflow_file::Expr<Quantity>, input: &Input| {
+        let is_struck = input.is_sensor || !input.has_changed;
+        let mut read = |quantity: &Quantity| match *quantity == input.quantity {
+            true => opposite(&input.first),
+            false => world.read(quantity),
+        };
+        is_struck && open.eval(&mut read) == Ok(true.into())
+    };
+    let guards = subject.guards.iter().filter(|guard| {
+        !(guard.open.as_ref()).is_some_and(|open| inputs.iter().any(|input| opens(open, input)))
+    });
+    let flows = subject.plan.flows.iter().filter(|flow| {
+        !matches!(flow.driver, "sequence" | "group") && subject.device(&flow.name).is_none()
+    });
+    let guards =
+        guards.map(|guard| format!("{}, which no single simulated input sets off", guard.name));
+    let flows = flows.map(|flow| format!("faults of `{}`, which has no simulator", flow.name));
+    guards.chain(flows).collect()
 }
 
 /// A signal of an I/O device that the controller only reads, or any that the world drives.

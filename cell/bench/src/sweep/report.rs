@@ -41,6 +41,8 @@ pub struct SweepReport {
     pub after_a_fault: Vec<String>,
     /// The steps of sequences that never ran.
     pub unreached: Vec<String>,
+    /// The guards and the devices for which there is no case.
+    pub not_tried: Vec<String>,
     /// The virtual time of all cases.
     pub simulated: Duration,
     /// The real time of the sweep.
@@ -156,6 +158,9 @@ impl fmt::Display for SweepReport {
         ];
         for (how, steps) in missed.into_iter().filter(|(_, steps)| !steps.is_empty()) {
             writeln!(f, "steps {how}: {}", plain(&steps.join(", ")))?;
+        }
+        for what in &self.not_tried {
+            writeln!(f, "NOT TRIED: {}", plain(what))?;
         }
         if self.cases < self.planned {
             writeln!(

@@ -88,6 +88,11 @@ fn every_kind_of_expectation_can_fail() {
             &["set: { io.pressed: true }", "alarm: estop, source: x"],
             "alarm `estop` from estop",
         ),
+        (
+            &["fault: unplugged, on: io", "never: io.seen, for: 5s"],
+            "io.seen is stale",
+        ),
+        (&["never: 1 / x.position > 1"], "division by zero"),
         (&["violation: collision"], "none"),
         (
             &["fault: stall, on: x", "cycles: 1"],
@@ -266,6 +271,12 @@ fn a_step_that_cannot_apply_to_a_real_device_is_reported_and_nothing_runs() {
     let lines: Vec<_> = reasons.iter().map(|reason| &reason[..6]).collect();
     assert_eq!(lines, ["line 3", "line 4", "line 5"]);
     assert!(!trial.passed() && trial.took.is_zero());
+}
+
+#[test]
+fn a_name_that_a_device_shares_with_its_bus_is_the_device() {
+    let subject = Folder::new(&SMALL.replace("plc", "io")).subject();
+    assert_eq!(subject.devices_of("io"), [0]);
 }
 
 #[test]

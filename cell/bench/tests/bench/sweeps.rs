@@ -130,6 +130,31 @@ fn it_reports_the_steps_that_it_never_reached() {
 }
 
 #[test]
+fn it_reports_the_guards_and_devices_that_it_cannot_try() {
+    assert!(
+        sweep(&Folder::new(SMALL), &[], Some(1))
+            .not_tried
+            .is_empty()
+    );
+    let cell = edited(
+        SMALL,
+        "pressed: io.pressed",
+        "pressed: io.pressed && x.faulted",
+    );
+    let remote = "devices:\n  cam: { driver: remote, signals: { on: { topic: /on, message: std_msgs/msg/Bool, type: bool } } }";
+    let report = sweep(
+        &Folder::new(&edited(&cell, "devices:", remote)),
+        &[],
+        Some(1),
+    )
+    .to_string();
+    assert!(
+        report.contains("NOT TRIED: the e-stop") && report.contains("NOT TRIED: faults of `cam`"),
+        "{report}"
+    );
+}
+
+#[test]
 fn a_cell_that_fails_with_no_fault_is_the_one_finding() {
     let report = sweep(
         &Folder::new(&edited(SMALL, "after: 300ms", "after: 3s")),

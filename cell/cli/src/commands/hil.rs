@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Use this real device, or all on this bus, and simulate the others on the wire. IT WILL MOVE
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     real: Vec<String>,
+    /// The real cell's state folder, if not the usual one. The bench works on a copy of its values
+    #[arg(long, value_name = "FOLDER", requires = "real")]
+    state: Option<PathBuf>,
     /// Only check the files
     #[arg(long)]
     check: bool,
@@ -55,13 +58,22 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
         return print(format_args!("{} scenarios are sound", scenarios.len()));
     }
 
-    let settings = settings(match args.wire || !args.real.is_empty() {
+    let mut settings = settings(match args.wire || !args.real.is_empty() {
         true => Mode::Wire(args.real.clone()),
         false => Mode::Virtual,
     })?;
-    let mut trials = Vec::new();
+    settings.state = args.state.clone();
+    let (mut trials, mut is_halted) = (Vec::new(), false);
     for scenario in &scenarios {
-        let mut trial = scenario.run(&settings);
+        let mut trial = match is_halted {
+            true => scenario.not_run(
+                &settings,
+                vec!["an earlier scenario failed on real devices".into()],
+            ),
+            false => scenario.run(&settings),
+        };
+        // Nobody knows what state the machine is in now, or who is reaching into it.
+        is_halted |= !args.real.is_empty() && matches!(trial.verdict, Verdict::Failed(_));
         if let Some(baseline) = &baseline {
             baseline.judge(&mut trial, f64::from(args.slack) / 100.0);
         }
