@@ -70,6 +70,7 @@ impl Log {
         let writer = log.clone();
         let subscriber = tracing_subscriber::fmt()
             .with_max_level(level)
+            .with_ansi(false)
             .with_target(false);
         let _ = subscriber.with_writer(move || writer.clone()).try_init();
         Ok(log)
@@ -103,9 +104,9 @@ impl Write for Log {
 }
 
 impl Tail {
-    /// Starts to keep lines.
+    /// Starts to keep lines, unless it has already.
     pub(crate) fn open(&self) {
-        *self.0.lock() = Some(VecDeque::new());
+        self.0.lock().get_or_insert_default();
     }
 
     /// Ends that, and gives those kept.

@@ -82,6 +82,10 @@ pub(crate) fn run(
     let signalled = end.clone();
     uniflow_app::on_ending(move |name| drop(signalled.try_send(Ending::Signal(name))))?;
     let log = Log::install(level)?;
+    if matches!(view, View::Table) {
+        // What the devices say as they come up belongs in the table's log, not behind it.
+        log.tail().open();
+    }
     let app = App::open(plan, settings)?;
     if let Some(address) = app.http() {
         tracing::info!("the live page is at http://{address}/");
