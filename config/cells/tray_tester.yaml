@@ -213,6 +213,9 @@ sequences:
               - name: try
                 steps:
                   - { name: read, run: reader.read, into: label, retry: 2 }
+                  # The reader's line has no checksum, so two reads must agree.
+                  - { name: confirm, run: reader.read, into: again, retry: 2 }
+                  - { name: compare, if: again.code != label.code, then: [{ fail: Two reads differ }] }
                   - { name: keep, set: { vars.barcode: "${label.code}" } }
                 catch:
                   - { name: fallen, if: "!cup.holding", then: [{ return: {} }] }

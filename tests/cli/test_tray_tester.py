@@ -25,6 +25,14 @@ def sweep(launch, folder):
     return run
 
 
+def test_its_scenarios_pass(launch, folder, repo):
+    scenarios = sorted(repo.glob("tests/scenarios/tray_*.yaml"))
+    launch("hil", *map(str, scenarios)).wait(10 * DEADLINE)
+    out = (folder / "out").read_text()
+    assert len(scenarios) >= 8
+    assert f"{len(scenarios)} passed, 0 failed, 0 not run" in out, out
+
+
 @pytest.mark.parametrize("blow", ["restart", "power_cut"])
 def test_it_survives_a_kill_at_every_step(sweep, text, blow):
     swept = sweep(text, "--only", blow)

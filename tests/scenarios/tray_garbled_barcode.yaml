@@ -1,0 +1,13 @@
+name: A barcode that is garbled on the wire is not recorded
+cell: ../../config/cells/tray_tester.yaml
+steps:
+  - command: reset
+  - { expect: cell.idle, within: 60s }
+  - command: start
+  - { reach: reader.read.await_reply, within: 60s }
+  - { fault: corrupt, on: reader }
+  - { expect: cell.asking, within: 10s }
+  - expect: vars.barcode == ''
+  - { command: answer, args: { choice: retry } }
+  - { expect: cell.good == 1, within: 60s }
+  - expect: sim.stations.passed.barcode == vars.barcode
