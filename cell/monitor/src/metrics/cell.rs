@@ -1,12 +1,12 @@
 //! The cell as a whole: its state, alarms, parts, devices and exported signals.
 
-use prometheus::{Counter, Gauge, Histogram, IntCounter, IntGauge};
+use prometheus::{Counter, Gauge, IntCounter, IntGauge};
 use uniflow_control::{Alarm, DeviceHealth, Event, EventKind, Mode, Plan, Severity, State};
 use uniflow_value::{Value, code};
 
 use super::family::Family;
 use super::stopwatch::Stopwatch;
-use super::{MACHINE_TIMES, Publisher};
+use super::{Histogram, MACHINE_TIMES, Publisher};
 
 const HEALTHS: [DeviceHealth; 4] = [
     DeviceHealth::Connecting,
@@ -104,7 +104,7 @@ impl CellMetrics {
             EventKind::Device { device, health, .. } => self.devices[*device].show(*health),
             EventKind::AlarmRaised { alarm } => self.alarms.raise(alarm),
             EventKind::AlarmCleared { alarm } => self.alarms.count(alarm, -1),
-            EventKind::Cycle { took, .. } => self.cycle.observe(took.as_secs_f64()),
+            EventKind::Cycle { took, .. } => self.cycle.observe(*took),
             EventKind::Part { good } => self.parts[usize::from(*good)].inc(),
             EventKind::Posted { .. } => self.posted.inc(),
             EventKind::Refused { refusal, .. } => {

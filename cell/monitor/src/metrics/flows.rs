@@ -1,13 +1,15 @@
 //! Steps, tasks and flows. The pump's ids index arrays of series, so a step costs no look-up.
 
-use prometheus::{Counter, Gauge, Histogram, IntCounter, IntGauge};
+use std::time::Duration;
+
+use prometheus::{Counter, Gauge, IntCounter, IntGauge};
 use rustc_hash::FxHashMap;
 use uniflow::{Event, EventKind, Place, RunId};
 use uniflow_control::{Outcome, Plan};
 
 use super::family::Family;
 use super::stopwatch::Stopwatch;
-use super::{MACHINE_TIMES, Publisher};
+use super::{Histogram, MACHINE_TIMES, Publisher};
 
 /// The flow of the supervisor, the guards and the rules, whose steps never end.
 const STANDING_FLOW: &str = "cell";
@@ -94,7 +96,23 @@ impl FlowMetrics {
         }
     }
 
+    #[inline]
     pub(super) fn observe(&mut self, event: &Event) {
+        let Some(place) = event.place else { return };
+        // Nearly every event is the end of a step whose series are at hand.
+        if let EventKind::StepEnded {
+            elapsed, timed_out, ..
+        } = event.kind
+            && let Some(Some(step)) = self.steps.get(place.step_id().index())
+            && let Some(Some(flow)) = self.flows.get(place.flow_id().index())
+        {
+            return step.count(flow, elapsed, timed_out);
+        }
+        self.observe_other(event);
+    }
+
+    #[inline(never)]
+    fn observe_other(&mut self, event: &Event) {
         let (Some(run), Some(place)) = (event.run, event.place) else {
             return;
         };
@@ -112,11 +130,7 @@ impl FlowMetrics {
                     slot(&mut self.steps, place.step_id().index()).get_or_insert_with(|| {
                         families.step([place.flow(), place.task(), place.step()])
                     });
-                step.duration.observe(elapsed.as_secs_f64());
-                if timed_out {
-                    step.timeouts.inc();
-                }
-                flow.age.reset(flow.due > 0);
+                step.count(flow, elapsed, timed_out);
             }
             EventKind::RunStarted { parent, .. } => {
                 flow.live.inc();
@@ -141,7 +155,7 @@ impl FlowMetrics {
                     flow.recount(ended.is_due(), false);
                     self.change(ended.parent, |parent| parent.children -= 1);
                 }
-                self.count(place, outcome, elapsed.as_secs_f64());
+                self.count(place, outcome, elapsed);
             }
             EventKind::SlowStep(_) => flow.slow.inc(),
             EventKind::Held => self.change(event.run, |run| run.held = true),
@@ -164,7 +178,7 @@ impl FlowMetrics {
         }
     }
 
-    fn count(&mut self, place: &Place, outcome: &uniflow::Outcome, seconds: f64) {
+    fn count(&mut self, place: &Place, outcome: &uniflow::Outcome, took: Duration) {
         // A parallel branch is part of its task's run, and the losers of an `any` are no mishap.
         if place.task().contains('/') {
             return;
@@ -178,8 +192,19 @@ impl FlowMetrics {
         };
         task.outcomes[outcome as usize].inc();
         if outcome == Outcome::Done {
-            task.duration.observe(seconds);
+            task.duration.observe(took);
         }
+    }
+}
+
+impl Step {
+    #[inline]
+    fn count(&self, flow: &Flow, took: Duration, timed_out: bool) {
+        self.duration.observe(took);
+        if timed_out {
+            self.timeouts.inc();
+        }
+        flow.age.reset(flow.due > 0);
     }
 }
 
@@ -194,12 +219,17 @@ impl Families {
     fn new(new: &Publisher) -> Self {
         let step = ["flow", "task", "step"];
         let help = "Time in a step, however it ended, without the time held.";
-        let step_durations = new.family("step_duration_seconds", help, step);
+        let step_durations = new.shaped("step_duration_seconds", help, step, &MACHINE_TIMES);
         let help = "From start to end of the runs that ended done.";
-        let task_durations = new.family("task_duration_seconds", help, ["flow", "task"]);
+        let task_durations = new.shaped(
+            "task_duration_seconds",
+            help,
+            ["flow", "task"],
+            &MACHINE_TIMES,
+        );
         Families {
-            step_durations: step_durations.buckets(&MACHINE_TIMES),
-            task_durations: task_durations.buckets(&MACHINE_TIMES),
+            step_durations,
+            task_durations,
             timeouts: new.family("step_timeouts_total", "Steps that timed out.", step),
             outcomes: new.family(
                 "runs_total",

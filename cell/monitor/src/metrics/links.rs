@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use prometheus::{Counter, Histogram, IntCounter};
+use prometheus::{Counter, IntCounter};
 use uniflow_drivers::{DeviceId, DeviceSpec, ERROR_KINDS, LinkObserver, Wiring};
 
-use super::{COMPUTER_TIMES, Publisher};
+use super::{COMPUTER_TIMES, Histogram, Publisher};
 
 /// What has been asked of one device since the cell started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,9 +33,12 @@ impl LinkMetrics {
         let help = "Requests sent to a device.";
         let mut requests = new.family("bus_requests_total", help, labels);
         let help = "The round trip of requests that succeeded.";
-        let mut round_trips = new
-            .family("bus_request_duration_seconds", help, labels)
-            .buckets(&COMPUTER_TIMES);
+        let mut round_trips = new.shaped(
+            "bus_request_duration_seconds",
+            help,
+            labels,
+            &COMPUTER_TIMES,
+        );
         let help = "Requests that failed.";
         let mut errors = new.family("bus_errors_total", help, ["bus", "device", "kind"]);
         let help = "Time with a request under way. Its rate is the bus's load.";
@@ -64,12 +67,12 @@ impl LinkMetrics {
 
 impl LinkObserver for LinkMetrics {
     fn transaction(&self, device: DeviceId, took: Duration, error: Option<&'static str>) {
-        let (device, seconds) = (&self.0[device], took.as_secs_f64());
+        let device = &self.0[device];
         device.requests.inc();
-        device.busy.inc_by(seconds);
+        device.busy.inc_by(took.as_secs_f64());
         match ERROR_KINDS.iter().position(|kind| error == Some(kind)) {
             Some(kind) => device.errors[kind].inc(),
-            None => device.round_trip.observe(seconds),
+            None => device.round_trip.observe(took),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The Prometheus metrics.
 //!
 //! The pump and the links own handles to their series and only ever touch atomics. A new series
-//! reaches the registry through a channel, so a scrape holds no lock that the pump could want.
+//! reaches the scrapes through a channel, so a scrape holds no lock that the pump could want.
 
 mod cell;
+mod exposition;
 mod family;
 mod flows;
+mod histogram;
 mod links;
 mod pump;
 mod stopwatch;
@@ -15,26 +17,28 @@ use std::sync::mpsc::{self, Receiver};
 
 use parking_lot::Mutex;
 use prometheus::core::Collector;
-use prometheus::{Gauge, IntCounter, IntGauge, Registry, TextEncoder};
+use prometheus::{Gauge, IntCounter, IntGauge};
 use uniflow::Observer;
 use uniflow_control::{CellHandle, Plan};
 
 use self::cell::CellMetrics;
+use self::exposition::{Exposition, Published};
 pub(crate) use self::family::MOST_SERIES;
 use self::family::Publisher;
 use self::flows::FlowMetrics;
+use self::histogram::{Bounds, Histogram};
 use self::links::LinkMetrics;
 pub use self::links::LinkTotals;
 use self::pump::PumpMetrics;
 
 /// Bucket bounds, in seconds, for what a machine does: steps, tasks and cycles.
-const MACHINE_TIMES: [f64; 24] = [
+const MACHINE_TIMES: Bounds = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0,
     5.0, 7.5, 10.0, 15.0, 30.0, 60.0, 180.0, 600.0,
 ];
 
 /// Bucket bounds, in seconds, for what a computer does: rounds, wakes and round trips.
-const COMPUTER_TIMES: [f64; 24] = [
+const COMPUTER_TIMES: Bounds = [
     2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 1.5e-4, 2e-4, 3e-4, 5e-4, 7.5e-4, 0.001, 0.002, 0.003,
     0.005, 0.0075, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0,
 ];
@@ -50,8 +54,9 @@ pub(crate) struct Metrics {
 
 /// What only scrapes touch.
 struct Scraping {
-    arrivals: Receiver<Box<dyn Collector>>,
-    registry: Registry,
+    arrivals: Receiver<Published>,
+    exposition: Exposition,
+    process: Option<Box<dyn Collector>>,
     up: IntGauge,
     busy: Gauge,
     depth: IntGauge,
@@ -71,11 +76,6 @@ impl Metrics {
         let version = env!("CARGO_PKG_VERSION");
         info("build_info", "The version of uniflow.", "version", version);
         info("cell_info", "The cell's name.", "name", &plan.name);
-        #[cfg(target_os = "linux")]
-        new.publish(prometheus::process_collector::ProcessCollector::new(
-            std::process::id() as _,
-            "uniflow",
-        ));
 
         let help = "What did not fit a queue: requests and posts are refused, events dropped.";
         let mut overflows = new.family("queue_overflows_total", help, ["queue"]);
@@ -86,7 +86,8 @@ impl Metrics {
             traces: ["saved", "failed"].map(|outcome| traces.with([outcome])),
             scraping: Mutex::new(Scraping {
                 arrivals,
-                registry: Registry::new(),
+                exposition: Exposition::default(),
+                process: process(),
                 up: new.single("pump_up", "Whether the pump is running and not stalled."),
                 busy: new.single(
                     "pump_busy_seconds",
@@ -115,17 +116,17 @@ impl Metrics {
     }
 
     pub(crate) fn text(&self, cell: Option<&CellHandle>) -> String {
-        let scraping = self.scraping.lock();
+        let scraping = &mut *self.scraping.lock();
         for series in scraping.arrivals.try_iter() {
-            // Only a monitor that is attached to a second cell repeats a series.
-            let _ = scraping.registry.register(series);
+            scraping.exposition.add(series);
         }
         if let Some(cell) = cell {
             scraping.read(cell);
         }
-        TextEncoder::new()
-            .encode_to_string(&scraping.registry.gather())
-            .expect("gathered families have a name and a series")
+        let process = scraping.process.as_deref().map(exposition::encode);
+        let mut pieces = scraping.exposition.pieces();
+        pieces.extend(process.as_deref());
+        pieces.concat()
     }
 }
 
@@ -145,4 +146,14 @@ impl Scraping {
             counter.inc_by(total.saturating_sub(counter.get()));
         }
     }
+}
+
+/// What the system tells of this process.
+fn process() -> Option<Box<dyn Collector>> {
+    #[cfg(target_os = "linux")]
+    return Some(Box::new(
+        prometheus::process_collector::ProcessCollector::new(std::process::id() as _, "uniflow"),
+    ));
+    #[cfg(not(target_os = "linux"))]
+    None
 }

@@ -1,10 +1,10 @@
 //! The health of the pump: its rounds, its wakes and its jobs.
 
-use prometheus::{Histogram, IntCounter};
+use prometheus::IntCounter;
 use uniflow::{Event, EventKind};
 
 use super::family::Family;
-use super::{COMPUTER_TIMES, MACHINE_TIMES, Publisher};
+use super::{COMPUTER_TIMES, Histogram, MACHINE_TIMES, Publisher};
 
 /// The events that are only counted, by [`EventKind::label`].
 const COUNTED: [&str; 15] = [
@@ -68,14 +68,22 @@ impl PumpMetrics {
         }
     }
 
+    #[inline]
     pub(super) fn observe(&mut self, event: &Event) {
         match event.kind {
             EventKind::StepEnded { .. } | EventKind::PostSubmitted { .. } => {}
-            EventKind::Round(round) => self.round.observe(round.total.as_secs_f64()),
-            EventKind::Woken(after) => self.wake.observe(after.as_secs_f64()),
-            EventKind::PostExecuted { waited, .. } => self.post.observe(waited.as_secs_f64()),
+            EventKind::Round(round) => self.round.observe(round.total),
+            _ => self.observe_other(event),
+        }
+    }
+
+    #[inline(never)]
+    fn observe_other(&mut self, event: &Event) {
+        match event.kind {
+            EventKind::Woken(after) => self.wake.observe(after),
+            EventKind::PostExecuted { waited, .. } => self.post.observe(waited),
             EventKind::JobEnded { elapsed, error, .. } => {
-                self.job.observe(elapsed.as_secs_f64());
+                self.job.observe(elapsed);
                 self.jobs.with([error.map_or("done", |_| "failed")]).inc();
             }
             EventKind::JobRefused(_) => self.jobs.with(["refused"]).inc(),
