@@ -120,6 +120,11 @@ impl Place {
         &self.0.name
     }
 
+    /// The step's name, to keep without copying it.
+    pub fn shared_step(&self) -> Arc<str> {
+        self.0.name.clone()
+    }
+
     /// The flow's id.
     #[inline]
     pub fn flow_id(&self) -> FlowId {

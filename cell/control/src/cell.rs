@@ -248,10 +248,13 @@ fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<(
         let stalled = handle.pump.round_time() > limit;
         if stalled && !tripped {
             port.trip();
+
             let message =
                 format!("the pump stalled for more than {limit:?}, so every device was stopped");
             tracing::error!("{message}");
             let _ = handle.abort("cell", Fault::new("pump_stalled", message));
+            // The log is to show what the pump did last.
+            handle.flush_events();
         }
         tripped = stalled;
     }

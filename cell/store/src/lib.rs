@@ -36,4 +36,7 @@ pub trait Storage: Send {
     /// Writes `batch`, which then survives a power loss. After an error nothing of it is
     /// there, and a later commit may succeed.
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError>;
+
+    /// Does the work that commits leave for when nobody waits. Call it soon after one.
+    fn tidy(&mut self) {}
 }

@@ -57,20 +57,20 @@ impl Store {
         }
         format::check(&db, &path)?;
         db.pragma_update(None, "synchronous", "full")?;
-        let store = Store {
+        let mut store = Store {
             db,
             identity: identity(&path)?,
             path,
             is_new,
             _lock: lock,
         };
-        store.empty_log();
+        store.tidy();
         Ok(store)
     }
 
     fn write(&mut self, batch: &Batch) -> Result<(), Cause> {
         // SQLite would go on writing to a deleted file, and report success.
-        if identity(&self.path).ok() != Some(self.identity) {
+        if !self.is_in_place() {
             return Err(Cause::Moved);
         }
         let transaction = self
@@ -85,14 +85,8 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    /// Moves the write-ahead log into the file. SQLite drops a damaged or missing log without a
-    /// word, and replays an old one over a restored backup; an empty log can do neither harm.
-    ///
-    /// If a reader or a full disk is in the way, the commit is safe in the log until next time.
-    fn empty_log(&self) {
-        let _ = self.db.busy_timeout(Duration::ZERO);
-        let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-        let _ = self.db.busy_timeout(format::PATIENCE);
+    fn is_in_place(&self) -> bool {
+        identity(&self.path).ok() == Some(self.identity)
     }
 }
 
@@ -102,11 +96,25 @@ impl Storage for Store {
     }
 
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
-        let written = self.write(batch);
-        if !matches!(written, Err(Cause::Moved)) {
-            self.empty_log();
+        self.write(batch).map_err(|cause| cause.at(&self.path))
+    }
+
+    /// Moves the write-ahead log into the file. SQLite drops a damaged or missing log without a
+    /// word, and replays an old one over a restored backup; an empty log can do neither harm.
+    ///
+    /// If a reader or a full disk is in the way, the commit is safe in the log until next time.
+    fn tidy(&mut self) {
+        if self.is_in_place() {
+            let _ = self.db.busy_timeout(Duration::ZERO);
+            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            let _ = self.db.busy_timeout(format::PATIENCE);
         }
-        written.map_err(|cause| cause.at(&self.path))
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.tidy();
     }
 }
 

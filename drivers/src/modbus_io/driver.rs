@@ -21,8 +21,10 @@ pub struct ModbusIo {
     blocks: RefCell<Vec<Block>>,
     samples: RefCell<Vec<Sample>>,
     buffer: Cell<Vec<u16>>,
-    /// Some sample has changed since the last report.
-    changed: Cell<bool>,
+    /// The points whose samples have changed since the last report.
+    changed: RefCell<Vec<usize>>,
+    /// The last report raised an alarm, or there has been none since connecting.
+    unsound: Cell<bool>,
     /// A register is between being read and being written back.
     modifying: Cell<bool>,
 }
@@ -57,7 +59,8 @@ impl ModbusIo {
             trying_gaps: false.into(),
             blocks: RefCell::default(),
             buffer: Cell::default(),
-            changed: false.into(),
+            changed: RefCell::default(),
+            unsound: true.into(),
             modifying: false.into(),
         }
     }
@@ -87,17 +90,23 @@ impl ModbusIo {
                 return Ok(false);
             }
         }
-        let mut samples = self.samples.borrow_mut();
-        for &n in &blocks[index].points {
-            let (point, sample) = (&self.points[n], &mut samples[n]);
-            let own = &words[point.span.start - span.start..point.span.end - span.start];
-            let own = if refusal.is_some() { &[] } else { own };
-            if !sample.words.iter().eq(own) || sample.refusal != refusal {
-                sample.take(point, own, refusal, bus.now());
-                self.changed.set(true);
+        let block = &mut blocks[index];
+        if refusal.is_some() {
+            words.clear();
+        }
+        if refusal.is_some() || words != block.words {
+            let mut samples = self.samples.borrow_mut();
+            for &n in &block.points {
+                let point = &self.points[n];
+                let place = point.span.start - span.start..point.span.end - span.start;
+                let own = words.get(place.clone());
+                if own != block.words.get(place) || own.is_none() && samples[n].refusal != refusal {
+                    samples[n].take(point, own.unwrap_or_default(), refusal, bus.now());
+                    self.changed.borrow_mut().push(n);
+                }
             }
         }
-        self.buffer.set(words);
+        self.buffer.set(std::mem::replace(&mut block.words, words));
         Ok(true)
     }
 
@@ -111,32 +120,38 @@ impl ModbusIo {
             let steady = now - sample.since;
             if steady >= point.debounce && sample.settled != sample.latest {
                 sample.settled.clone_from(&sample.latest);
-                self.changed.set(true);
+                self.changed.borrow_mut().push(n);
             }
             if point.watchdog.is_some_and(|limit| steady > limit) != sample.frozen {
                 sample.frozen = !sample.frozen;
-                self.changed.set(true);
+                self.changed.borrow_mut().push(n);
             }
             decided &= point.watchdog.is_none() || sample.has_changed || sample.frozen;
         }
         decided
     }
 
-    /// Reports all signals at once, so that no reader sees half a scan.
+    /// Reports all changes at once, so that no reader sees half a scan.
     fn report(&self, bus: &Modbus) {
-        let samples = self.samples.borrow();
-        let all = || self.points.iter().zip(samples.iter());
+        let (samples, mut changed) = (self.samples.borrow(), self.changed.borrow_mut());
+        let is_unsound =
+            |&n: &usize| samples[n].frozen || samples[n].complaint(&self.points[n]).is_some();
+        // The alarm, and whether a value can be trusted, depend on the other signals too.
+        if self.unsound.get() || changed.iter().any(is_unsound) {
+            changed.splice(.., 0..samples.len());
+        }
+        let all = || changed.iter().map(|&n| (n, &self.points[n], &samples[n]));
         // A PLC in STOP still answers, with whatever its inputs were when it stopped.
         let frozen = all()
-            .find(|(_, sample)| sample.frozen)
-            .map(|(point, _)| point);
+            .find(|(.., sample)| sample.frozen)
+            .map(|(_, point, _)| point);
         let mut alarm = frozen.map(|Point { name, watchdog, .. }| {
             let limit = watchdog.unwrap_or_default();
             format!(
                 "its heartbeat `{name}` has not changed for {limit:?}; check that its program runs"
             )
         });
-        for (n, (point, sample)) in all().enumerate() {
+        for (n, point, sample) in all() {
             let complaint = sample.complaint(point);
             let trusted = complaint.is_none() && (frozen.is_none() || point.watchdog.is_some());
             match sample.settled.clone().filter(|_| trusted) {
@@ -145,6 +160,8 @@ impl ModbusIo {
             }
             alarm = alarm.or(complaint);
         }
+        changed.clear();
+        self.unsound.set(alarm.is_some());
         bus.alarm(alarm.map(|message| Fault::new(code::DEVICE_FAULT, message)));
     }
 
@@ -218,7 +235,8 @@ impl Driver for ModbusIo {
         let blocks = plan(&self.points, all.clone(), self.max_gap.get());
         self.blocks.replace(blocks.clone());
         self.samples.borrow_mut().fill(Sample::default());
-        self.changed.set(true);
+        self.changed.replace(all.clone().collect());
+        self.unsound.set(true);
         // Refusals are dealt with by the scan. Here only silence matters: first with no gap, to
         // know that the device is there, then across each gap.
         let gapped: Vec<_> = blocks.iter().filter(|block| block.has_gaps).collect();
@@ -241,7 +259,7 @@ impl Driver for ModbusIo {
                 index += usize::from(self.read_block(bus, index).await?);
             }
             let decided = self.age(bus.now());
-            if decided && self.changed.take() {
+            if decided && !self.changed.borrow().is_empty() {
                 self.report(bus);
             }
             for &n in &self.timed {

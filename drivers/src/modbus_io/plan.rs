@@ -14,6 +14,8 @@ pub(super) struct Block {
     pub(super) points: Vec<usize>,
     /// It spans addresses that no signal uses.
     pub(super) has_gaps: bool,
+    /// The last reply. Empty until there is one, and after a refusal.
+    pub(super) words: Vec<u16>,
 }
 
 /// Merges neighbours into as few reads as the protocol allows. No value is cut in two.
@@ -47,6 +49,7 @@ pub(super) fn plan(
                 span: span.clone(),
                 points: vec![index],
                 has_gaps: false,
+                words: Vec::new(),
             }),
         }
     }

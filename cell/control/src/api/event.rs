@@ -1,10 +1,8 @@
 //! What happens in a cell, as it happens.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use flume::TrySendError;
 use serde::Serialize;
 use uniflow_value::{Args, Refusal, Value};
 
@@ -111,65 +109,4 @@ pub enum EventKind {
         message: String,
         warning: bool,
     },
-}
-
-/// A bounded stream of events. When it is full, new events are dropped and counted.
-pub struct Events {
-    /// The events. It disconnects when the cell has shut down.
-    pub receiver: flume::Receiver<Event>,
-    dropped: Arc<AtomicU64>,
-}
-
-impl Events {
-    /// How many events did not fit.
-    pub fn dropped(&self) -> u64 {
-        self.dropped.load(Relaxed)
-    }
-}
-
-struct Subscriber {
-    sender: flume::Sender<Event>,
-    wants: fn(&EventKind) -> bool,
-    dropped: Arc<AtomicU64>,
-}
-
-/// The senders of some [`Events`].
-#[derive(Default)]
-pub(crate) struct Subscribers(Vec<Subscriber>);
-
-impl Subscribers {
-    pub(crate) fn add(&mut self, capacity: usize, wants: fn(&EventKind) -> bool) -> Events {
-        let (sender, receiver) = flume::bounded(capacity);
-        let dropped = Arc::<AtomicU64>::default();
-        self.0.push(Subscriber {
-            sender,
-            wants,
-            dropped: dropped.clone(),
-        });
-        Events { receiver, dropped }
-    }
-
-    pub(crate) fn append(&mut self, others: &mut Subscribers) {
-        self.0.append(&mut others.0);
-    }
-
-    /// Returns how many streams were too full to take it.
-    pub(crate) fn publish(&mut self, event: &Event) -> u64 {
-        let mut full = 0;
-        self.0.retain(|subscriber| {
-            if !(subscriber.wants)(&event.kind) {
-                return true;
-            }
-            match subscriber.sender.try_send(event.clone()) {
-                Err(TrySendError::Disconnected(_)) => return false,
-                Err(TrySendError::Full(_)) => {
-                    subscriber.dropped.fetch_add(1, Relaxed);
-                    full += 1;
-                }
-                Ok(()) => {}
-            }
-            true
-        });
-        full
-    }
 }

@@ -7,7 +7,9 @@ use uniflow_value::{Args, Fault, Refusal, Value, code};
 
 use super::mailbox::{Mailbox, QueueStats, Request, Urgent};
 use super::reply::shut_down;
-use super::{Answer, Command, EventKind, Events, PackMl, Reply, RunRecord, Snapshot, reply};
+use super::{
+    Answer, Command, EventKind, Events, PackMl, Reply, RunRecord, Snapshot, Streams, reply,
+};
 use crate::Plan;
 
 /// A start that was accepted.
@@ -24,6 +26,7 @@ pub struct Started {
 pub struct CellHandle {
     pub(crate) plan: Arc<Plan>,
     pub(crate) mailbox: Arc<Mutex<Mailbox>>,
+    pub(crate) streams: Arc<Mutex<Streams>>,
     pub(crate) pump: uniflow::Handle,
 }
 
@@ -159,12 +162,14 @@ impl CellHandle {
     }
 
     /// A stream of the events from now on that `wants` picks, holding at most `capacity`.
+    /// They come about a millisecond late, so that their readers do not delay the devices.
     pub fn subscribe(&self, capacity: usize, wants: fn(&EventKind) -> bool) -> Events {
-        let mut mailbox = self.mailbox.lock();
-        match mailbox.closed {
-            true => super::Subscribers::default().add(capacity, wants),
-            false => mailbox.subscribers.add(capacity, wants),
-        }
+        self.streams.lock().add(capacity, wants)
+    }
+
+    /// Puts every event so far in its streams now, without that delay.
+    pub fn flush_events(&self) {
+        self.streams.lock().flush();
     }
 
     /// How long the pump has been in its present round: zero while it sleeps, `None` once it is gone.
@@ -174,9 +179,11 @@ impl CellHandle {
 
     /// The depth of the queues, and what did not fit.
     pub fn queues(&self) -> QueueStats {
+        let dropped_events = self.streams.lock().dropped;
         let mailbox = self.mailbox.lock();
         QueueStats {
             depth: mailbox.depth(),
+            dropped_events,
             ..mailbox.stats
         }
     }

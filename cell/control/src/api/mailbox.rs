@@ -6,7 +6,7 @@ use std::sync::Arc;
 use uniflow_value::{Args, Refusal, code};
 
 use super::reply::shut_down;
-use super::{Answer, Command, RunRecord, Snapshot, Started, Subscribers};
+use super::{Answer, Command, RunRecord, Snapshot, Started};
 
 /// How many requests, and apart from them how many posted events, may wait for the pump.
 pub(crate) const CAPACITY: usize = 1024;
@@ -99,7 +99,7 @@ pub struct QueueStats {
 #[derive(Default)]
 pub(crate) struct Mailbox {
     pub urgent: Urgent,
-    pub subscribers: Subscribers,
+
     pub stats: QueueStats,
     pub closed: bool,
     /// Whether the devices had been made safe by the time it closed.
@@ -137,7 +137,7 @@ impl Mailbox {
         Some(request)
     }
 
-    /// Refuses what waits and what comes later, and ends the streams.
+    /// Refuses what waits and what comes later.
     pub(crate) fn close(&mut self, in_good_order: bool) {
         *self = Mailbox {
             closed: true,

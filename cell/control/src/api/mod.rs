@@ -7,14 +7,16 @@ pub(crate) mod mailbox;
 mod packml;
 mod reply;
 mod snapshot;
+mod streams;
 
 pub(crate) use command::speed_param;
 pub use command::{Command, command_signatures};
-pub(crate) use event::Subscribers;
-pub use event::{Event, EventKind, Events, RunInfo, StepEnd};
+pub use event::{Event, EventKind, RunInfo, StepEnd};
 pub use handle::{CellHandle, Started};
 pub use mailbox::QueueStats;
 pub use packml::{Mode, PackMl, State};
 pub use reply::Reply;
 pub(crate) use reply::{Answer, reply, shut_down};
 pub use snapshot::*;
+pub use streams::Events;
+pub(crate) use streams::Streams;

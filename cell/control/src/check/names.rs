@@ -133,7 +133,7 @@ impl Checker {
         let path: Vec<&str> = name.split('.').collect();
         let is_name = path.iter().all(|part| uniflow_file::is_name(part))
             && !self.is_broken(name)
-            && self.resolve(&path, scope).is_ok();
+            && matches!(self.look_up(&path, scope), Ok(Some(_)));
         if is_name {
             let help = format!(
                 "write \"${{{text}}}\" for its value, or \"${{'{text}'}}\" for the text itself"
@@ -191,9 +191,17 @@ impl Checker {
     }
 
     fn resolve(&self, path: &[&str], scope: &Scope) -> Result<Resolved<Place>, Unresolved> {
+        let unknown = || self.unknown(&scope.expand(&path.join(".")), scope);
+        self.look_up(path, scope)?.ok_or_else(unknown)
+    }
+
+    /// As `resolve`, without the costly search for what an unknown name may have meant.
+    fn look_up(&self, path: &[&str], scope: &Scope) -> Result<Option<Resolved<Place>>, Unresolved> {
         let written = path.join(".");
         if let Some(Binding::Value(value)) = scope.params.get(path[0]) {
-            return field(value, &path[1..], &written).map(Resolved::Constant);
+            return field(value, &path[1..], &written)
+                .map(Resolved::Constant)
+                .map(Some);
         }
         let name = scope.expand(&written);
         let parts: Vec<&str> = name.split('.').collect();
@@ -214,19 +222,19 @@ impl Checker {
                     .map(|id| (Place::Signal(id), self.plan.signals[id].ty))
             };
             if let Some((to, ty)) = local.or_else(signal) {
-                return Ok(Resolved::Reference {
+                return Ok(Some(Resolved::Reference {
                     to,
                     ty,
                     used: used(count),
-                });
+                }));
             }
         }
         if self.is_broken(&name) {
-            return Ok(Resolved::Reference {
+            return Ok(Some(Resolved::Reference {
                 to: Place::Signal(0),
                 ty: Type::Any,
                 used: path.len(),
-            });
+            }));
         }
         if let ["positions", first, rest @ ..] = &parts[..] {
             let Some(position) = self.positions.get(*first) else {
@@ -236,9 +244,11 @@ impl Checker {
                     help,
                 });
             };
-            return field(position, rest, &name).map(Resolved::Constant);
+            return field(position, rest, &name)
+                .map(Resolved::Constant)
+                .map(Some);
         }
-        Err(self.unknown(&name, scope))
+        Ok(None)
     }
 
     fn unknown(&self, name: &str, scope: &Scope) -> Unresolved {

@@ -5,9 +5,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::iter::{from_fn, once};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use uniflow::{Control, Signal};
 use uniflow_store::{Batch, Record, Storage};
@@ -19,6 +20,8 @@ use crate::{EventKind, Severity};
 
 /// The pause before a batch that failed goes again, unless something new waits for it.
 const RETRY: Duration = Duration::from_secs(1);
+/// How long after a commit the storage is tidied. Steps that store tend to follow each other.
+const TIDY_AFTER: Duration = Duration::from_millis(100);
 /// How long a commit takes in virtual time, so that a kill can fall before its end.
 const VIRTUAL_COMMIT: Duration = Duration::from_millis(5);
 /// How many records may wait for a store that fails.
@@ -45,10 +48,16 @@ impl Keeper {
     ) -> io::Result<(Keeper, JoinHandle<()>)> {
         let ((send, batches), (tell, written)) = (flume::bounded::<Batch>(1), flume::bounded(1));
         let thread = thread::Builder::new().name("store".into()).spawn(move || {
-            for batch in batches {
-                let result = storage.commit(&batch).map_err(|error| error.to_string());
-                let _ = tell.send((batch, result));
-                wake();
+            for first in &batches {
+                let until = Instant::now() + TIDY_AFTER;
+                let more =
+                    || (Instant::now() < until).then(|| batches.recv_deadline(until).ok())?;
+                for batch in once(first).chain(from_fn(more)) {
+                    let result = storage.commit(&batch).map_err(|error| error.to_string());
+                    let _ = tell.send((batch, result));
+                    wake();
+                }
+                storage.tidy();
             }
         })?;
         Ok((Keeper::Thread(send, written), thread))

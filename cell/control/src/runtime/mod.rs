@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use uniflow::{Control, Flow, FlowId, Name, Pump, Signal};
+use uniflow::{ClockKind, Control, Flow, FlowId, Name, Pump, Signal};
 use uniflow_drivers::Port;
 use uniflow_value::{Fault, Value};
 
@@ -29,13 +29,13 @@ pub(crate) use self::runs::{Live, Results, dotted};
 pub use self::start::Child;
 pub(crate) use self::start::{Host, Launcher, Origin};
 use crate::api::mailbox::Mailbox;
-use crate::api::{Answer, Subscribers};
+use crate::api::{Answer, Streams};
 use crate::guarding::{self, Alarms, Supervisor, Zones};
 use crate::plan::{Formula, Own, Place, Work};
 use crate::production::{Keeper, Memory, Questions};
 use crate::tasks::Watch;
 use crate::{
-    CellContext, CellHandle, Counts, Event, EventKind, Listener, Mode, Options, Plan, State,
+    CellContext, CellHandle, Counts, Event, EventKind, Listener, Mode, Options, Plan, State, TaskId,
 };
 
 /// What the flows of one cell share. It lives on the pump thread.
@@ -71,7 +71,7 @@ pub(crate) struct Core {
     cycles: Cell<u64>,
     now: Cell<Duration>,
     listeners: RefCell<Vec<Listener>>,
-    subscribers: RefCell<Subscribers>,
+    streams: Arc<Mutex<Streams>>,
     awaiting_ready: RefCell<Vec<Answer<()>>>,
 }
 
@@ -155,10 +155,10 @@ impl Machine {
             cycles: Cell::default(),
             memory: Memory::new(keeper),
             questions: Questions::default(),
-            is_virtual: pump.clock_kind() == uniflow::ClockKind::Manual,
+            is_virtual: pump.clock_kind() == ClockKind::Manual,
             now: Cell::default(),
             listeners: RefCell::new(options.listeners),
-            subscribers: RefCell::default(),
+            streams: Arc::default(),
             awaiting_ready: RefCell::default(),
             mailbox: Arc::default(),
             pump: pump.handle(),
@@ -185,7 +185,10 @@ impl Machine {
             this.serve(pump);
         });
         let this = core.clone();
-        pump.after_round(move |pump| this.flush_store(pump));
+        pump.after_round(move |pump| {
+            this.flush_store(pump);
+            this.flush_events(pump);
+        });
 
         guarding::stand(&core, &pump);
         crate::production::stand(&core, &pump);
@@ -202,6 +205,7 @@ impl Machine {
         let handle = CellHandle {
             plan: core.plan.clone(),
             mailbox: core.mailbox.clone(),
+            streams: core.streams.clone(),
             pump: pump.handle(),
         };
         Machine { pump, handle, core }
@@ -229,7 +233,7 @@ impl Drop for Machine {
         self.pump.shutdown();
         self.core.hosts.take();
         self.core.memory.close();
-        self.core.subscribers.take();
+        self.core.streams.lock().close();
     }
 }
 
@@ -270,10 +274,24 @@ impl Core {
             .borrow_mut()
             .iter_mut()
             .for_each(|listener| listener(&event));
-        let full = self.subscribers.borrow_mut().publish(&event);
-        if full > 0 {
-            self.mailbox.lock().stats.dropped_events += full;
+        self.streams.lock().publish(&event);
+    }
+
+    fn flush_events(&self, pump: &Control) {
+        let mut streams = self.streams.lock();
+        match streams.due() {
+            // Any other clock may stand still.
+            Some(due) if due > pump.now() && pump.clock_kind() == ClockKind::Real => {
+                pump.wake_at(due)
+            }
+            Some(_) => streams.flush(),
+            None => {}
         }
+    }
+
+    /// The names of a task's steps.
+    pub(crate) fn step_names(&self, task: TaskId) -> &Rc<[Name]> {
+        &self.flows[task.flow].names[task.task].1
     }
 
     pub(crate) fn note(&self, source: &str, message: String, warning: bool) {

@@ -17,9 +17,7 @@ impl Core {
     pub(super) fn serve(self: &Rc<Self>, pump: &Control) {
         for served in 0.. {
             let mut mailbox = self.mailbox.lock();
-            self.subscribers
-                .borrow_mut()
-                .append(&mut mailbox.subscribers);
+
             let urgent = std::mem::take(&mut mailbox.urgent);
             let request = if served < PER_ROUND {
                 mailbox.pop()

@@ -155,14 +155,14 @@ impl Core {
                 self.emit(EventKind::Step {
                     run,
                     from: None,
-                    to: Some(place.step().into()),
+                    to: Some(place.shared_step()),
                 });
             }
             Pumped::CleanupStarted(_) | Pumped::TaskSwitched => {
                 self.emit(EventKind::Step {
                     run,
                     from: None,
-                    to: Some(place.step().into()),
+                    to: Some(place.shared_step()),
                 });
             }
             Pumped::StepEnded {
@@ -172,18 +172,19 @@ impl Core {
                 ..
             } => {
                 let from = StepEnd {
-                    step: place.step().into(),
+                    step: place.shared_step(),
                     id: place.step_id().index(),
                     took: elapsed,
                     timed_out,
                 };
                 // What follows the last step of a task is its cleanup.
-                self.runs
-                    .with_mut(id, |live| live.in_cleanup |= next.is_none());
+                if next.is_none() {
+                    self.runs.with_mut(id, |live| live.in_cleanup = true);
+                }
                 self.emit(EventKind::Step {
                     run,
                     from: Some(from),
-                    to: next.map(|next| next.step().into()),
+                    to: next.map(uniflow::Place::shared_step),
                 });
             }
             Pumped::RunEnded {

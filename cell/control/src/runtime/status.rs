@@ -62,7 +62,7 @@ impl Core {
         };
         Some(RunStatus {
             run: self.runs.with(run.id, |live| live.info.clone())?,
-            step: run.place.step().into(),
+            step: run.place.shared_step(),
             in_step: run.in_step,
             time_left: run.time_left,
             waiting_for,

@@ -153,7 +153,7 @@ impl DeviceTask {
     }
 
     fn step_name(&self, index: usize) -> Name {
-        self.core.flows[self.task.flow].names[self.task.task].1[index]
+        self.core.step_names(self.task)[index]
     }
 
     pub(crate) fn waiting_for(&self) -> String {

@@ -41,7 +41,7 @@ impl Frame {
             core: core.clone(),
             task,
             program: program.clone(),
-            names: core.flows[task.flow].names[task.task].1.clone(),
+            names: core.step_names(task).clone(),
             locals: given.chain(initial).map(Signal::new).collect(),
             events_read: RefCell::new(
                 program

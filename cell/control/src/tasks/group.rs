@@ -60,7 +60,7 @@ impl Task for GroupTask {
 
     /// The name of the next stage.
     fn entry_name(&self) -> Option<Name> {
-        Some(self.core.flows[self.task.flow].names[self.task.task].1[self.stages.front()?.0])
+        Some(self.core.step_names(self.task)[self.stages.front()?.0])
     }
 }
 

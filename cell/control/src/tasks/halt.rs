@@ -76,6 +76,6 @@ impl<F: 'static> Task for Halt<F> {
     }
 
     fn entry_name(&self) -> Option<Name> {
-        Some(self.core.flows[self.task.flow].names[self.task.task].1[0])
+        Some(self.core.step_names(self.task)[0])
     }
 }

@@ -62,6 +62,6 @@ impl Task for SetOutputs {
     }
 
     fn entry_name(&self) -> Option<Name> {
-        Some(self.core.flows[self.task.flow].names[self.task.task].1[0])
+        Some(self.core.step_names(self.task)[0])
     }
 }
