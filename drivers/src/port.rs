@@ -83,7 +83,8 @@ pub trait Port: Send + Sync {
     fn send(&self, device: DeviceId, command: Command) -> Result<(), Fault>;
 
     /// Hands over what has happened since the last call, in order for each device.
-    /// Unread signal reports may be merged, so the backlog is bounded.
+    /// The signals of one scan come together, by rising index. Unread signal reports may be
+    /// merged, so the backlog is bounded.
     fn drain(&self, each: &mut dyn FnMut(DeviceId, Report));
 
     /// How long ago the device's signals were last sampled.

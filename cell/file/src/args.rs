@@ -16,6 +16,10 @@ pub fn parse_args(text: &str) -> Result<Args, Refusal> {
         let message = format!("the arguments are longer than the limit of {kib} KiB");
         return Err(Refusal::new(code::BAD_ARGUMENT, message));
     }
+    // Most starts have none, and need not wait for the parser.
+    if text.is_empty() {
+        return Ok(Args::new());
+    }
     let mut problems = Problems::default();
     let root = tree::parse(text, &mut problems).unwrap_or_default();
     if let Some(finding) = problems.first().cloned().or_else(|| shape(&root)) {

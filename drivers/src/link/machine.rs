@@ -76,6 +76,15 @@ impl Link {
         self.awaits_gap
     }
 
+    /// Whether the pump has been told, since the last call, of what steps tend to wait for.
+    pub(crate) fn take_cue(&mut self) -> bool {
+        let cues = self
+            .hosts
+            .iter_mut()
+            .map(|host| std::mem::take(&mut host.cued));
+        cues.fold(false, |any, cued| any | cued)
+    }
+
     /// How long opening a socket may take.
     pub(crate) fn patience(&self) -> Duration {
         let timeouts = self.hosts.iter().map(|host| host.seat.timeout * 3);

@@ -8,6 +8,7 @@ mod mailbox;
 mod probe;
 mod real;
 pub(crate) mod transport;
+mod vigil;
 mod virtual_time;
 mod wiring;
 

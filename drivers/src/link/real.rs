@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Poll;
@@ -16,6 +17,7 @@ use tokio::task::{LocalSet, yield_now};
 use super::machine::{Link, State};
 use super::mailbox::{Clock, Mailbox};
 use super::transport::{self, Stream};
+use super::vigil::Vigil;
 use crate::{LinkObserver, Port, Wiring};
 
 /// How long closing waits for pending stops and safe states.
@@ -107,8 +109,13 @@ pub(super) fn wait_for(limit: Duration, mut condition: impl FnMut() -> bool) {
 
 fn run(runtime: Runtime, wiring: &Wiring, buses: &[usize], mailbox: &Arc<Mailbox>) {
     let tasks = LocalSet::new();
+    // On a single CPU the pump could not answer meanwhile.
+    let has_room = thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
+    let vigil = Rc::<Vigil>::default();
     for &bus in buses {
-        tasks.spawn_local(drive(Link::new(wiring, bus, mailbox), bus, mailbox.clone()));
+        let link = Link::new(wiring, bus, mailbox);
+        let vigil = (has_room && link.medium.is_socket()).then(|| vigil.clone());
+        tasks.spawn_local(drive(link, bus, mailbox.clone(), vigil));
     }
     runtime.block_on(tasks);
     // A name look-up may still be running, and is not worth waiting for.
@@ -124,7 +131,7 @@ enum Held {
     Open(Box<dyn Stream>),
 }
 
-async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>) {
+async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, vigil: Option<Rc<Vigil>>) {
     let bell = &mailbox.inboxes[bus].bell;
     let mut ring = pin!(bell.notified());
     let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
@@ -132,6 +139,9 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>) {
     let mut held = Held::Nothing;
     let mut buffer = [0; 1024];
     while !mailbox.closed.load(SeqCst) {
+        if let Some(vigil) = vigil.as_ref().filter(|_| link.inbox().has_orders()) {
+            vigil.answered();
+        }
         link.step(mailbox.now());
         match (link.state, &held) {
             (State::Closed(_), _) => held = Held::Nothing,
@@ -142,14 +152,19 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>) {
             _ => {}
         }
 
-        let mut wait = link.due().saturating_sub(mailbox.now());
+        let now = mailbox.now();
+        if let Some(vigil) = vigil.as_ref().filter(|_| link.take_cue()) {
+            vigil.begin(now);
+        }
+        let mut wait = link.due().saturating_sub(now);
         if !link.medium.is_socket() && link.awaits_gap() {
             if wait <= FINE {
                 thread::sleep(wait);
             }
             wait = wait.saturating_sub(FINE);
         }
-        if wait.is_zero() && link.outgoing.is_empty() {
+        let stays_awake = wait.is_zero() || vigil.as_ref().is_some_and(|vigil| vigil.is_kept(now));
+        if stays_awake && link.outgoing.is_empty() {
             // Lets the runtime notice bytes that came meanwhile, and the other sockets run.
             yield_now().await;
         } else if timer_due.replace(link.due()) != Some(link.due()) || timer.is_elapsed() {
@@ -164,7 +179,7 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>) {
                 ring.set(bell.notified());
                 event = true;
             }
-            match event || wait.is_zero() {
+            match event || stays_awake {
                 true => Poll::Ready(()),
                 false => timer.as_mut().poll(cx),
             }

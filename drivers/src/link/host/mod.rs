@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use uniflow_value::{Args, Fault, code};
+use uniflow_value::{Args, Fault, Value, code};
 
 use super::backoff::Backoff;
 use super::mailbox::{Mailbox, Order};
@@ -37,6 +37,8 @@ enum Phase {
 pub(crate) struct Host {
     pub(crate) seat: Seat,
     pub(crate) context: Context,
+    /// It has reported the end of a command, or a switch that changed.
+    pub(crate) cued: bool,
     name: String,
     protocol: Protocol,
     driver: Rc<dyn Hosted>,
@@ -69,6 +71,7 @@ impl Host {
         }));
         Host {
             seat,
+            cued: false,
             name: spec.name.clone(),
             protocol: spec.device.protocol(),
             driver: spec.device.new_driver().attach(context.clone()),
@@ -356,6 +359,10 @@ impl Host {
             }
         }
         if !self.reports.is_empty() {
+            self.cued |= self.reports.iter().any(|report| match report {
+                Report::Signal { value, .. } => matches!(value, Some(Value::Bool(_))),
+                report => matches!(report, Report::Finished(..)),
+            });
             self.mailbox.post(self.seat.id, &mut self.reports);
         }
     }
