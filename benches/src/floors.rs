@@ -18,6 +18,7 @@ pub fn play(floor: &str, arguments: &[String]) -> ! {
         ("hop", [work, address]) => runtime().block_on(hop(work == "follow", address)),
         ("links", addresses) => runtime().block_on(links(addresses)),
         ("service", [name, address]) => service(name, address),
+        ("relay", [name, address]) => relay(name, address),
         _ => panic!("there is no such floor"),
     }
 }
@@ -86,27 +87,76 @@ async fn links(addresses: &[String]) -> ! {
     std::future::pending().await
 }
 
-/// Answers `~/start_task` on the thread that spins, and for the flow `io` writes the lamp there.
-fn service(name: &str, address: &str) -> ! {
-    let mut stream = std::net::TcpStream::connect(address).unwrap();
-    stream.set_nodelay(true).unwrap();
+type Start = r2r::ServiceRequest<StartTask::Service>;
+
+/// Gives each request of `~/start_task` to `take`, on a node that has `idle` more services.
+fn spin(name: &str, idle: usize, mut take: impl FnMut(Start)) -> ! {
     let mut node = r2r::Node::create(r2r::Context::create().unwrap(), name, "").unwrap();
-    let qos = r2r::QosProfile::services_default();
-    let requests = node.create_service::<StartTask::Service>("~/start_task", qos);
-    let mut requests = requests.unwrap();
+    let mut offer = |name: &str| {
+        let qos = r2r::QosProfile::services_default();
+        node.create_service::<StartTask::Service>(name, qos)
+            .unwrap()
+    };
+    let _idle = Vec::from_iter((0..idle).map(|n| offer(&format!("~/idle{n}"))));
+    let mut requests = offer("~/start_task");
     loop {
         node.spin_once(Duration::from_secs(1));
         if let Some(Some(request)) = requests.next().now_or_never() {
-            if request.message.flow == "io" {
-                let on = request.message.args.contains("true");
-                stream.write_all(&write_lamp(on)).unwrap();
-                stream.read_exact(&mut Request::default()).unwrap();
-            }
-            let accepted = StartTask::Response {
-                accepted: true,
-                ..Default::default()
-            };
-            request.respond(accepted).unwrap();
+            take(request);
         }
     }
+}
+
+/// The write that a request for the flow `io` asks for.
+fn write_of(Start { message, .. }: &Start) -> Option<Request> {
+    (message.flow == "io").then(|| write_lamp(message.args.contains("true")))
+}
+
+fn accept(request: Start) {
+    let accepted = StartTask::Response {
+        accepted: true,
+        ..Default::default()
+    };
+    request.respond(accepted).unwrap();
+}
+
+/// One service, which writes and answers on the thread that spins.
+fn service(name: &str, address: &str) -> ! {
+    let mut stream = std::net::TcpStream::connect(address).unwrap();
+    stream.set_nodelay(true).unwrap();
+    spin(name, 0, |request| {
+        if let Some(write) = write_of(&request) {
+            stream.write_all(&write).unwrap();
+            stream.read_exact(&mut Request::default()).unwrap();
+        }
+        accept(request);
+    })
+}
+
+/// How many other services and subscriptions the node waits on: its own, the action's, the
+/// lifecycle's and the parameters'.
+const OTHER_ENTITIES: usize = 24;
+
+/// As many entities as the node has, and its threads: one spins, one decides, one answers and one
+/// has the socket. None does anything but pass the request on.
+fn relay(name: &str, address: &str) -> ! {
+    let ((ask, requests), (answer, answers)) = (mpsc::channel(), mpsc::channel());
+    let (order, mut orders) = tokio::sync::mpsc::unbounded_channel();
+    let address = address.to_owned();
+    thread::spawn(move || {
+        runtime().block_on(async {
+            let mut stream = connect(&address).await;
+            while let Some(write) = orders.recv().await {
+                call(&mut stream, write).await;
+            }
+        })
+    });
+    thread::spawn(move || answers.into_iter().for_each(accept));
+    thread::spawn(move || {
+        for request in requests {
+            write_of(&request).inspect(|write| order.send(*write).unwrap());
+            answer.send(request).unwrap();
+        }
+    });
+    spin(name, OTHER_ENTITIES, |request| ask.send(request).unwrap())
 }

@@ -103,37 +103,60 @@ pub fn requests(report: &mut Report) {
     let (mut python_device, _python) = Device::for_client(|address| {
         Process::start(python("rclpy_peer.py").args(["serve", "python", address]))
     });
-    let (mut bare_device, _bare) =
-        Device::for_client(|address| Process::start(floor("service").args(["bare", address])));
+    let [(mut bare_device, _bare), (mut relay_device, _relay)] = ["service", "relay"].map(|name| {
+        Device::for_client(|address| Process::start(floor(name).args([name, address])))
+    });
     let node = own_node();
-    let [ours, python, bare] =
-        ["ours", "python", "bare"].map(|name| Client::new(&node, name, "panel"));
+    let [ours, python, bare, relay] =
+        ["ours", "python", "service", "relay"].map(|name| Client::new(&node, name, "panel"));
 
     let samplers = [
         burst(25, || ours.to_wire(&mut our_device, true)),
         burst(25, || python.to_wire(&mut python_device, false)),
         burst(25, || bare.to_wire(&mut bare_device, false)),
-        burst(50, || ours.round_trip()),
-        burst(50, || python.round_trip()),
-        burst(50, || bare.round_trip()),
+        burst(25, || relay.to_wire(&mut relay_device, false)),
     ];
-    let [wire, python_wire, bare_wire, trip, python_trip, bare_trip] =
-        in_turns(12, Nanoseconds, samplers);
-    let (work, bare) = (
+    let [wire, python_wire, bare_wire, relay_wire] = in_turns(16, Nanoseconds, samplers);
+    let (work, peer) = (
         "ROS request to first byte on the wire",
-        "a bare r2r service",
+        ("rclpy + pymodbus", &python_wire),
     );
-    report.ratio(work, &wire, ("rclpy + pymodbus", &python_wire), AtMost(0.5));
-    report.ratio(work, &wire, (bare, &bare_wire), Target::None);
-    let work = "`~/start_task` round trip";
-    report.ratio(work, &trip, (bare, &bare_trip), AtMost(1.4));
+    report.ratio(work, &wire, peer, AtMost(0.5));
+    report.ratio(work, &wire, (RELAY, &relay_wire), Target::None);
+    report.ratio(
+        &format!("… floor: {RELAY}"),
+        &relay_wire,
+        peer,
+        Target::None,
+    );
+    report.ratio(
+        &format!("… floor: {SERVICE}"),
+        &bare_wire,
+        peer,
+        Target::None,
+    );
+
+    let samplers = [&ours, &python, &bare, &relay].map(|client| burst(50, || client.round_trip()));
+    let [trip, python_trip, bare_trip, relay_trip] = in_turns(16, Nanoseconds, samplers);
+    let (work, peer) = ("`~/start_task` round trip", (SERVICE, &bare_trip));
+    report.ratio(work, &trip, peer, AtMost(1.4));
     report.ratio(
         work,
         &trip,
         ("an rclpy service", &python_trip),
         Target::None,
     );
+    report.ratio(work, &trip, (RELAY, &relay_trip), Target::None);
+    report.ratio(
+        &format!("… floor: {RELAY}"),
+        &relay_trip,
+        peer,
+        Target::None,
+    );
 }
+
+const SERVICE: &str = "a bare r2r service";
+const RELAY: &str = "a bare r2r relay";
 
 /// From a start to the `~/state` that shows it, while most other flows are waiting.
 pub fn states(report: &mut Report) {

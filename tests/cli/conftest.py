@@ -4,8 +4,8 @@ import os
 import subprocess
 
 import pytest
-from cli.helpers import DEADLINE
 from cli.machine import Machine
+from waiting import DEADLINE
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,9 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from cli.helpers import DEADLINE, assert_left_safe, is_cutting, until
+from cli.helpers import assert_left_safe, is_cutting
 from pymodbus.client import ModbusSerialClient, ModbusTcpClient
+from waiting import DEADLINE, until
 
 HOSTILE = '<script>alert(1)</script> & "co"'
 

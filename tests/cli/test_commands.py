@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from cli.helpers import DEADLINE, assert_left_safe, is_cutting, until
+from cli.helpers import assert_left_safe, is_cutting
+from waiting import DEADLINE, until
 
 
 def test_nothing_is_written_until_a_button_is_pressed(launch, machine, folder):

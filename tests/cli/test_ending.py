@@ -5,7 +5,8 @@ import signal
 import subprocess
 
 import pytest
-from cli.helpers import DEADLINE, assert_left_safe, is_cutting, until
+from cli.helpers import assert_left_safe, is_cutting
+from waiting import DEADLINE, until
 
 CUT = ["run", "cell.yaml", "--cycles", 1]
 

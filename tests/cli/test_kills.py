@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from cli.helpers import DEADLINE
+from waiting import DEADLINE
 
 CELL = """
 variables:

@@ -8,7 +8,7 @@ import re
 import subprocess
 
 import pytest
-from cli.helpers import DEADLINE
+from waiting import DEADLINE
 
 BLOCK = re.compile(r"^```(yaml|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"\$ (.*<<EOF\n(?s:.*?)^EOF\n|.*\n)((?s:.*?))(?=^\$ |\Z)", re.MULTILINE)

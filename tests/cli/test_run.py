@@ -6,7 +6,7 @@ import socket
 import urllib.request
 
 import pytest
-from cli.helpers import DEADLINE, until
+from waiting import DEADLINE, until
 
 
 def test_the_demo_makes_parts_with_no_file_and_no_ros(cli, monkeypatch):

@@ -7,7 +7,8 @@ import subprocess
 import tempfile
 
 import pytest
-from cli.helpers import assert_left_safe, is_cutting, until
+from cli.helpers import assert_left_safe, is_cutting
+from waiting import until
 
 
 class Terminal:

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cli.helpers import DEADLINE, assert_left_safe, is_cutting, until
+from cli.helpers import assert_left_safe, is_cutting
+from waiting import DEADLINE, until
 
 CPU = max(os.sched_getaffinity(0))
 privileged = pytest.mark.skipif(

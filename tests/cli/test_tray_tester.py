@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from cli.helpers import DEADLINE, until
+from waiting import DEADLINE, until
 
 
 @pytest.fixture

@@ -5,20 +5,12 @@ import os
 import re
 import socket
 import subprocess
-import time
 import urllib.request
+
+from waiting import until
 
 # No proxy from the environment: everything here is on loopback.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def until(condition, seconds=90):
-    """Waits for `condition` to give something true, and returns that."""
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(0.1)
-    return result
 
 
 def fetch(url):

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from monitor.helpers import Cell, fetch, free_port, promtool, until
+from monitor.helpers import Cell, fetch, free_port, promtool
+from waiting import until
 
 CONFIG = Path(__file__).resolve().parents[2] / "config"
 BOARDS = {

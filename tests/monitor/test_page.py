@@ -6,7 +6,8 @@ import signal
 
 import pytest
 from monitor import browser as chromium
-from monitor.helpers import Cell, free_port, until
+from monitor.helpers import Cell, free_port
+from waiting import until
 
 MARKUP = "<img src=x onerror=alert(1)></p>&amp;"
 OVEN = f"""

@@ -6,6 +6,7 @@ import re
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Empty
 
@@ -137,11 +138,15 @@ def test_an_event_is_posted_by_service_or_by_topic(ros, cell):
     run_id = cell.start("job.listen").run_id
     posts = ros.publisher(Post, "cell/post")
     ros.publisher(Empty, "cell/wake").publish(Empty())
+    # As a C++ client might send it, in Latin-1.
+    sent = serialize_message(Post(name="order", payload="{count: 2, size: gro?}"))
+    posts.publish(sent.replace(b"?", "ß".encode("latin-1")))
+    ros.until(lambda: "not UTF-8" in cell.process.output)
     for payload in ["{count: .inf}", "{", "{count: 1}" + " " * 65536, "{count: 4}"]:
         posts.publish(Post(name="order", payload=payload))
     assert cell.outcome(run_id).result == '{"count":4}'
     _, values = cell.diagnostic("pump", lambda _, values: values["posts delivered"] == "1")
-    assert values["posts refused"] == "3"
+    assert values["posts refused"] == "4"
 
 
 def test_state_says_what_a_flow_waits_for(cell):

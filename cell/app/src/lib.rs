@@ -23,7 +23,7 @@ mod summary;
 pub use app::{App, Settings};
 pub use batch::Batch;
 pub use signals::on_ending;
-pub use summary::{StepTime, Summary, Times, printable};
+pub use summary::{StepTime, Summary, Times};
 
 use uniflow_control::Registry;
 use uniflow_file::Source;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use uniflow_control::{Event, EventKind, Plan, State, TaskId};
-use uniflow_value::Fault;
+use uniflow_value::{Fault, printable};
 
 /// How many of the slowest steps a summary lists.
 const SLOWEST: usize = 5;
@@ -162,15 +162,13 @@ impl Tally {
 /// always come first, and say nothing of where the time goes.
 fn working_steps(plan: &Plan) -> HashSet<(TaskId, String)> {
     let mut working = HashSet::new();
-    for (flow, tasks) in plan.flows.iter().map(|flow| &flow.tasks).enumerate() {
-        for task in (0..tasks.len()).map(|task| TaskId { flow, task }) {
-            for step in plan.outline(task).unwrap_or_default().steps {
-                let runs_sequence = step
-                    .runs
-                    .is_some_and(|run| plan.flows[run.flow].driver == "sequence");
-                if !runs_sequence && !step.next.iter().any(|(way, _)| *way == "branch") {
-                    working.insert((task, step.name));
-                }
+    for task in plan.tasks() {
+        for step in plan.outline(task).unwrap_or_default().steps {
+            let runs_sequence = step
+                .runs
+                .is_some_and(|run| plan.flows[run.flow].is_sequence());
+            if !runs_sequence && !step.next.iter().any(|(way, _)| *way == "branch") {
+                working.insert((task, step.name));
             }
         }
     }
@@ -211,14 +209,4 @@ impl fmt::Display for Summary {
             None => Ok(()),
         }
     }
-}
-
-/// Text from a file, a device or a caller, on one line and unable to command a terminal.
-pub fn printable(text: &str) -> String {
-    let safe = |c: char| match c {
-        '\n' | '\t' => ' ',
-        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
-        _ => c,
-    };
-    text.trim_end().chars().map(safe).collect()
 }

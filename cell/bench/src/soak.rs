@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
 use uniflow_sim::Census;
-use uniflow_value::code;
+use uniflow_value::{code, printable};
 
 use crate::scenario::both;
 use crate::session::{APPLIES, Checked, Session};
 use crate::sweep::cases::{Blow, Writer, document};
 use crate::sweep::reference::{Phase, Reference, Scene};
-use crate::trial::plain;
 use crate::{Failure, Mode, Scenario, Settings, Subject, Sweep};
 
 /// How much memory may be gained after the first tenth of a soak, in KiB.
@@ -328,7 +327,7 @@ impl fmt::Display for SoakReport {
             writeln!(
                 f,
                 "stopped {count} times with no fault to explain it: {}",
-                plain(cause)
+                printable(cause)
             )?;
         }
         if let [Some(early), Some(late)] = self.usage {

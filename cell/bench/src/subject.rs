@@ -143,16 +143,14 @@ fn keeps_state(root: &Node) -> bool {
 }
 
 fn cleanups(plan: &Plan) -> HashSet<(Arc<str>, Arc<str>)> {
-    let mut found = HashSet::new();
-    for (flow, of_flow) in plan.flows.iter().enumerate() {
-        for (task, name) in of_flow.tasks.keys().enumerate() {
-            let outline = plan.outline(TaskId { flow, task });
-            if outline.is_some_and(|outline| outline.cleanup.is_some()) {
-                found.insert((of_flow.name.clone(), name.clone()));
-            }
-        }
-    }
-    found
+    let has_cleanup = |task: &TaskId| plan.outline(*task).is_some_and(|it| it.cleanup.is_some());
+    let names = plan
+        .tasks()
+        .filter(has_cleanup)
+        .map(|task| plan.names(task));
+    names
+        .map(|(flow, task)| (flow.into(), task.into()))
+        .collect()
 }
 
 impl SafeOutput {

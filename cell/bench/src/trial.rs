@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use uniflow_value::printable;
+
 /// One run of a scenario.
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -94,12 +96,6 @@ impl Failure {
     }
 }
 
-/// Text from a file or a device, on one line and with nothing that could steer a terminal.
-pub(crate) fn plain(text: &str) -> String {
-    let is_odd = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    text.replace(is_odd, "\u{fffd}")
-}
-
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.line > 0 {
@@ -108,25 +104,25 @@ impl fmt::Display for Failure {
                 f,
                 "  line {} at {time:.3} s: {}",
                 self.line,
-                plain(&self.step)
+                printable(&self.step)
             )?;
         }
-        writeln!(f, "  expected: {}", plain(&self.expected))?;
-        write!(f, "  seen:     {}", plain(&self.seen))?;
-        (self.doing.iter()).try_for_each(|line| write!(f, "\n    {}", plain(line)))
+        writeln!(f, "  expected: {}", printable(&self.expected))?;
+        write!(f, "  seen:     {}", printable(&self.seen))?;
+        (self.doing.iter()).try_for_each(|line| write!(f, "\n    {}", printable(line)))
     }
 }
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, file, mode) = (plain(&self.name), plain(&self.file), self.mode);
+        let (name, file, mode) = (printable(&self.name), printable(&self.file), self.mode);
         let took = self.took.as_secs_f64();
         match &self.verdict {
             Verdict::Passed => write!(f, "passed   {name} ({took:.1} s, {mode})"),
             Verdict::Failed(failure) => write!(f, "FAILED   {name} ({file}, {mode})\n{failure}"),
             Verdict::NotRun(reasons) => {
                 write!(f, "NOT RUN  {name} ({file}, {mode})")?;
-                (reasons.iter()).try_for_each(|reason| write!(f, "\n  {}", plain(reason)))
+                (reasons.iter()).try_for_each(|reason| write!(f, "\n  {}", printable(reason)))
             }
         }
     }

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use uniflow_app::printable;
 use uniflow_file::Report;
+use uniflow_value::printable;
 
 /// An end other than success, with what is still to be said of it on standard error.
 pub(crate) struct Exit {
@@ -69,9 +69,14 @@ pub(crate) fn error_line(cause: impl Display) -> String {
     format!("error: {}", printable(&cause.to_string()))
 }
 
-/// Prints a line on standard output. A reader that has seen enough, such as `head`, is no error.
+/// Prints a line on standard output.
 pub(crate) fn print(text: impl Display) -> Result<(), Exit> {
-    match io::stdout().write_all(format!("{text}\n").as_bytes()) {
+    output(io::stdout().write_all(format!("{text}\n").as_bytes()))
+}
+
+/// Judges a write to standard output. A reader that has seen enough, such as `head`, is no error.
+pub(crate) fn output(written: io::Result<()>) -> Result<(), Exit> {
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Exit::failed(format_args!(
             "cannot write the output: {error}"
         ))),

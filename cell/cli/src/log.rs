@@ -9,7 +9,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 use tracing::level_filters::LevelFilter;
-use uniflow_app::printable;
+use uniflow_value::printable;
 
 use crate::exit::complain;
 

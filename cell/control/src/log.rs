@@ -1,6 +1,7 @@
 //! Writes a cell's events to `tracing`, on a thread of its own so that a slow log cannot stall the pump.
 
 use tracing::{Level, debug, enabled, error, info, warn};
+use uniflow_value::printable;
 
 use crate::{CellHandle, DeviceHealth, EventKind, Events, Outcome, Severity};
 
@@ -20,10 +21,7 @@ pub(crate) fn subscribe(handle: &CellHandle) -> Events {
 
 /// Text that came from a caller or a device, made safe for one line of a log.
 fn line(text: &str) -> String {
-    text.chars()
-        .take(1000)
-        .map(|c| if c.is_control() { '\u{fffd}' } else { c })
-        .collect()
+    printable(&text.chars().take(1000).collect::<String>())
 }
 
 pub(crate) fn write(events: &Events) {

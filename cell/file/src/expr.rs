@@ -16,7 +16,7 @@ use crate::report::harmless;
 use crate::{Node, Problems};
 use eval::{Inputs, Op};
 use lower::{Lowering, Strings};
-pub use syntax::is_name;
+pub use syntax::{NAME_HELP, is_name};
 
 /// What a dotted name stands for.
 #[derive(Clone, Debug)]

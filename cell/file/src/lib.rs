@@ -28,7 +28,7 @@ mod tree;
 
 pub use args::{MAX_ARGS_BYTES, parse_args};
 pub use decode::Spanned;
-pub use expr::{Expr, Resolved, Unresolved, is_name};
+pub use expr::{Expr, NAME_HELP, Resolved, Unresolved, is_name};
 pub use node::{Entry, Node};
 pub use report::{Problem, Problems, Report};
 pub use source::{MAX_FILE_BYTES, Source, Span};

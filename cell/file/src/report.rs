@@ -219,8 +219,7 @@ pub(crate) fn harmless(chars: impl Iterator<Item = char>, limit: usize) -> Strin
     let show = |(n, c): (usize, char)| match c {
         _ if n == limit => '…',
         '\t' => '→',
-        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        _ if uniflow_value::is_unprintable(c) => char::REPLACEMENT_CHARACTER,
         _ => c,
     };
     chars.take(limit + 1).enumerate().map(show).collect()

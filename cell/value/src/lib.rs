@@ -3,10 +3,12 @@
 
 mod fault;
 mod signature;
+mod text;
 mod time;
 mod value;
 
 pub use fault::{Fault, Refusal, code, suggest};
 pub use signature::{Param, Signature};
+pub use text::{is_unprintable, printable};
 pub use time::TimeSpan;
 pub use value::{Args, Type, Value};

@@ -76,12 +76,6 @@ impl Control {
             .inspect(|flow| flow.breakpoints.borrow_mut().retain(|b| *b != breakpoint));
     }
 
-    /// Removes all of a flow's breakpoints.
-    pub fn clear_breakpoints(&self, flow: FlowId) {
-        self.core(flow)
-            .inspect(|flow| flow.breakpoints.borrow_mut().clear());
-    }
-
     /// Lets a flow's paused runs into their step. Returns how many there were.
     pub fn release(&self, flow: FlowId) -> usize {
         self.core(flow)

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use uniflow_control::{CellHandle, Reply, Started};
-use uniflow_file::parse_args;
 use uniflow_value::{Refusal, code};
 
+use crate::ros::args;
 use crate::ros::{SERVICE_DEPTH, Spinner};
 
 /// The code of a refusal by a node that is not in the lifecycle state "active".
@@ -101,19 +101,6 @@ impl Gate {
         async { drop(lowered.await) }
     }
 
-    /// Whether it is one of the tasks by which a device is only made safer.
-    fn only_stops(&self, flow: &str, task: &str) -> bool {
-        let is_device = |cell: CellHandle| {
-            let flow = &cell.plan().flows[cell.plan().flow(flow).ok()?];
-            Some(match task {
-                "stop" | "hold" => flow.driver != "sequence",
-                "disable" => flow.device.is_some(),
-                _ => false,
-            })
-        };
-        self.configured().ok().and_then(is_device) == Some(true)
-    }
-
     /// Only for the spin thread.
     pub(super) fn start(
         &self,
@@ -121,9 +108,13 @@ impl Gate {
         task: &str,
         args: &str,
     ) -> Result<Reply<Started>, Refusal> {
+        let only_stops = || {
+            self.configured()
+                .is_ok_and(|cell| cell.plan().only_stops(flow, task))
+        };
         self.pass_fence()
-            .or_else(|overtaken| self.only_stops(flow, task).then_some(()).ok_or(overtaken))?;
-        let args = parse_args(args)?;
+            .or_else(|overtaken| only_stops().then_some(()).ok_or(overtaken))?;
+        let args = args::parse(args)?;
         self.active(|cell| cell.start(flow, task, args))
     }
 }

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use r2r::QosProfile;
 use r2r::std_msgs::msg::Empty;
 use r2r::uniflow_msgs::msg::Post;
-use uniflow_file::{MAX_ARGS_BYTES, parse_args};
+use uniflow_file::MAX_ARGS_BYTES;
 
 use super::Gate;
 use crate::ros::Spinner;
+use crate::ros::args::{self, Strict};
 
 /// How many posts may wait to be parsed. Past this, new ones are counted and dropped.
 const QUEUE: usize = 1024;
@@ -47,7 +48,7 @@ pub(super) fn listen(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<A
     spinner.listen(
         "~/post",
         QosProfile::default().keep_last(QUEUE),
-        move |post: Post| {
+        move |Strict(post): Strict<Post>| {
             // Refused here, so that the queue is bounded in bytes too.
             if post.name.len().max(post.payload.len()) > MAX_ARGS_BYTES {
                 tally.refused.fetch_add(1, Relaxed);
@@ -63,7 +64,7 @@ fn deliver(gate: &Gate, posts: mpsc::Receiver<Post>, counts: &PostCounts) {
     let mut quiet_until = Instant::now();
     for Post { name, payload } in posts {
         let reply =
-            parse_args(&payload).and_then(|payload| gate.active(|cell| cell.post(&name, payload)));
+            args::parse(&payload).and_then(|payload| gate.active(|cell| cell.post(&name, payload)));
         let Err(refusal) = reply.and_then(|reply| reply.wait()) else {
             counts.delivered.fetch_add(1, Relaxed);
             continue;

@@ -6,10 +6,10 @@ use r2r::std_srvs::srv::Trigger;
 use r2r::uniflow_msgs::msg::Outcome;
 use r2r::uniflow_msgs::srv::{self, CancelTask, Describe, GetRun, GetValue, PostEvent, StartTask};
 use uniflow_control::{Command, PackMl};
-use uniflow_file::parse_args;
 use uniflow_value::{Refusal, code};
 
 use super::{Gate, ended};
+use crate::ros::args::{self, Strict};
 use crate::ros::json::to_json;
 use crate::ros::{Spinner, text};
 
@@ -47,10 +47,10 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<srv::Command::Service, _>("~/command", move |request| {
+    spinner.serve::<Strict<srv::Command::Service>, _>("~/command", move |Strict(request)| {
         let mut fence = None;
         let command =
-            parse_args(&request.args).and_then(|args| Command::parse(&request.command, &args));
+            args::parse(&request.args).and_then(|args| Command::parse(&request.command, &args));
         let reply = command.and_then(|command| match command {
             Command::PackMl(PackMl::Stop | PackMl::Abort) => {
                 fence = Some(gate.raise_fence());
@@ -84,14 +84,14 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<StartTask::Service, _>("~/start_task", move |request| {
+    spinner.serve::<Strict<StartTask::Service>, _>("~/start_task", move |Strict(request)| {
         let reply = gate.start(&request.flow, &request.task, &request.args);
         async { verdict!(StartTask, async { Ok((reply?.await?.run,)) }.await, run_id) }
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<PostEvent::Service, _>("~/post_event", move |request| {
-        let payload = parse_args(&request.payload);
+    spinner.serve::<Strict<PostEvent::Service>, _>("~/post_event", move |Strict(request)| {
+        let payload = args::parse(&request.payload);
         let reply =
             payload.and_then(|payload| gate.active(|cell| cell.post(&request.name, payload)));
         async { verdict!(PostEvent, async { reply?.await }.await) }

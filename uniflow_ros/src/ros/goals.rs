@@ -15,6 +15,7 @@ use r2r::action_msgs::srv::CancelGoal;
 use r2r::uniflow_msgs::action::RunTask::{self, FeedbackMessage, GetResult, SendGoal};
 use tokio::sync::watch;
 
+use super::args::Strict;
 use super::{Clock, LATCHED, Spinner, Topic};
 
 const EXECUTING: i8 = GoalStatus::STATUS_EXECUTING as i8;
@@ -102,19 +103,22 @@ impl Goals {
         });
 
         let this = goals.clone();
-        spinner.serve::<SendGoal::Service, _>(&part("send_goal"), move |request| {
-            let stamp = clock.now();
-            let goal = this.accept(GoalInfo {
-                goal_id: request.goal_id,
-                stamp: stamp.clone(),
-            });
-            let accepted = goal.map(|goal| execute(request.goal, goal)).is_some();
-            let this = this.clone();
-            async move {
-                this.publish(&this.table.lock());
-                SendGoal::Response { accepted, stamp }
-            }
-        })?;
+        spinner.serve::<Strict<SendGoal::Service>, _>(
+            &part("send_goal"),
+            move |Strict(request)| {
+                let stamp = clock.now();
+                let goal = this.accept(GoalInfo {
+                    goal_id: request.goal_id,
+                    stamp: stamp.clone(),
+                });
+                let accepted = goal.map(|goal| execute(request.goal, goal)).is_some();
+                let this = this.clone();
+                async move {
+                    this.publish(&this.table.lock());
+                    SendGoal::Response { accepted, stamp }
+                }
+            },
+        )?;
         let this = goals.clone();
         spinner.serve::<CancelGoal::Service, _>(&part("cancel_goal"), move |request| {
             ready(this.cancel(&request.goal_info))

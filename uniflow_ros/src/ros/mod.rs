@@ -1,5 +1,6 @@
 //! What a ROS 2 node needs and r2r lacks or gets wrong. Nothing here knows about cells.
 
+pub(crate) mod args;
 pub(crate) mod clients;
 pub(crate) mod goals;
 pub(crate) mod json;

@@ -6,8 +6,8 @@ mod page;
 pub use baseline::Baseline;
 use maud::{PreEscaped, html as markup};
 pub use page::html;
+use uniflow_value::printable;
 
-use crate::trial::plain;
 use crate::{Trial, Verdict};
 
 /// The trials as JUnit XML. One that was not run is an error, so that no CI shows it as green.
@@ -29,17 +29,17 @@ pub fn junit(trials: &[Trial]) -> String {
         testsuites {
             testsuite name="uniflow" tests=(trials.len()) failures=(failures) errors=(errors) time=(seconds(trials)) {
                 @for trial in trials {
-                    testcase name=(plain(&trial.name)) classname={ "uniflow." (trial.mode) } file=(plain(&trial.file))
+                    testcase name=(printable(&trial.name)) classname={ "uniflow." (trial.mode) } file=(printable(&trial.file))
                         time=(seconds(std::slice::from_ref(trial))) {
                         @match &trial.verdict {
                             Verdict::Passed => {}
                             Verdict::Failed(failure) => {
-                                failure message={ "expected " (plain(&failure.expected)) "; seen " (plain(&failure.seen)) } {
+                                failure message={ "expected " (printable(&failure.expected)) "; seen " (printable(&failure.seen)) } {
                                     (failure.to_string())
                                 }
                             }
                             Verdict::NotRun(reasons) => {
-                                error type="not run" message=(plain(&reasons.join("; "))) {}
+                                error type="not run" message=(printable(&reasons.join("; "))) {}
                             }
                         }
                     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html as markup};
+use uniflow_value::printable;
 
-use crate::trial::plain;
 use crate::{Failure, Span, Trial, Verdict};
 
 /// How much of the time before a failure is drawn, at most.
@@ -31,8 +31,8 @@ pub fn html(trials: &[Trial]) -> String {
                 }
                 @for (index, trial) in trials.iter().enumerate().filter(|(_, it)| !it.passed()) {
                     section id={ "trial-" (index) } {
-                        h2 { (plain(&trial.name)) }
-                        p.quiet { (plain(&trial.file)) }
+                        h2 { (printable(&trial.name)) }
+                        p.quiet { (printable(&trial.file)) }
                         @match &trial.verdict {
                             Verdict::Failed(failure) => (details(failure)),
                             Verdict::NotRun(reasons) => (list(reasons)),
@@ -51,7 +51,7 @@ fn seconds(time: Duration) -> String {
 }
 
 fn row(index: usize, trial: &Trial) -> Markup {
-    let name = plain(&trial.name);
+    let name = printable(&trial.name);
     markup! {
         tr {
             @match trial.verdict {
@@ -67,7 +67,7 @@ fn row(index: usize, trial: &Trial) -> Markup {
 }
 
 fn list(lines: &[String]) -> Markup {
-    markup! { ul { @for line in lines { li { (plain(line)) } } } }
+    markup! { ul { @for line in lines { li { (printable(line)) } } } }
 }
 
 fn details(failure: &Failure) -> Markup {
@@ -75,10 +75,10 @@ fn details(failure: &Failure) -> Markup {
         dl {
             @if failure.line > 0 {
                 dt { "Line " (failure.line) }
-                dd { code { (plain(&failure.step)) } " at " (seconds(failure.time)) }
+                dd { code { (printable(&failure.step)) } " at " (seconds(failure.time)) }
             }
-            dt { "Expected" } dd { (plain(&failure.expected)) }
-            dt { "Seen" } dd.bad { (plain(&failure.seen)) }
+            dt { "Expected" } dd { (printable(&failure.expected)) }
+            dt { "Seen" } dd.bad { (printable(&failure.seen)) }
         }
         (list(&failure.doing))
         @if !failure.timeline.is_empty() {
@@ -90,7 +90,7 @@ fn details(failure: &Failure) -> Markup {
                     @for moment in &failure.timeline {
                         tr.notable[moment.notable] {
                             td.number { (seconds(moment.time)) }
-                            td { (plain(&moment.text)) }
+                            td { (printable(&moment.text)) }
                         }
                     }
                 }
@@ -125,14 +125,14 @@ fn chart(failure: &Failure) -> Markup {
     markup! {
         div.chart {
             @for (task, spans) in &rows {
-                div.label { (plain(task)) }
+                div.label { (printable(task)) }
                 div.lane {
                     @for span in spans {
                         @let (start, end) = (span.start, span.end.unwrap_or(failure.time));
                         div.bar.running[span.end.is_none()]
                             style=(format!("left:{:.2}%;width:{:.2}%", share(start), share(end) - share(start)))
-                            title={ (plain(&span.step)) ": " (seconds(start)) " to " (seconds(end)) } {
-                            (plain(&span.step))
+                            title={ (printable(&span.step)) ": " (seconds(start)) " to " (seconds(end)) } {
+                            (printable(&span.step))
                         }
                     }
                 }
@@ -140,12 +140,12 @@ fn chart(failure: &Failure) -> Markup {
             div.label { "bench, states, alarms" }
             div.lane {
                 @for mark in marks.clone() {
-                    div.mark style=(format!("left:{:.2}%", share(mark.time))) title=(plain(&mark.text)) {}
+                    div.mark style=(format!("left:{:.2}%", share(mark.time))) title=(printable(&mark.text)) {}
                 }
             }
             div {}
             div.axis { span { (seconds(from)) } span { (seconds(to)) } }
         }
-        table { @for mark in marks { tr { td.number { (seconds(mark.time)) } td { (plain(&mark.text)) } } } }
+        table { @for mark in marks { tr { td.number { (seconds(mark.time)) } td { (printable(&mark.text)) } } } }
     }
 }

@@ -141,7 +141,7 @@ impl Checker<'_> {
         // Steps written in Rust are not known before they run.
         let is_rust = match found.tasks.get(task) {
             Some(task) => task.steps.is_empty(),
-            None => found.driver != "sequence",
+            None => !found.is_sequence(),
         };
         if !is_rust {
             self.among("step", name, known.iter().map(String::as_str))?;

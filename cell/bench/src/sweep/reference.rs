@@ -179,12 +179,7 @@ impl Reference {
         reached: &HashSet<StepName>,
     ) -> (Vec<String>, Vec<String>) {
         let mut missed = (Vec::new(), Vec::new());
-        for flow in subject
-            .plan
-            .flows
-            .iter()
-            .filter(|flow| flow.driver == "sequence")
-        {
+        for flow in subject.plan.flows.iter().filter(|flow| flow.is_sequence()) {
             for (task, step) in flow.tasks.values().flat_map(|task| &task.steps) {
                 let name = StepName([&flow.name, task, step].map(Arc::clone));
                 match (self.reached.contains(&name), reached.contains(&name)) {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use indexmap::IndexMap;
+use uniflow_value::printable;
 
-use crate::trial::plain;
 use crate::{Failure, Trial, Verdict};
 
 /// The last line of a replay, by which those of an earlier sweep are known.
@@ -140,12 +140,17 @@ impl fmt::Display for SweepReport {
             writeln!(
                 f,
                 "FAILED  {} ({})\n{}",
-                plain(&first.title),
+                printable(&first.title),
                 first.file_name(),
                 first.failure
             )?;
             for other in group.iter().skip(1).take(3) {
-                writeln!(f, "  also: {} ({})", plain(&other.title), other.file_name())?;
+                writeln!(
+                    f,
+                    "  also: {} ({})",
+                    printable(&other.title),
+                    other.file_name()
+                )?;
             }
             if more > 3 {
                 writeln!(f, "  and {} more like it", more - 3)?;
@@ -157,10 +162,10 @@ impl fmt::Display for SweepReport {
             ("never reached", &self.unreached),
         ];
         for (how, steps) in missed.into_iter().filter(|(_, steps)| !steps.is_empty()) {
-            writeln!(f, "steps {how}: {}", plain(&steps.join(", ")))?;
+            writeln!(f, "steps {how}: {}", printable(&steps.join(", ")))?;
         }
         for what in &self.not_tried {
-            writeln!(f, "NOT TRIED: {}", plain(what))?;
+            writeln!(f, "NOT TRIED: {}", printable(what))?;
         }
         if self.cases < self.planned {
             writeln!(

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use uniflow_app::printable;
 use uniflow_control::Registry;
+use uniflow_value::printable;
 
 use crate::exit::{Exit, complain, print};
 
@@ -19,11 +19,7 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     for path in args.cells {
         match registry.load(&path) {
             Ok(plan) => {
-                let sequences = plan
-                    .flows
-                    .iter()
-                    .filter(|flow| flow.driver == "sequence")
-                    .count();
+                let sequences = plan.flows.iter().filter(|flow| flow.is_sequence()).count();
                 let signals = plan
                     .signals
                     .iter()

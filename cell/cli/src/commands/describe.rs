@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use uniflow_app::printable;
 use uniflow_control::{FlowPlan, Plan, Registry, SignalPlan};
-use uniflow_value::Param;
+use uniflow_value::{Param, printable};
 
 use crate::exit::{Exit, print};
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use uniflow_app::printable;
 use uniflow_control::{Outline, Plan, Registry, TaskId};
+use uniflow_value::printable;
 
 use crate::exit::{Exit, print};
 
@@ -28,11 +28,10 @@ enum Format {
 pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     let plan = registry.load(&args.cell)?;
     let draw = |task| Some(Chart::new(&plan, task, &plan.outline(task)?));
-    let tasks_of =
-        |flow: usize| (0..plan.flows[flow].tasks.len()).map(move |task| TaskId { flow, task });
+    let tasks_of = |flow| plan.tasks().filter(move |task| task.flow == flow);
     let mut tasks = Vec::new();
     if args.only.is_empty() {
-        tasks.extend((0..plan.flows.len()).flat_map(tasks_of));
+        tasks.extend(plan.tasks());
     }
     for name in &args.only {
         let named = match name.split_once('.') {

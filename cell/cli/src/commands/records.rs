@@ -1,6 +1,6 @@
 //! `uniflow records`
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use uniflow_control::Registry;
 use uniflow_store::{Filter, KINDS, Reader, Record};
 use uniflow_value::Value;
 
-use crate::exit::{Exit, complain, error_line};
+use crate::exit::{Exit, complain, error_line, output};
 
 /// The columns that every record has. One for each field follows.
 const COLUMNS: [&str; 5] = ["time", "kind", "source", "recipe", "cell_hash"];
@@ -107,12 +107,7 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
             write_csv(out, format, &fields, records)
         }
     };
-    match written {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Exit::failed(format_args!(
-            "cannot write the output: {error}"
-        ))),
-        _ => ended,
-    }
+    output(written).and(ended)
 }
 
 fn write_json(mut out: impl Write, records: impl Iterator<Item = Record>) -> io::Result<()> {

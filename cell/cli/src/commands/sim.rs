@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use uniflow_app::printable;
 use uniflow_control::{Plan, Registry};
 use uniflow_drivers::Served;
 use uniflow_file::{Problems, Source, parse_args};
 use uniflow_sim::{Names, World};
-use uniflow_value::suggest;
+use uniflow_value::{printable, suggest};
 
 use super::bench::{cannot_write, writable};
 use crate::exit::{Exit, complain, error_line, print};

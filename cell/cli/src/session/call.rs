@@ -1,8 +1,7 @@
 //! A task with its arguments, as it is typed, and how it ended.
 
-use uniflow_app::printable;
 use uniflow_control::{CellHandle, Outcome, Plan, Reply, RunRecord, Started, TaskId};
-use uniflow_value::{Args, Fault, Refusal, Value, code};
+use uniflow_value::{Args, Fault, Refusal, Value, code, printable};
 
 /// A task of the cell, with arguments that fit it.
 pub(crate) struct TaskCall {

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use uniflow_app::{App, printable};
+use uniflow_app::App;
 use uniflow_control::{CellHandle, Command, Snapshot, command_signatures};
 use uniflow_drivers::Rig;
-use uniflow_value::{Args, Fault, Refusal, Type, Value, code, suggest};
+use uniflow_value::{Args, Fault, Refusal, Type, Value, code, printable, suggest};
 
 use super::call::{self, TaskCall, first_word, mapping, verdict};
 use super::wait::wait;

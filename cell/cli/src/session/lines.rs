@@ -6,8 +6,8 @@ use std::thread::JoinHandle;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use uniflow_app::printable;
 use uniflow_control::{CellHandle, EventKind};
+use uniflow_value::printable;
 
 use super::{Ending, Endings, spawn};
 use crate::exit::print;
@@ -43,7 +43,7 @@ pub(super) fn show(cell: &CellHandle, end: Endings) -> io::Result<JoinHandle<()>
             // A sequence's step says more than the driver's steps that carry it out.
             let is_sequence = plan
                 .flow(&run.flow)
-                .is_ok_and(|flow| plan.flows[flow].driver == "sequence");
+                .is_ok_and(|flow| plan.flows[flow].is_sequence());
             if run.parent.is_some() && !is_sequence {
                 continue;
             }

@@ -20,9 +20,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
-use uniflow_app::{App, Settings, Summary, printable};
+use uniflow_app::{App, Settings, Summary};
 use uniflow_control::{CellHandle, Plan};
-use uniflow_value::Fault;
+use uniflow_value::{Fault, printable};
 
 pub(crate) use call::TaskCall;
 pub(crate) use screen::has_terminal;

@@ -1,8 +1,8 @@
 //! What the keys do while the table is shown.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use uniflow_app::printable;
 use uniflow_control::CellHandle;
+use uniflow_value::printable;
 
 use super::call::first_word;
 use super::jog::Jog;

@@ -9,9 +9,9 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Block, Borders, Paragraph, Row, Wrap};
-use uniflow_app::{App, printable};
+use uniflow_app::App;
 use uniflow_control::{DeviceHealth, Outcome, Plan, Severity, Snapshot, State};
-use uniflow_value::Refusal;
+use uniflow_value::{Refusal, printable};
 
 use super::prompt::Prompt;
 use super::status;

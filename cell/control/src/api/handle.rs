@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use uniflow_drivers::Effect;
+
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
 use super::mailbox::{Mailbox, QueueStats, Request, Urgent};
@@ -43,8 +43,7 @@ impl CellHandle {
 
     /// Starts a task, or refuses with the cause. Nothing is queued behind a busy flow.
     pub fn start(&self, flow: &str, task: &str, args: Args) -> Reply<Started> {
-        let stops =
-            (self.plan.task(flow, task)).is_ok_and(|task| self.plan[task].effect == Effect::Stops);
+        let stops = self.plan.only_stops(flow, task);
         self.ask(|answer| Request::Start {
             stops,
             flow: flow.into(),

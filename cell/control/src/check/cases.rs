@@ -119,15 +119,8 @@ impl Checker {
                 }
                 Err(fault) => fault,
             };
-            if let Some(Pallet { columns, .. }) = pallet {
-                refusal.message.insert_str(
-                    0,
-                    &format!(
-                        "in row {}, column {}: ",
-                        pocket / columns + 1,
-                        pocket % columns + 1
-                    ),
-                );
+            if let Some(pallet) = pallet {
+                refusal.message.insert_str(0, &pallet.in_pocket(pocket));
             }
             if let Some((name, _)) = recipe {
                 refusal

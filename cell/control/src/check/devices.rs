@@ -16,6 +16,7 @@ use crate::custom::Uses;
 use crate::format::{CellFile, Name, OnBus};
 use crate::plan::Work;
 use crate::registry::{AnyFlow, Settings};
+use crate::tasks::Jog;
 use crate::{FlowPlan, Registry, SignalPlan, TaskPlan};
 
 /// Flows written in Rust, by index, before the names in their settings are resolved.
@@ -324,12 +325,7 @@ fn relative(move_to: &TaskSpec) -> TaskSpec {
 
 /// The `jog` of an axis or a stage, from its `move_to`.
 fn jog(move_to: &TaskSpec, kind: &Kind) -> TaskSpec {
-    let fastest = move_to
-        .signature
-        .param("speed")
-        .ok()
-        .and_then(|speed| speed.max)
-        .unwrap_or(f64::MAX);
+    let fastest = Jog::fastest(&move_to.signature);
     let speed = Param::new(
         "speed",
         Type::Float,
@@ -339,7 +335,10 @@ fn jog(move_to: &TaskSpec, kind: &Kind) -> TaskSpec {
     let mut task = move_to.clone();
     task.signature = Signature::new(
         "jog",
-        "Move for as long as this is started again within 300 ms",
+        format!(
+            "Move for as long as this is started again within {} ms",
+            Jog::RENEW_WITHIN.as_millis()
+        ),
     )
     .arg(speed);
     if let Kind::Stage(_) = kind {

@@ -59,7 +59,7 @@ impl Checker {
     pub(super) fn check_name(&mut self, name: &Name) -> bool {
         let sound = uniflow_file::is_name(name) && name.chars().count() <= LONGEST_NAME;
         if !sound {
-            let help = "use up to 64 letters, digits and `_`, not starting with a digit";
+            let help = format!("{}; {LONGEST_NAME} at most", uniflow_file::NAME_HELP);
             self.problem(
                 name.span,
                 format!("{:?} cannot be a name", name.value),

@@ -265,12 +265,7 @@ impl Checker {
         let poses = pallet.poses(corners.map(|corner| self.plan.signals[corner].initial.clone()));
         if let Some(Value::List(poses)) = &poses {
             poses.iter().enumerate().try_for_each(|(index, pose)| {
-                let pocket = format!(
-                    "in row {}, column {}: ",
-                    index / columns + 1,
-                    index % columns + 1
-                );
-                self.check_pose(group, pose.clone(), name.span, &pocket)
+                self.check_pose(group, pose.clone(), name.span, &pallet.in_pocket(index))
             });
         }
         let pockets = Value::from(vec![state; rows * columns]);

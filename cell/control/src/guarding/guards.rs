@@ -26,6 +26,23 @@ impl Core {
         Some(Refusal::new(guard.code, message))
     }
 
+    /// The same, once the cell has heard from the guard's device. Until then nothing can start,
+    /// and there is nothing to abort.
+    fn tripped(&self, guard: &Guard) -> Option<Refusal> {
+        let counts = |_: &_| !self.is_connecting(&guard.open) && !self.supervisor.is_closing();
+        self.open(guard).filter(counts)
+    }
+
+    /// Notes the guards that are open now, since a later scan may shut them before this round's
+    /// watchers look.
+    pub(crate) fn glimpse_guards(&self) {
+        for (guard, glimpse) in self.plan.guards.iter().zip(&self.glimpses) {
+            if let Some(cause) = self.tripped(guard) {
+                glimpse.set(Some(cause));
+            }
+        }
+    }
+
     /// Refuses if a guard is open whose reaction in `state` is one that `matters`.
     fn check_guards(
         &self,
@@ -113,9 +130,8 @@ impl Core {
         };
         self.restrict(pump, code::GUARD, is_loose);
         // The task of a state goes on, with no more than its stops, so that the state can end.
-        let is_state_task = |live: &crate::runtime::Live| {
-            !live.direct && self.plan.flows[live.flow].driver == "sequence"
-        };
+        let is_state_task =
+            |live: &crate::runtime::Live| !live.direct && self.plan.flows[live.flow].is_sequence();
         self.cancel_where(pump, code::GUARD, |live| {
             is_loose(live) && !live.in_cleanup && !is_state_task(live)
         });
@@ -127,10 +143,10 @@ pub(super) fn watch(core: &Rc<Core>, pump: &Control, index: usize) {
     core.watch(pump, move |core, pump| {
         let guard = &core.plan.guards[index];
         let state = core.supervisor.state();
-        // Until its device has answered, nothing can start, and there is nothing to abort.
-        let cause = core
-            .open(guard)
-            .filter(|_| !core.is_connecting(&guard.open) && !core.supervisor.is_closing());
+        let glimpse = core.glimpses[index].get();
+        // This brings another turn, in which the guard is seen as it is.
+        core.glimpses[index].set(None);
+        let cause = core.tripped(guard).or(glimpse);
         let reaction = cause.as_ref().map_or(Reaction::Ignore, |_| {
             guard.reaction(core.supervisor.mode(), state)
         });

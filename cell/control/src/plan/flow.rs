@@ -33,6 +33,11 @@ pub struct FlowPlan {
 }
 
 impl FlowPlan {
+    /// Whether its tasks are written in the cell file.
+    pub fn is_sequence(&self) -> bool {
+        self.driver == "sequence"
+    }
+
     /// The directions in which it travels: one for an axis, none for most devices.
     pub fn coordinates(&self) -> &[Coordinate] {
         match &self.kind {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 use serde_json::json;
-use uniflow_drivers::Wiring;
+use uniflow_drivers::{Effect, Wiring};
 use uniflow_value::{Refusal, code, suggest};
 
 pub use flow::*;
@@ -147,6 +147,21 @@ impl Plan {
     pub(crate) fn outputs_of(&self, flow: usize) -> impl Iterator<Item = usize> {
         let signals = self.flows[flow].signals.clone();
         signals.filter(|signal| self.signals[*signal].output.is_some())
+    }
+
+    /// Whether this names a task that only makes a device safer, and so is refused by no stop.
+    pub fn only_stops(&self, flow: &str, task: &str) -> bool {
+        let task = self
+            .flow_names
+            .get(flow)
+            .and_then(|flow| self.flows[*flow].tasks.get(task));
+        task.is_some_and(|task| task.effect == Effect::Stops)
+    }
+
+    /// Every task of every flow.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        let flows = self.flows.iter().enumerate();
+        flows.flat_map(|(flow, plan)| (0..plan.tasks.len()).map(move |task| TaskId { flow, task }))
     }
 
     /// Why an output cannot be set by anything but the flow `owner`.

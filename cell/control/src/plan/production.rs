@@ -114,6 +114,12 @@ impl Pallet {
         self.states.iter().enumerate().flat_map(tally).collect()
     }
 
+    /// How a message about one pocket begins.
+    pub(crate) fn in_pocket(&self, pocket: usize) -> String {
+        let (row, column) = (pocket / self.columns + 1, pocket % self.columns + 1);
+        format!("in row {row}, column {column}: ")
+    }
+
     pub(crate) fn check_state(&self, state: &Value) -> Result<(), Refusal> {
         if self
             .states

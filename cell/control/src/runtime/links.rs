@@ -45,12 +45,15 @@ struct Device {
     stop: Signal<Option<(Ticket, Duration, bool)>>,
     /// The latest hold of an axis or a stage, and when it was sent.
     hold: Signal<Option<(Ticket, Duration)>>,
+    /// The last signal that it reported, after the number of the round that read it.
+    last_read: Cell<(u64, usize)>,
 }
 
 pub(super) struct Links {
     devices: Vec<Device>,
     open: RefCell<HashMap<CommandId, Ticket>>,
     last_id: Cell<CommandId>,
+    rounds: Cell<u64>,
     /// How many devices have not been heard from yet.
     connecting: Cell<usize>,
     /// Kept between rounds for its allocation.
@@ -64,11 +67,13 @@ impl Links {
             busy: Signal::new(None),
             stop: Signal::new(None),
             hold: Signal::new(None),
+            last_read: Cell::default(),
         };
         Links {
             devices: plan.devices.iter().map(device).collect(),
             open: RefCell::default(),
             last_id: Cell::new(0),
+            rounds: Cell::new(0),
             connecting: Cell::new(plan.devices.len()),
             reports: RefCell::default(),
         }
@@ -81,10 +86,20 @@ impl Core {
         let mut reports = self.links.reports.take();
         self.port
             .drain(&mut |device, report| reports.push((device, report)));
+        let round = self.links.rounds.get() + 1;
+        self.links.rounds.set(round);
         for (device, report) in reports.drain(..) {
             match report {
                 Report::Signal { signal, value } => {
                     let signal = self.plan.flows[self.plan.devices[device]].signals.start + signal;
+                    // A scan reports its signals in order, so this is the first of the device's next.
+                    if self.links.devices[device]
+                        .last_read
+                        .replace((round, signal))
+                        >= (round, signal)
+                    {
+                        self.glimpse_guards();
+                    }
                     self.set_signal(signal, value);
                     self.output_moved_on(signal);
                 }

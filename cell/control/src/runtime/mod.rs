@@ -53,6 +53,8 @@ pub(crate) struct Core {
     pub alarms: Alarms,
     pub supervisor: Supervisor,
     pub zones: Zones,
+    /// For each guard, why it was open in a scan that this round has passed over.
+    pub glimpses: Vec<Signal<Option<Fault>>>,
     pub memory: Memory,
     pub questions: Questions,
     /// Whether it runs in virtual time.
@@ -140,6 +142,7 @@ impl Machine {
             alarms: Alarms::default(),
             supervisor: Supervisor::new(!options.disabled),
             zones: Zones::new(&plan),
+            glimpses: plan.guards.iter().map(|_| Signal::default()).collect(),
             runs: runs::Runs::new(&plan),
             services: options.services,
             standing,

@@ -7,14 +7,12 @@ use std::time::Duration;
 
 use uniflow::prelude::*;
 use uniflow::{Control, Name, Run};
-use uniflow_value::{Args, Refusal, Value, code, suggest};
+use uniflow_value::{Args, Refusal, Signature, Value, code, suggest};
 
 use super::actions::ended;
 use crate::TaskId;
 use crate::runtime::{Core, Origin, failure};
 
-/// How long a request lasts.
-const RENEW_WITHIN: Duration = Duration::from_millis(300);
 /// The seconds of travel in one move, and the longest move of an axis that is not homed.
 const STRIDE: f64 = 0.5;
 const LONGEST_CREEP: f64 = 2.0;
@@ -60,6 +58,15 @@ impl Task for Jog {
 }
 
 impl Jog {
+    /// How long a request lasts.
+    pub(crate) const RENEW_WITHIN: Duration = Duration::from_millis(300);
+
+    /// The highest speed that a move with this signature takes.
+    pub(crate) fn fastest(moves: &Signature) -> f64 {
+        let speed = moves.param("speed").ok();
+        speed.and_then(|speed| speed.max).unwrap_or(f64::MAX)
+    }
+
     pub(crate) fn new(
         core: &Rc<Core>,
         pump: &Control,
@@ -86,7 +93,7 @@ impl Jog {
             task,
             args,
             coordinate,
-            until: (pump.now() + RENEW_WITHIN).into(),
+            until: (pump.now() + Jog::RENEW_WITHIN).into(),
             moving: None,
         })
     }
@@ -95,7 +102,7 @@ impl Jog {
     pub(crate) fn renew(&self, pump: &Control, task: TaskId, args: &Args) -> bool {
         let is_same = self.task == task && self.args == *args && pump.now() < self.until.get();
         if is_same {
-            self.until.set(pump.now() + RENEW_WITHIN);
+            self.until.set(pump.now() + Jog::RENEW_WITHIN);
         }
         is_same
     }
@@ -136,12 +143,7 @@ impl Jog {
             )
         };
         let task = core.plan.task(&flow.name, task).map_err(not_homed)?;
-        let fastest = core.plan[task]
-            .signature
-            .param("speed")
-            .ok()
-            .and_then(|speed| speed.max)
-            .unwrap_or(f64::MAX);
+        let fastest = Jog::fastest(&core.plan[task].signature);
         let args = core.bind(
             task,
             &Args::from([

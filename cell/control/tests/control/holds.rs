@@ -24,11 +24,7 @@ sequences:
 ";
 
 fn running(sections: &str) -> Shop {
-    let mut shop = Shop::new(&format!("{sections}{LINE}"));
-    shop.go("reset", State::Idle);
-    shop.go("start", State::Execute);
-    shop.pass("x", 50.0);
-    shop
+    Shop::running(&format!("{sections}{LINE}"))
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn every_example_checks_and_its_tasks_run_to_their_end() {
             .flows
             .iter()
             .enumerate()
-            .filter(|(_, flow)| flow.driver == "sequence")
+            .filter(|(_, flow)| flow.is_sequence())
         {
             labels.extend((0..sequence.tasks.len()).map(|task| plan.label(TaskId { flow, task })));
             tasks_run += sequence.tasks.len();

@@ -106,6 +106,15 @@ impl Shop {
         shop
     }
 
+    /// In Execute, with `x` on its way.
+    pub fn running(sections: &str) -> Shop {
+        let mut shop = Shop::new(sections);
+        shop.go("reset", State::Idle);
+        shop.go("start", State::Execute);
+        shop.pass("x", 50.0);
+        shop
+    }
+
     pub fn home(&mut self, axis: &str) {
         self.done(&format!("{axis}.enable"), "");
         self.done(&format!("{axis}.home"), "");

@@ -1,5 +1,6 @@
 //! A cell on its own threads and the real clock, with a flow written in Rust.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -7,9 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use uniflow::prelude::*;
 use uniflow_control::{
-    Cell, CellContext, FlowConfig, Launch, Launched, Options, Outcome, PackMl, Registry, State,
+    Cell, CellContext, EventKind, FlowConfig, Launch, Launched, Options, Outcome, PackMl, Registry,
+    State,
 };
-use uniflow_drivers::{ConfigError, Description, Effect, Kind, Rig, TaskSpec};
+use uniflow_drivers::{ConfigError, Description, Effect, Kind, LinkObserver, Rig, TaskSpec};
 use uniflow_file::parse_args;
 use uniflow_value::{Args, Signature};
 
@@ -82,6 +84,17 @@ struct Live {
     cell: Cell,
     rig: Rig,
     gate: Arc<Gate>,
+    requests: Arc<Requests>,
+}
+
+/// Counts the requests to `io`.
+#[derive(Default)]
+struct Requests(AtomicUsize);
+
+impl LinkObserver for Requests {
+    fn transaction(&self, device: usize, _: Duration, _: Option<&'static str>) {
+        self.0.fetch_add(usize::from(device == 0), SeqCst);
+    }
 }
 
 fn file(sections: &str) -> String {
@@ -96,17 +109,24 @@ impl Live {
         let plan = plan_in(Registry::default().flow::<Rogue>(), &file(sections));
         let (rig, gate) = (Rig::new(&plan.wiring), Arc::<Gate>::default());
         let simulators = Some(rig.serve(&plan.wiring, |_| true).unwrap());
+        let requests = Arc::<Requests>::default();
         let cell = Cell::start(
             plan,
             Options {
                 simulators,
+                link_observer: Some(requests.clone()),
                 services: vec![gate.clone()],
                 ..Options::default()
             },
         )
         .unwrap();
         cell.handle().ready().wait().unwrap();
-        Live { cell, rig, gate }
+        Live {
+            cell,
+            rig,
+            gate,
+            requests,
+        }
     }
 
     /// With the valve open and `x` on a long move.
@@ -133,6 +153,13 @@ impl Live {
             .start(flow, task, parse_args(args).unwrap())
             .wait()
             .unwrap()
+    }
+
+    /// Sets an input, and waits until the link has read it.
+    fn input(&self, name: &str, value: bool) {
+        self.rig.set("io", name, value.into()).unwrap();
+        let enough = self.requests.0.load(SeqCst) + 12;
+        eventually(|| self.requests.0.load(SeqCst) > enough);
     }
 
     fn is(&self, device: &str, name: &str) -> bool {
@@ -189,6 +216,58 @@ fn a_stalled_pump_stops_motion_and_sets_safe_states_without_the_pump() {
 }
 
 #[test]
+fn an_estop_that_is_pressed_and_released_while_the_pump_is_late_still_aborts() {
+    let live = Live::new("watchdog: 1min\nestop: { pressed: io.estop }");
+    let gate = live.gate.lock().unwrap();
+    live.start("rogue", "block", "");
+    live.input("estop", true);
+    live.input("estop", false);
+    drop(gate);
+    live.aborts_with("estop");
+    live.cell.handle().command(PackMl::Clear).wait().unwrap();
+    eventually(|| live.cell.handle().snapshot().wait().unwrap().state == State::Stopped);
+}
+
+#[test]
+fn events_arrive_from_a_pump_that_then_sleeps_or_stalls() {
+    let live = Live::new("sequences: { s: { tasks: { nap: { steps: [{ delay: 1h }] } } } }");
+    let starts =
+        (live.cell.handle()).subscribe(64, |kind| matches!(kind, EventKind::RunStarted { .. }));
+    let _gate = live.gate.lock().unwrap();
+    for (flow, task) in [("s", "nap"), ("rogue", "block")] {
+        let id = live.start(flow, task, "").run;
+        let event = starts
+            .receiver
+            .recv_timeout(Duration::from_secs(40))
+            .unwrap();
+        assert!(matches!(event.kind, EventKind::RunStarted { run } if run.id == id));
+    }
+}
+
+#[test]
+fn the_store_s_log_is_emptied_soon_after_a_commit() {
+    let file = "variables: { n: { initial: 0, retain: true } }
+sequences: { s: { tasks: { t: { steps: [{ set: { vars.n: 1 } }] } } } }";
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options {
+        state: Some(folder.path().into()),
+        ..Options::default()
+    };
+    let cell = Cell::start(plan_in(&Registry::default(), file), options).unwrap();
+    let started = cell.handle().start("s", "t", Args::new()).wait().unwrap();
+    assert_eq!(started.ended.wait().unwrap().outcome, Outcome::Done);
+    eventually(|| {
+        folder
+            .path()
+            .join("cell.sqlite-wal")
+            .metadata()
+            .unwrap()
+            .len()
+            == 0
+    });
+}
+
+#[test]
 fn a_panic_in_a_step_aborts_the_cell() {
     let live = Live::moving();
     assert_eq!(
@@ -201,7 +280,9 @@ fn a_panic_in_a_step_aborts_the_cell() {
 
 #[test]
 fn dropping_a_cell_leaves_it_safe_and_its_handles_answering() {
-    let Live { cell, rig, gate } = Live::moving();
+    let Live {
+        cell, rig, gate, ..
+    } = Live::moving();
     let (handle, events) = (cell.handle().clone(), cell.handle().subscribe(1, |_| false));
     assert_eq!(cell.shutdown(), [""; 0]);
     assert_eq!(

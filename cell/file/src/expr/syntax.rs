@@ -32,6 +32,9 @@ pub(super) enum Form<'a> {
     Choose(Box<[Ast<'a>; 3]>),
 }
 
+/// What to tell someone whose name is not one by [`is_name`].
+pub const NAME_HELP: &str = "use letters, digits and `_`, not starting with a digit";
+
 /// Whether an expression can start a dotted name with `text`: letters of any script,
 /// digits and `_`, with no digit first.
 pub fn is_name(text: &str) -> bool {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use uniflow_control::{Outcome, Plan, TaskId};
+use uniflow_control::{Outcome, Plan};
 
 use super::spans::{Moment, Run, Runs};
 
@@ -34,15 +34,13 @@ pub(super) struct Chain {
 impl Steps {
     pub(super) fn new(plan: &Plan) -> Self {
         let mut waits = HashSet::new();
-        for (flow, tasks) in plan.flows.iter().map(|flow| &flow.tasks).enumerate() {
-            for task in (0..tasks.len()).map(|task| TaskId { flow, task }) {
-                for step in plan.outline(task).unwrap_or_default().steps {
-                    if matches!(
-                        step.does.split(' ').next(),
-                        Some("claim" | "event" | "wait")
-                    ) {
-                        waits.insert(format!("{}.{}", plan.label(task), step.name));
-                    }
+        for task in plan.tasks() {
+            for step in plan.outline(task).unwrap_or_default().steps {
+                if matches!(
+                    step.does.split(' ').next(),
+                    Some("claim" | "event" | "wait")
+                ) {
+                    waits.insert(format!("{}.{}", plan.label(task), step.name));
                 }
             }
         }

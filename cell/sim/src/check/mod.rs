@@ -52,7 +52,7 @@ impl Checker<'_> {
 
     fn check_name(&mut self, name: &Name, taken: &[&str]) {
         if !is_name(name) {
-            let help = "use letters, digits and `_`";
+            let help = uniflow_file::NAME_HELP;
             let message = format!("`{}` cannot be used in an expression", name.value);
             self.problems.add(name.span, message, help);
         } else if taken.contains(&name.as_str()) {

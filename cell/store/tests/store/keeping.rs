@@ -56,17 +56,6 @@ fn a_commit_that_fails_half_way_leaves_nothing() {
 }
 
 #[test]
-fn the_file_alone_holds_every_commit() {
-    let (folder, copy) = (tempdir().unwrap(), tempdir().unwrap());
-    let mut store = Store::open(folder.path(), false).unwrap();
-    let values = args([("n", 1.into())]);
-    store.commit(&batch(values.clone(), [])).unwrap();
-    fs::copy(store.path(), copy.path().join("cell.sqlite")).unwrap();
-    let mut restored = Store::open(copy.path(), false).unwrap();
-    assert_eq!(restored.values().unwrap(), values);
-}
-
-#[test]
 fn a_simulated_cell_neither_touches_nor_blocks_the_real_one() {
     let folder = tempdir().unwrap();
     let mut simulated = Store::open(folder.path(), true).unwrap();
@@ -109,4 +98,23 @@ fn memory_outlives_its_clone_and_can_fail() {
     memory.set_failing(false);
     memory.clone().commit(&written).unwrap();
     assert_eq!(memory.records(), written.records);
+}
+
+#[test]
+fn the_file_alone_holds_every_commit_after_tidying_or_closing() {
+    let folder = tempdir().unwrap();
+    let in_a_copy = || {
+        let copy = tempdir().unwrap();
+        let file = |folder: &Path| folder.join("cell.sqlite");
+        fs::copy(file(folder.path()), file(copy.path())).unwrap();
+        Store::open(copy.path(), false).unwrap().values().unwrap()
+    };
+    let [one, two] = [1, 2].map(|n| batch(args([("n", n.into())]), []));
+    let mut store = Store::open(folder.path(), false).unwrap();
+    store.commit(&one).unwrap();
+    store.tidy();
+    assert_eq!(in_a_copy(), one.values);
+    store.commit(&two).unwrap();
+    drop(store);
+    assert_eq!(in_a_copy(), two.values);
 }

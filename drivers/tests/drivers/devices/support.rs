@@ -4,9 +4,7 @@ use serde_json::Value as Json;
 use uniflow_drivers::{Bench, DeviceConfig, Health, LinkFault, Simulation};
 use uniflow_value::{Args, Fault, Value};
 
-pub fn ms(count: u64) -> Duration {
-    Duration::from_millis(count)
-}
+pub use crate::links::support::ms;
 
 /// `base` with the keys of `more` added or replaced.
 pub fn config<C: DeviceConfig>(mut base: Json, more: Json) -> C {

@@ -143,7 +143,7 @@ impl StationConfig {
         let args = self.args.keys().map(|name| ("args", name));
         for (key, name) in args.chain(self.results.keys().map(|name| ("results", name))) {
             if !is_name(name) {
-                let help = "use letters, digits and `_`, and begin with a letter";
+                let help = uniflow_file::NAME_HELP;
                 errors.push(ConfigError::new(
                     &[key, name],
                     format!("{name:?} cannot be a name"),
