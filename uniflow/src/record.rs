@@ -50,11 +50,14 @@ impl Agenda {
     /// Moves the ready runs into `turns`, which is empty, with the first to go at its end.
     #[inline(always)]
     pub fn take_ready(&self, turns: &mut Vec<Turn>) {
+        // Not a swap, whose wide loads would have to wait for the last turn's narrow stores.
         let mut ready = self.ready.borrow_mut();
         while let Some(turn) = ready.pop() {
             turns.push(turn);
         }
-        turns.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| b.1.id.cmp(&a.1.id)));
+        if turns.len() > 1 {
+            turns.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| b.1.id.cmp(&a.1.id)));
+        }
     }
 }
 
@@ -142,9 +145,10 @@ pub(crate) struct Record {
     pub stopped_at: Cell<Option<Nanos>>,
     pub true_since: Cell<Option<Nanos>>,
     pub timeout: Cell<Nanos>,
+    /// Not beside `run_body`, or the two are read as one and wait for the store that reset this.
+    pub step_body: Cell<Nanos>,
     pub ticks: Cell<u64>,
     pub ordinal: Cell<u64>,
-    pub step_body: Cell<Nanos>,
     pub run_body: Cell<Nanos>,
     pub description: RefCell<Option<String>>,
     pub trajectory: RefCell<Trajectory>,

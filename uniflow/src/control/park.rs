@@ -5,7 +5,7 @@ use crate::clock::{Deadline, NEVER, Nanos};
 use crate::record::{Record, add};
 use crate::track::{Read, tracked};
 use crate::{EventKind, Handle, RunId};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,37 +18,47 @@ pub(super) struct Alarms {
     real: Queue,
 }
 
-#[derive(Default)]
-struct Queue(RefCell<BTreeMap<(Nanos, RunId), Rc<Record>>>);
+struct Queue {
+    runs: RefCell<BTreeMap<(Nanos, RunId), Rc<Record>>>,
+    /// The earliest time in `runs`, which every round asks for.
+    first: Cell<Nanos>,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            runs: RefCell::default(),
+            first: Cell::new(NEVER),
+        }
+    }
+}
 
 impl Queue {
     fn reschedule(&self, run: &Rc<Record>, old: Nanos, new: Nanos) {
+        if old == new {
+            return;
+        }
+        let mut runs = self.runs.borrow_mut();
         if old != NEVER {
-            self.0.borrow_mut().remove(&(old, run.id));
+            runs.remove(&(old, run.id));
         }
         if new != NEVER {
-            self.0.borrow_mut().insert((new, run.id), run.clone());
+            runs.insert((new, run.id), run.clone());
         }
-    }
-
-    #[inline]
-    fn first(&self) -> Nanos {
-        self.0
-            .borrow()
-            .first_key_value()
-            .map_or(NEVER, |((time, _), _)| *time)
+        self.first
+            .set(runs.keys().next().map_or(NEVER, |(time, _)| *time));
     }
 
     /// An alarm stays queued until its run's turn takes it out.
     #[inline]
     fn ring(&self, now: Nanos) {
-        if self.first() <= now {
+        if self.first.get() <= now {
             self.wake_up_to(now);
         }
     }
 
     fn wake_up_to(&self, now: Nanos) {
-        self.0
+        self.runs
             .borrow()
             .range(..=(now, RunId(u64::MAX)))
             .for_each(|(_, run)| run.wake());
@@ -148,8 +158,8 @@ impl Control {
 
     pub(super) fn first_alarm(&self) -> Deadline {
         Deadline {
-            logical: self.alarms.logical.first(),
-            real: self.alarms.real.first(),
+            logical: self.alarms.logical.first.get(),
+            real: self.alarms.real.first.get(),
         }
     }
 

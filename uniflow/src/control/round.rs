@@ -17,6 +17,8 @@ pub(crate) struct Hooks {
     pub after: Vec<Hook>,
     /// This round's runs. Kept between rounds for its allocation.
     turns: Vec<Turn>,
+    /// This round's posts. Here, so that a round without any has nothing to drop.
+    posts: Vec<Post>,
 }
 
 impl Control {
@@ -32,18 +34,16 @@ impl Control {
         self.progressed.set(false);
         self.wake_request.set(Deadline::NEVER);
 
-        let posts = if shared.doorbell.answer() {
-            self.read_mail()
-        } else {
-            Vec::new()
-        };
+        if shared.doorbell.answer() {
+            hooks.posts = self.read_mail();
+        }
         self.expire_jobs();
         self.sample_unsettled();
         let mut hook_time = self.run_hooks(&mut hooks.before);
-        let post_time = if posts.is_empty() {
+        let post_time = if hooks.posts.is_empty() {
             0
         } else {
-            self.run_posts(posts)
+            self.run_posts(std::mem::take(&mut hooks.posts))
         };
 
         let wake_request = self.wake_request.get();
@@ -58,7 +58,7 @@ impl Control {
             let before = self.clock.real();
             self.turn(&run);
             self.sample_unsettled();
-            if self.clock.real() - before > slowest.0 {
+            if self.observed && self.clock.real() - before > slowest.0 {
                 slowest = (self.clock.real() - before, Some(run));
             }
         }

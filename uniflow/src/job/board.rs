@@ -129,6 +129,13 @@ impl Control {
 
     #[inline]
     pub(crate) fn expire_jobs(&self) {
+        if !self.jobs.deadlines.borrow().is_empty() {
+            self.expire_each();
+        }
+    }
+
+    #[inline(never)]
+    fn expire_each(&self) {
         while self.jobs.first_deadline() <= self.clock.real() {
             let first = self.jobs.deadlines.borrow_mut().pop_first();
             let job = first.and_then(|(_, id)| self.jobs.in_flight.borrow().get(&id).cloned());
