@@ -1,6 +1,8 @@
 //! Virtual time, and everything else that a user waits for.
 
 use std::io::Write;
+use std::thread::sleep;
+use std::time::Duration;
 
 use uniflow_app::{App, Settings};
 use uniflow_control::{Options, Outcome};
@@ -54,9 +56,17 @@ pub fn commands_and_pages(report: &mut Report) {
             timed(|| get(&running.insert(simulated(file)).1, "/state.json"))
         })
     });
+    both(report, "A scrape in which every series is new", |size| {
+        let file = &files[size];
+        burst(2, move || {
+            let (_running, http) = simulated(file);
+            get(&http, "/healthz");
+            timed(|| get(&http, "/metrics"))
+        })
+    });
     let running = files.each_ref().map(simulated);
     for (work, paths) in [
-        ("A scrape", &["/metrics"][..]),
+        ("A scrape of a cell at rest", &["/metrics"][..]),
         (
             "The live page's first data",
             &["/", "/cell.json", "/state.json", "/timeline.json"],
@@ -67,7 +77,7 @@ pub fn commands_and_pages(report: &mut Report) {
             let http = &running[size].1;
             burst(3, move || {
                 // Longer than the server keeps an answer for others.
-                std::thread::sleep(std::time::Duration::from_millis(110));
+                sleep(Duration::from_millis(110));
                 timed(|| paths.iter().for_each(|path| drop(get(http, path))))
             })
         });
@@ -101,15 +111,30 @@ sequences:
     let app = App::open(cells::plan(text), settings).unwrap();
     let mut plain = std::fs::File::create(file.folder().join("plain")).unwrap();
     let mut append = || plain.write_all(&[0; 100]).and_then(|()| plain.sync_all());
-    let samplers = [
-        burst(20, || cells::run(&app, "store", "set")),
-        burst(20, || cells::run(&app, "store", "record")),
-        burst(20, || timed(|| append().unwrap())),
-    ];
-    let [set, record, sync] = in_turns(10, Nanoseconds, samplers);
-    let sync = ("a write and an fsync", &sync);
-    report.ratio("A retained write", &set, sync, Target::None);
-    report.ratio("A record", &record, sync, Target::None);
+    // The pause is long enough for the store to empty its log, which it then has to begin anew.
+    for (when, count, pause) in [("in a row", 20, 0), ("after a pause", 2, 150)] {
+        let pause = || sleep(Duration::from_millis(pause));
+        let store = |task| {
+            let app = &app;
+            burst(count, move || {
+                pause();
+                cells::run(app, "store", task)
+            })
+        };
+        let sync = burst(count, || {
+            pause();
+            timed(|| append().unwrap())
+        });
+        let [set, record, sync] = in_turns(8, Nanoseconds, [store("set"), store("record"), sync]);
+        let sync = ("a write and an fsync", &sync);
+        report.ratio(
+            &format!("A retained write, {when}"),
+            &set,
+            sync,
+            Target::None,
+        );
+        report.ratio(&format!("A record, {when}"), &record, sync, Target::None);
+    }
 }
 
 fn simulated(file: &CellFile) -> (Process, String) {
