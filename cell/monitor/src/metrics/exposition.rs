@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use prometheus::TextEncoder;
 use prometheus::core::Collector;
+use prometheus::proto::{MetricFamily, MetricType};
 
 /// A series, as scrapes see it.
 pub(super) struct Published {
@@ -66,7 +67,14 @@ impl Entry {
         if std::mem::replace(&mut self.shown, stamp) == stamp {
             return;
         }
-        let text = stamp.map_or(String::new(), |_| encode(&*self.published.series));
+        let found = stamp.map_or(Vec::new(), |_| self.published.series.collect());
+        // A gauge may have changed since its stamp was read, and may yet change back.
+        if let [family] = &found[..]
+            && family.get_field_type() == MetricType::GAUGE
+        {
+            self.shown = Some(family.get_metric()[0].get_gauge().get_value().to_bits());
+        }
+        let text = encode(&found);
         let lines = text.splitn(3, '\n').nth(2).unwrap_or_default();
         if head.is_empty() {
             head.push_str(&text[..text.len() - lines.len()]);
@@ -75,7 +83,31 @@ impl Entry {
     }
 }
 
-pub(super) fn encode(series: &dyn Collector) -> String {
-    let text = TextEncoder.encode_to_string(&series.collect());
+pub(super) fn encode(found: &[MetricFamily]) -> String {
+    let text = TextEncoder.encode_to_string(found);
     text.expect("every metric has a name and a series")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use prometheus::IntGauge;
+
+    use super::super::family::Series;
+    use super::*;
+
+    #[test]
+    fn a_gauge_that_changes_during_a_scrape_and_then_changes_back_is_shown_as_it_is() {
+        let gauge = IntGauge::new("runs", "Runs.").unwrap();
+        let (read, next) = (gauge.clone(), Cell::new(1));
+        let mut exposition = Exposition::default();
+        exposition.add(Published {
+            series: Box::new(gauge.clone()),
+            stamp: Box::new(move || Some(read.stamp()).inspect(|_| read.set(next.take()))),
+        });
+        assert!(exposition.pieces().concat().ends_with("runs 1\n"));
+        gauge.set(0);
+        assert!(exposition.pieces().concat().ends_with("runs 0\n"));
+    }
 }

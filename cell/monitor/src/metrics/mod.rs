@@ -123,7 +123,10 @@ impl Metrics {
         if let Some(cell) = cell {
             scraping.read(cell);
         }
-        let process = scraping.process.as_deref().map(exposition::encode);
+        let process = scraping
+            .process
+            .as_ref()
+            .map(|process| exposition::encode(&process.collect()));
         let mut pieces = scraping.exposition.pieces();
         pieces.extend(process.as_deref());
         pieces.concat()
