@@ -62,6 +62,9 @@ pub enum Report {
     Finished(CommandId, Result<Args, Fault>),
     /// The device's health changed.
     Health(Health),
+    /// Stands between two scans that are drained together. The signals so far are what a prompt
+    /// reader would have seen, and what follows may undo them.
+    NextScan,
 }
 
 /// Whether a device can be worked with.
@@ -83,8 +86,7 @@ pub trait Port: Send + Sync {
     fn send(&self, device: DeviceId, command: Command) -> Result<(), Fault>;
 
     /// Hands over what has happened since the last call, in order for each device.
-    /// The signals of one scan come together, by rising index. Unread signal reports may be
-    /// merged, so the backlog is bounded.
+    /// Unread signal reports may be merged, so the backlog is bounded.
     fn drain(&self, each: &mut dyn FnMut(DeviceId, Report));
 
     /// How long ago the device's signals were last sampled.

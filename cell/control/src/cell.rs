@@ -254,7 +254,7 @@ fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<(
             tracing::error!("{message}");
             let _ = handle.abort("cell", Fault::new("pump_stalled", message));
             // The log is to show what the pump did last.
-            handle.flush_events();
+            handle.streams.lock().flush();
         }
         tripped = stalled;
     }

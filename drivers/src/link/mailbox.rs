@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use uniflow_value::{Fault, code};
+use uniflow_value::{Fault, Value, code};
 
 use super::probe::Findings;
 use crate::{Command, DeviceId, LinkObserver, Port, Report, Wiring};
@@ -142,6 +142,9 @@ impl Mailbox {
     /// Hands a device's reports to the pump, all at once.
     pub(crate) fn post(&self, device: DeviceId, reports: &mut Vec<Report>) {
         let mut outbox = self.outbox.lock();
+        if !outbox.reports.is_empty() && matches!(reports.first(), Some(Report::Signal { .. })) {
+            outbox.reports.push((device, Report::NextScan));
+        }
         let reports = reports.drain(..).map(|report| (device, report));
         outbox.reports.extend(reports);
         if outbox.reports.len() > BACKLOG + 2 * outbox.merged {
@@ -194,19 +197,26 @@ impl Mailbox {
 impl Outbox {
     /// Keeps one report for each signal: its latest value, in the place of its first, so that it
     /// still comes before whatever followed from it. Of health, it keeps the latest and the
-    /// latest loss.
+    /// latest loss. Ahead of all that goes the first change of each switch, or its going stale, so
+    /// that a pulse is still seen.
     fn merge(&mut self) {
+        let mut firsts = Vec::new();
         let mut places = HashMap::new();
         let mut kept: Vec<Option<(DeviceId, Report)>> = Vec::new();
         let mut health = HashMap::new();
         for (device, report) in self.reports.drain(..) {
             match &report {
-                Report::Signal { signal, .. } => match places.entry((device, *signal)) {
+                Report::Signal { signal, value } => match places.entry((device, *signal)) {
                     Entry::Occupied(place) => {
                         kept[*place.get()] = Some((device, report));
                         continue;
                     }
-                    Entry::Vacant(place) => _ = place.insert(kept.len()),
+                    Entry::Vacant(place) => {
+                        place.insert(kept.len());
+                        if matches!(value, None | Some(Value::Bool(_))) {
+                            firsts.push((device, report.clone()));
+                        }
+                    }
                 },
                 Report::Health(state) => {
                     let key = (device, matches!(state, crate::Health::Down(_)));
@@ -215,9 +225,12 @@ impl Outbox {
                     }
                 }
                 Report::Started(_) | Report::Finished(..) => {}
+                Report::NextScan => continue,
             }
             kept.push(Some((device, report)));
         }
+        let end = firsts.last().map(|(device, _)| (*device, Report::NextScan));
+        self.reports.extend(firsts.into_iter().chain(end));
         self.reports.extend(kept.into_iter().flatten());
         self.merged = self.reports.len();
     }

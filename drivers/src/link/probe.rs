@@ -114,7 +114,7 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
         links.mailbox.drain(&mut |device, report| match report {
             Report::Signal { signal, value } => rows[device].signals[signal].1 = value,
             Report::Health(health) => rows[device].health = Some(health),
-            Report::Started(_) | Report::Finished(..) => {}
+            Report::Started(_) | Report::Finished(..) | Report::NextScan => {}
         });
         rows.iter()
             .all(|row| row.health != Some(Health::Connecting))

@@ -104,7 +104,7 @@ impl Bench {
                         "{id} finished twice"
                     );
                 }
-                Report::Started(_) => {}
+                Report::Started(_) | Report::NextScan => {}
             }
             self.reports.push(report);
         });

@@ -65,7 +65,6 @@ async fn follow(
         record = record => record,
         never = meanwhile => never,
     };
-    let _ = gate.configured().map(|cell| cell.flush_events());
     let _ = timeout(LAST_FEEDBACK, feedback).await;
     Ok(match record {
         Ok(record) => ended(&record),

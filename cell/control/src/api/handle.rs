@@ -161,14 +161,10 @@ impl CellHandle {
     }
 
     /// A stream of the events from now on that `wants` picks, holding at most `capacity`.
-    /// They come about a millisecond late, so that their readers do not delay the devices.
+    /// They come about a millisecond late, so that their readers do not delay the devices,
+    /// but always before the answer that their run has ended.
     pub fn subscribe(&self, capacity: usize, wants: fn(&EventKind) -> bool) -> Events {
         self.streams.lock().add(capacity, wants)
-    }
-
-    /// Puts every event so far in its streams now, without that delay.
-    pub fn flush_events(&self) {
-        self.streams.lock().flush();
     }
 
     /// How long the pump has been in its present round: zero while it sleeps, `None` once it is gone.

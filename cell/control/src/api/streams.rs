@@ -74,7 +74,8 @@ impl Streams {
                 self.due.get_or_insert(event.time + HELD_FOR);
             }
         }
-        if crowded {
+        // A simulated world checks that a part was recorded before the next write lets it go.
+        if crowded || matches!(event.kind, EventKind::Record { .. }) {
             self.flush();
         }
     }

@@ -45,17 +45,16 @@ struct Device {
     stop: Signal<Option<(Ticket, Duration, bool)>>,
     /// The latest hold of an axis or a stage, and when it was sent.
     hold: Signal<Option<(Ticket, Duration)>>,
-    /// The last signal that it reported, after the number of the round that read it.
-    last_read: Cell<(u64, usize)>,
 }
 
 pub(super) struct Links {
     devices: Vec<Device>,
     open: RefCell<HashMap<CommandId, Ticket>>,
     last_id: Cell<CommandId>,
-    rounds: Cell<u64>,
     /// How many devices have not been heard from yet.
     connecting: Cell<usize>,
+    /// True until the end of the round in which the last of them was.
+    starting: Signal<bool>,
     /// Kept between rounds for its allocation.
     reports: RefCell<Vec<(DeviceId, Report)>>,
 }
@@ -67,14 +66,13 @@ impl Links {
             busy: Signal::new(None),
             stop: Signal::new(None),
             hold: Signal::new(None),
-            last_read: Cell::default(),
         };
         Links {
             devices: plan.devices.iter().map(device).collect(),
             open: RefCell::default(),
             last_id: Cell::new(0),
-            rounds: Cell::new(0),
             connecting: Cell::new(plan.devices.len()),
+            starting: Signal::new(true),
             reports: RefCell::default(),
         }
     }
@@ -86,20 +84,10 @@ impl Core {
         let mut reports = self.links.reports.take();
         self.port
             .drain(&mut |device, report| reports.push((device, report)));
-        let round = self.links.rounds.get() + 1;
-        self.links.rounds.set(round);
         for (device, report) in reports.drain(..) {
             match report {
                 Report::Signal { signal, value } => {
                     let signal = self.plan.flows[self.plan.devices[device]].signals.start + signal;
-                    // A scan reports its signals in order, so this is the first of the device's next.
-                    if self.links.devices[device]
-                        .last_read
-                        .replace((round, signal))
-                        >= (round, signal)
-                    {
-                        self.glimpse_guards();
-                    }
                     self.set_signal(signal, value);
                     self.output_moved_on(signal);
                 }
@@ -115,6 +103,7 @@ impl Core {
                     }
                 }
                 Report::Health(health) => self.set_health(pump, device, health),
+                Report::NextScan => self.glimpse_guards(),
             }
         }
         self.links.reports.replace(reports);
@@ -180,6 +169,13 @@ impl Core {
         self.links.connecting.get() == 0
     }
 
+    /// Ends the start-up, at the end of a round in which the flows have seen every device.
+    pub(super) fn end_start_up(&self) {
+        if self.all_heard_from() {
+            self.links.starting.set(false);
+        }
+    }
+
     /// Whether an expression is stale only because the cell has just started.
     pub(crate) fn is_connecting(&self, formula: &Formula) -> bool {
         let mut stale = formula
@@ -200,8 +196,8 @@ impl Core {
                     .and_then(|flow| self.plan.flows[flow].device)
                 {
                     Some(device) => connecting(device),
-                    // A Rust flow's signals follow from those of some device, a round later.
-                    None => (0..self.links.devices.len()).any(connecting),
+                    // A Rust flow's signals follow from those of some device, later in the round.
+                    None => self.links.starting.get(),
                 }
             })
     }

@@ -189,6 +189,7 @@ impl Machine {
         });
         let this = core.clone();
         pump.after_round(move |pump| {
+            this.end_start_up();
             this.flush_store(pump);
             this.flush_events(pump);
         });

@@ -301,6 +301,9 @@ impl Core {
                 history.pop_first();
             }
         }
+        if live.waiters.iter().any(Answer::is_wanted) {
+            self.streams.lock().flush();
+        }
         live.waiters
             .into_iter()
             .for_each(|waiter| waiter.send(Ok(record.clone())));

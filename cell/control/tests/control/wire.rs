@@ -229,6 +229,28 @@ fn an_estop_that_is_pressed_and_released_while_the_pump_is_late_still_aborts() {
 }
 
 #[test]
+fn a_guard_that_one_input_opens_and_another_shuts_while_the_pump_is_late_still_aborts() {
+    let live = Live::new("watchdog: 1min\nguards: { door: { open: 'io.door && !io.button' } }");
+    let gate = live.gate.lock().unwrap();
+    live.start("rogue", "block", "");
+    live.input("door", true);
+    live.input("button", true);
+    drop(gate);
+    live.aborts_with("guard");
+}
+
+#[test]
+fn a_run_s_events_come_before_the_answer_that_it_has_ended() {
+    let live = Live::new("");
+    let ends =
+        (live.cell.handle()).subscribe(64, |kind| matches!(kind, EventKind::RunEnded { .. }));
+    for _ in 0..20 {
+        live.start("io", "set", "lamp: true").ended.wait().unwrap();
+        assert_eq!(ends.receiver.drain().count(), 1);
+    }
+}
+
+#[test]
 fn events_arrive_from_a_pump_that_then_sleeps_or_stalls() {
     let live = Live::new("sequences: { s: { tasks: { nap: { steps: [{ delay: 1h }] } } } }");
     let starts =

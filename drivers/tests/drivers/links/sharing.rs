@@ -162,6 +162,33 @@ fn reports_that_nobody_drains_are_merged_and_the_latest_value_survives() {
 }
 
 #[test]
+fn a_pulse_is_not_merged_away() {
+    let signals = json!({ "estop": { "discrete_input": 0 }, "n": { "input_register": 0 } });
+    let mut cell = Cell::new(&wiring(tcp(), vec![unit("io", 1, io(signals))]));
+    cell.wait(ms(100));
+    cell.view.reports.clear();
+    cell.rig.set_world(|now, devices| {
+        devices
+            .set(0, "n", (now.as_millis() as i64 / 5).into())
+            .unwrap();
+        devices
+            .set(0, "estop", (now.as_secs() == 1).into())
+            .unwrap();
+    });
+    cell.wait(ms(300_000));
+    let pressed = Report::Signal {
+        signal: 0,
+        value: Some(true.into()),
+    };
+    assert_eq!(
+        cell.view.reports[..2],
+        [(0, pressed), (0, Report::NextScan)]
+    );
+    assert!(cell.view.reports.len() < 10_000);
+    assert_eq!(cell.view.signal(0, 0), Some(false.into()));
+}
+
+#[test]
 fn reconnection_backs_off_to_two_seconds() {
     let mut bench = bench(rtu(), MotorConfig::default());
     bench.inject(LinkFault::Unplugged);

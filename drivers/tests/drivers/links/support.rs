@@ -109,7 +109,7 @@ impl View {
                 }
                 Report::Health(health) => drop(self.health.insert(device, health)),
                 Report::Finished(id, result) => assert!(self.finished.insert(id, result).is_none()),
-                Report::Started(_) => {}
+                Report::Started(_) | Report::NextScan => {}
             }
         });
     }

@@ -124,3 +124,14 @@ fn it_drops_on_an_abort_only_where_the_file_says_so() {
     shop.advance(ms(100));
     assert!(!shop.really("holding"));
 }
+
+#[test]
+fn a_guard_on_its_signal_does_not_abort_a_cell_that_is_starting() {
+    let mut shop = around(&file(CUP, "guards: { g: { open: it.holding } }"), None);
+    shop.advance(ms(100));
+    assert_eq!((shop.state(), shop.alarms()), (State::Stopped, Vec::new()));
+    shop.rig()
+        .inject("valves", LinkFault::Unplugged, u32::MAX)
+        .unwrap();
+    shop.reach(State::Aborted);
+}
