@@ -52,6 +52,14 @@ impl Leadshine {
         Ok(words)
     }
 
+    async fn status(&self, bus: &Modbus) -> Result<u16, Fault> {
+        let [status] = bus.read(STATUS).await?;
+        // The bit may be left over from an earlier homing, so motion takes it back.
+        let kept = self.homing_done.get() && status & RUNNING == 0;
+        self.homing_done.set(status & HOMING_DONE != 0 || kept);
+        Ok(status)
+    }
+
     fn to_rpm(&self, axis: &Axis, rate: f64) -> f64 {
         60.0 * rate * axis.settings.scale() / f64::from(self.pulses_per_revolution.get())
     }
@@ -95,7 +103,10 @@ impl Leadshine {
                 return Err(refused.into());
             }
             bus.started();
-            let (mut ran, mut quiet_from) = (false, bus.now());
+            // An axis that is at home homes between two scans of a full bus. A task's read goes first.
+            let is_homing = (address, words) == (COMMAND, &[HOME]);
+            let mut ran = is_homing && self.status(bus).await? & RUNNING != 0;
+            let mut quiet_from = bus.now();
             while axis.sampled_at() < quiet_from + QUIET {
                 let moving = axis.watch(bus).await?.moving;
                 ran |= moving || self.commanded.get() != origin;
@@ -174,21 +185,18 @@ impl Drive for Leadshine {
     }
 
     async fn read(&self, bus: &Modbus) -> Result<Status, Fault> {
-        let [status] = bus.read(STATUS).await?;
+        let status = self.status(bus).await?;
         let positions: [u16; 4] = self.read_pairs(bus, POSITIONS).await?;
         let alarm = match status & FAULT {
             0 => None,
             _ => Some(bus.read::<1>(ALARM).await?[0]),
         };
-        let moving = status & RUNNING != 0;
-        // The bit may be left over from an earlier homing, so motion takes it back.
-        let done = status & HOMING_DONE != 0 || self.homing_done.get() && !moving;
-        self.homing_done.set(done);
+
         self.commanded.set(join(&positions[..2]));
         Ok(Status {
             pulses: join(&positions[2..]),
             enabled: status & ENABLED != 0,
-            moving,
+            moving: status & RUNNING != 0,
             alarm,
         })
     }
@@ -226,8 +234,10 @@ impl Drive for Leadshine {
         bus.write(HOMING_MODE, &[self.homing_mode()]).await?;
         let rates = [0, 0, fast, fast.div_ceil(4), ramp, ramp];
         bus.write(HOMING_END, &rates).await?;
-        self.homing_done.set(false);
-        let complete = |ran| ran && self.homing_done.get() && self.commands(0) && axis.is_at(0);
+        // A bit that was clear cannot be left over, so its rising shows that the homing ran.
+        let was_clear = !self.homing_done.replace(false);
+        let complete =
+            |ran| (ran || was_clear) && self.homing_done.get() && self.commands(0) && axis.is_at(0);
         let end = self.run(axis, bus, (COMMAND, &[HOME]), complete).await?;
         if let End::Complete = end {
             return Ok(());

@@ -161,7 +161,7 @@ fn activated() -> Need {
 
 fn empty() -> Need {
     let message = "may be holding a part, which activation would drop; \
-                   run `open`, or secure the part and run `activate` with `force: true`";
+                   run `open` if it is activated, or secure the part and run `activate` with `force: true`";
     Need {
         unless: Some("force"),
         ..need("may_hold", false, code::NOT_READY, message)

@@ -75,3 +75,23 @@ fn templates_that_multiply_a_few_huge_steps_are_refused() {
         "{report}"
     );
 }
+
+#[test]
+fn axes_that_are_at_home_home_together_and_again_on_a_full_bus() {
+    for (baud, axes) in [(115_200, 16), (19_200, 6), (9600, 3)] {
+        let axis = "driver: leadshine_icl, bus: rs485, pulses_per_mm: 500, limits: [0, 400]";
+        let devices = lines(axes, |n| format!("  x{n}: {{ {axis}, unit: {} }}", n + 1));
+        let all = |task| {
+            let runs = (0..axes).map(|n| format!("{{ run: x{n}.{task} }}"));
+            format!("{{ all: [{}] }}", runs.collect::<Vec<_>>().join(", "))
+        };
+        let steps = task(&format!("steps: [{}, {}]", all("enable"), all("home")));
+        let bus = format!("{{ modbus_rtu: {{ port: /nonexistent/rs485, baud: {baud} }} }}");
+        let file = format!("buses: {{ rs485: {bus} }}\ndevices:\n{devices}\n{steps}");
+        let mut cell = VirtualCell::simple(plan_in(&Registry::default(), &file));
+        for _ in 0..2 {
+            let record = cell.run("s.t", "").unwrap();
+            assert_eq!(record.outcome, Outcome::Done, "{baud}: {}", record.message);
+        }
+    }
+}
