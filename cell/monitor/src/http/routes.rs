@@ -1,6 +1,7 @@
 //! What each request is answered with. Nothing here can change the cell.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use http_body_util::Full;
@@ -9,6 +10,7 @@ use hyper::header::{self, HeaderValue};
 use hyper::http::uri::Authority;
 use hyper::{Method, Request, StatusCode};
 use serde_json::json;
+use tokio::sync::Mutex;
 use uniflow_control::{CellHandle, Plan};
 
 use super::live::Snapshots;
@@ -56,6 +58,7 @@ pub(super) struct Site {
     local_name: Option<String>,
     snapshots: Snapshots,
     timeline: Timeline,
+    tracer: Arc<Mutex<Monitor>>,
     /// Tells a page that was left open that the cell was started again, perhaps from another file.
     instance: String,
 }
@@ -66,6 +69,7 @@ impl Site {
         Site {
             timeline: Timeline::new(&monitor.plan),
             snapshots: Snapshots::default(),
+            tracer: Arc::new(monitor.clone().into()),
             instance: started.unwrap_or_default().as_nanos().to_string(),
             monitor,
             cell,
@@ -88,7 +92,7 @@ impl Site {
         let body = match request.uri().path() {
             "/metrics" => Ok((METRICS, self.monitor.metrics(Some(&self.cell)))),
             "/healthz" => health(&self.cell).map(|()| (TEXT, "ok\n".into())),
-            "/trace.json" => Ok((JSON, self.monitor.trace())),
+            "/trace.json" => self.trace().await.map(|text| (JSON, text)),
             "/cell.json" => Ok((JSON, self.describe(&self.monitor.plan))),
             "/state.json" => self.state().await.map(|text| (JSON, text)),
             "/timeline.json" => {
@@ -145,6 +149,13 @@ impl Site {
             "signals": signals.collect::<Vec<_>>(),
         });
         cell.to_string()
+    }
+
+    /// A long one takes a second, so it is made on another thread, and only one at a time.
+    async fn trace(&self) -> Result<String, String> {
+        let monitor = self.tracer.clone().lock_owned().await;
+        let made = tokio::task::spawn_blocking(move || monitor.trace()).await;
+        made.map_err(|error| error.to_string())
     }
 
     async fn state(&self) -> Result<String, String> {

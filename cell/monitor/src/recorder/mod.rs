@@ -1,5 +1,6 @@
 //! The cell's recent past, kept in memory: the source of the page's timeline and of traces.
 
+mod brief;
 mod chain;
 mod saver;
 mod spans;
@@ -19,8 +20,6 @@ use uniflow_value::Value;
 pub use self::saver::Saver;
 pub(crate) use self::timeline::{Timeline, Window};
 pub(crate) use self::trace::trace;
-
-const LONGEST_TEXT: usize = 300;
 
 /// An event, and its place among all those of its cell.
 pub(crate) struct Entry {
@@ -81,7 +80,7 @@ impl Recorder {
         };
         ring.fresh.force_push(Entry {
             order: self.recorded.fetch_add(1, Relaxed),
-            event: bounded(event),
+            event: brief::event(event),
         });
         if let EventKind::AlarmRaised { alarm } = &event.kind
             && alarm.severity == Severity::Alarm
@@ -124,45 +123,6 @@ fn merge<const N: usize>(lists: [Vec<Arc<Entry>>; N]) -> Vec<Arc<Entry>> {
     all.sort_by_key(|entry| entry.order);
     all.dedup_by_key(|entry| entry.order);
     all
-}
-
-/// A copy without what a caller can make large, which a full ring would multiply by thousands.
-fn bounded(event: &Event) -> Event {
-    let short = |text: &str| text.chars().take(LONGEST_TEXT).collect::<String>();
-    let kind = match &event.kind {
-        EventKind::Posted { name, .. } => EventKind::Posted {
-            name: name.clone(),
-            payload: Default::default(),
-        },
-        EventKind::Refused {
-            flow,
-            task,
-            refusal,
-        } => EventKind::Refused {
-            flow: short(flow),
-            task: short(task),
-            refusal: uniflow_value::Refusal::new(refusal.code.clone(), short(&refusal.message)),
-        },
-        EventKind::Note {
-            source,
-            message,
-            warning,
-        } => EventKind::Note {
-            source: source.clone(),
-            message: short(message),
-            warning: *warning,
-        },
-        EventKind::Signal {
-            signal,
-            value: Some(Value::Text(text)),
-        } if text.len() > LONGEST_TEXT => EventKind::Signal {
-            signal: *signal,
-            value: Some(short(text).into()),
-        },
-        kind => kind.clone(),
-    };
-    let time = event.time;
-    Event { time, kind }
 }
 
 /// A signal's value on a graph: a number as it is, true as 1 and false as 0.

@@ -55,6 +55,8 @@ impl Drop for Saver {
         let _ = self.bell.try_send(());
         if self.ended.lock().recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected) {
             self.thread.take().map(JoinHandle::join);
+        } else {
+            tracing::warn!("the trace of the last alarm was not saved within {PATIENCE:?}");
         }
     }
 }

@@ -22,7 +22,10 @@ pub(crate) fn trace(plan: &Plan, entries: &[Arc<Entry>]) -> String {
         .map_or(Duration::ZERO, |last| last.event.time);
     let runs = spans::runs(entries);
     let mut processes = BTreeMap::from([(CELL, &*plan.name), (SIGNALS, "signals")]);
-    let (mut events, mut rows, mut threads) = (Vec::new(), Rows::default(), BTreeSet::new());
+    let (mut rows, mut threads) = (Rows::default(), BTreeSet::new());
+    // As trees, all the events together would take forty times the room.
+    let mut events = Vec::new();
+    let mut add = |event: Value| events.push(event.to_string());
     for run in runs.values() {
         let pid = plan.flow(&run.info.flow).map_or(CELL, |flow| flow + 3);
         processes.entry(pid).or_insert(&run.info.flow);
@@ -31,21 +34,21 @@ pub(crate) fn trace(plan: &Plan, entries: &[Arc<Entry>]) -> String {
         let tid = pid + (row + 1) * (plan.flows.len() + 3);
         if threads.insert(tid) {
             let name = json!({ "name": run.info.flow });
-            events.push(
-                json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": name }),
-            );
+            add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": name }));
         }
-        events.extend(slices(run, now).map(|mut slice| {
+        for mut slice in slices(run, now) {
             (slice["pid"], slice["tid"]) = (pid.into(), tid.into());
-            slice
-        }));
+            add(slice);
+        }
     }
-    events.extend(entries.iter().filter_map(|entry| point(plan, &entry.event)));
+    let points = entries.iter().filter_map(|entry| point(plan, &entry.event));
+    points.for_each(&mut add);
     for (pid, name) in processes {
         let name = json!({ "name": name });
-        events.push(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": name }));
+        add(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": name }));
     }
-    json!({ "displayTimeUnit": "ms", "traceEvents": events }).to_string()
+    let events = events.join(",");
+    format!(r#"{{"displayTimeUnit":"ms","traceEvents":[{events}]}}"#)
 }
 
 /// Whole microseconds, so that no rounding makes a step stick out of its run.

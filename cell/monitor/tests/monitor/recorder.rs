@@ -77,6 +77,30 @@ fn only_the_newest_events_are_kept_whether_or_not_they_are_read() {
 }
 
 #[test]
+fn a_large_list_is_kept_as_its_length_wherever_it_goes() {
+    let (mut cell, monitor) = virtual_cell(&format!(
+        "
+variables: {{ large: {:?}, small: [0, 0] }}
+sequences:
+  s:
+    tasks:
+      t:
+        results: {{ all: any }}
+        steps:
+          - set: {{ 'vars.large[0]': 1, 'vars.small[0]': 1 }}
+          - record: {{ all: '${{vars.large}}' }}
+          - return: {{ all: '${{vars.large}}' }}",
+        [7; 4000]
+    ));
+    let results = cell.run("s.t", "").unwrap().results.clone();
+    assert!(results["all"].to_string().len() > 8000);
+    let trace = monitor.trace();
+    assert!(trace.len() < 4000, "{}", trace.len());
+    named(&events(&trace), "vars.small = [1, 0]");
+    assert_eq!(trace.matches("(a list of 4000)").count(), 4);
+}
+
+#[test]
 fn a_flood_of_large_refusals_pushes_out_no_step_and_takes_little_room() {
     let (mut cell, monitor) = cell("{ events: 100 }");
     cell.start("tank.fill", "").unwrap();
