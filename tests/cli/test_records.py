@@ -103,3 +103,8 @@ def test_a_damaged_record_is_named_and_the_rest_are_exported(cli):
     done = cli("records", "cell.yaml", "--format", "jsonl", code=1)
     assert "record 2 fails its checksum" in done.stderr
     assert len(done.stdout.splitlines()) == len(CODES)
+
+
+def test_a_folder_of_simulated_runs_points_to_sim(cli):
+    cli("run", "cell.yaml", "--sim", "--state", "drill", "--task", "line.note code: 1")
+    assert "add --sim" in cli("records", "--state", "drill", code=2).stderr

@@ -70,6 +70,6 @@ def test_nothing_moves_when_the_system_refuses(machine, options, words):
     done = subprocess.run(
         command, capture_output=True, text=True, timeout=DEADLINE, preexec_fn=limit
     )
-    assert done.returncode in (1, 2)
+    assert done.returncode == (1 if "refused" in words else 2)
     assert words in done.stderr
     assert machine.drive.targets == []

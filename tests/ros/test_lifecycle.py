@@ -27,6 +27,8 @@ def test_each_state_offers_its_transitions_and_only_an_active_node_starts_tasks(
     assert cell.call("describe").accepted and cell.call("stop").success
     assert cell.start("job.echo").code == "inactive"
     assert cell.call("command", command="reset").code == "inactive"
+    assert cell.start("x.enable").code == "inactive"
+    assert cell.run("x.stop").status == "done"
     cell.diagnostic("cell", lambda _, values: values.get("state") == "stopped")
 
     assert cell.transit("activate")

@@ -164,8 +164,11 @@ pub(crate) fn write_record(db: &Connection, record: &Record) -> Result<(), Cause
     Ok(())
 }
 
-/// Reads a whole row of `records`.
-pub(crate) fn read_record(row: &Row) -> Result<Record, Cause> {
+/// Checks a whole row of `records`, and decodes its fields if the rest of it is `wanted`.
+pub(crate) fn read_record(
+    row: &Row,
+    wanted: impl Fn(&Record) -> bool,
+) -> Result<Option<Record>, Cause> {
     let (id, nanos, bytes): (i64, i64, Vec<u8>) = (row.get(0)?, row.get(1)?, row.get(6)?);
     let record = Record {
         time: SystemTime::UNIX_EPOCH + Duration::from_nanos(nanos.unsigned_abs()),
@@ -178,8 +181,8 @@ pub(crate) fn read_record(row: &Row) -> Result<Record, Cause> {
     if record_checksum(nanos, &record, &bytes) != row.get::<_, u32>(7)? {
         return Err(Cause::Damaged(format!("record {id} fails its checksum")));
     }
-    let fields = decode(&bytes)?;
-    Ok(Record { fields, ..record })
+    let fields = wanted(&record).then(|| decode(&bytes)).transpose()?;
+    Ok(fields.map(|fields| Record { fields, ..record }))
 }
 
 fn record_checksum(nanos: i64, record: &Record, fields: &[u8]) -> u32 {

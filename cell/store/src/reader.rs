@@ -56,8 +56,10 @@ impl Reader {
         let next = |after: &i64| self.skip_gap(after.saturating_add(PAGE));
         std::iter::successors(Some(self.skip_gap(0)), move |after| Some(next(after)))
             .take_while(|after| *after < self.last)
-            .flat_map(|after| self.page(after).unwrap_or_else(|cause| vec![Err(cause)]))
-            .filter(|read| read.as_ref().map_or(true, |record| filter.admits(record)))
+            .flat_map(|after| {
+                self.page(after, filter)
+                    .unwrap_or_else(|cause| vec![Err(cause)])
+            })
             .map(|read| read.map_err(|cause| cause.at(&self.path)))
     }
 
@@ -68,11 +70,12 @@ impl Reader {
         found.unwrap_or(after).max(after)
     }
 
-    fn page(&self, after: i64) -> Result<Vec<Result<Record, Cause>>, Cause> {
+    fn page(&self, after: i64, filter: &Filter) -> Result<Vec<Result<Record, Cause>>, Cause> {
         let sql = "SELECT * FROM records WHERE id > ? AND id <= ? ORDER BY id";
         let mut query = self.db.prepare_cached(sql)?;
         let range = [after, self.last.min(after.saturating_add(PAGE))];
-        let read = |row: &Row| format::read_record(row);
-        Ok(query.query_and_then(range, read)?.collect())
+        let read = |row: &Row| format::read_record(row, |record| filter.admits(record));
+        let rows = query.query_and_then(range, read)?;
+        Ok(rows.filter_map(Result::transpose).collect())
     }
 }

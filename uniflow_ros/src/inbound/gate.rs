@@ -108,13 +108,15 @@ impl Gate {
         task: &str,
         args: &str,
     ) -> Result<Reply<Started>, Refusal> {
-        let only_stops = || {
-            self.configured()
-                .is_ok_and(|cell| cell.plan().only_stops(flow, task))
-        };
-        self.pass_fence()
-            .or_else(|overtaken| only_stops().then_some(()).ok_or(overtaken))?;
-        let args = args::parse(args)?;
-        self.active(|cell| cell.start(flow, task, args))
+        let passed = self.pass_fence();
+        match self.configured() {
+            Ok(cell) if cell.plan().only_stops(flow, task) => {
+                Ok(cell.start(flow, task, args::parse(args)?))
+            }
+            _ => {
+                let args = passed.and_then(|()| args::parse(args))?;
+                self.active(|cell| cell.start(flow, task, args))
+            }
+        }
     }
 }

@@ -321,7 +321,8 @@ impl Watch {
     /// A run ends after its children and its one cleanup, and a move only once it has arrived.
     pub(super) fn check_ending(&self, record: &RunRecord, starts: u8) -> Checked {
         let RunInfo { id, flow, task, .. } = &record.run;
-        if let Some((child, _)) = self.runs.values().find(|(run, _)| run.parent == Some(*id)) {
+        let mut children = self.children.range((Some(*id), 0)..=(Some(*id), u64::MAX));
+        if let Some((child, _)) = children.next().map(|(_, child)| &self.runs[child]) {
             let seen = format!(
                 "`{flow}.{task}` ended before `{}.{}`",
                 child.flow, child.task

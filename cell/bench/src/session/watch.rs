@@ -1,11 +1,10 @@
 //! What the bench knows of a running cell: all its events, and the world beside it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 use uniflow_control::{
     Alarm, CellHandle, DeviceHealth, Event, EventKind, Listener, Outcome, PackMl, RunInfo, State,
@@ -85,7 +84,9 @@ pub(crate) struct Watch {
     pub health: Vec<DeviceHealth>,
     pub alarms: Vec<Alarm>,
     /// The live runs, each with how often it has begun its task or its cleanup.
-    pub runs: IndexMap<u64, (RunInfo, u8)>,
+    pub runs: BTreeMap<u64, (RunInfo, u8)>,
+    /// Each of them after its parent.
+    pub children: BTreeSet<(Option<u64>, u64)>,
     /// Every step that has ever begun.
     pub visits: HashMap<StepName, Visits>,
     /// If present, each step is added as it begins.
@@ -131,7 +132,8 @@ impl Watch {
             signals: vec![None; plan.signals.len()],
             health: vec![DeviceHealth::Connecting; plan.devices.len()],
             alarms: Vec::new(),
-            runs: IndexMap::new(),
+            runs: BTreeMap::new(),
+            children: BTreeSet::new(),
             visits: HashMap::new(),
             entered: None,
             story: Story::default(),
@@ -179,7 +181,8 @@ impl Watch {
         self.signals.fill(None);
         self.health.fill(DeviceHealth::Connecting);
         self.alarms.clear();
-        for (_, (run, _)) in self.runs.drain(..) {
+        self.children.clear();
+        for (run, _) in std::mem::take(&mut self.runs).into_values() {
             self.promises.set_busy(&run, false);
         }
     }
@@ -265,6 +268,7 @@ impl Watch {
             EventKind::RunStarted { run } => {
                 self.promises.set_busy(run, true);
                 self.runs.insert(run.id, (run.clone(), 0));
+                self.children.insert((run.parent, run.id));
             }
             EventKind::Step { run, from, to } => {
                 match (from, self.runs.get_mut(&run.id)) {
@@ -279,7 +283,8 @@ impl Watch {
                 if record.outcome == Outcome::Done {
                     self.add_time(&record.run, &Arc::default(), record.took);
                 }
-                let ended = self.runs.shift_remove(&record.run.id);
+                self.children.remove(&(record.run.parent, record.run.id));
+                let ended = self.runs.remove(&record.run.id);
                 self.check_arrival(record)?;
                 return self.check_ending(record, ended.map_or(0, |(_, starts)| starts));
             }

@@ -87,7 +87,12 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
             "--until must be later than --since; a date alone means the start of that day",
         ));
     }
-    let reader = Reader::open(&folder, args.sim).map_err(Exit::bad_input)?;
+    let reader = Reader::open(&folder, args.sim).map_err(|error| {
+        match !args.sim && Reader::open(&folder, true).is_ok() {
+            true => Exit::bad_input(format!("{error}. For the simulated runs there, add --sim")),
+            false => Exit::bad_input(error),
+        }
+    })?;
 
     let mut ended = Ok(());
     let records = reader.records(&filter).filter_map(|read| {

@@ -86,7 +86,10 @@ pub(crate) fn run(
         // What the devices say as they come up belongs in the table's log, not behind it.
         log.tail().open();
     }
-    let app = App::open(plan, settings)?;
+    let app = App::open(plan, settings).map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidInput => Exit::bad_input(error),
+        _ => Exit::failed(error),
+    })?;
     if let Some(address) = app.http() {
         tracing::info!("the live page is at http://{address}/");
     }

@@ -20,6 +20,7 @@ struct Board {
     numbers: HashMap<(String, String), u64>,
     /// Those that are not warnings.
     alarms: BTreeSet<u64>,
+    latest_cause: String,
 }
 
 impl Board {
@@ -66,10 +67,9 @@ impl Alarms {
                 .is_some_and(|(_, alarm)| alarm.active)
     }
 
-    /// The oldest alarm, which is not a warning.
-    pub(crate) fn oldest(&self) -> Option<Alarm> {
-        let board = self.0.borrow();
-        board.all.get(board.alarms.first()?).cloned()
+    /// The cause of the alarm that was raised last, whether or not it stood already.
+    pub(crate) fn latest_cause(&self) -> String {
+        self.0.borrow().latest_cause.clone()
     }
 }
 
@@ -84,6 +84,9 @@ impl Core {
         step: String,
     ) {
         self.change_alarms(|board| {
+            if severity == Severity::Alarm {
+                board.latest_cause.clone_from(&message);
+            }
             let mut events = Vec::new();
             match board.find(source, &code) {
                 // A warning has become an alarm.

@@ -59,10 +59,8 @@ pub(super) fn watch(core: &Rc<Core>, pump: &Control, index: usize) {
                 .expect_err("it is broken")
         };
         let is_guarded = |task| core.plan[task].interlocks.contains(&index);
-        for run in core
-            .runs
-            .select(|live| is_broken && live.task.is_some_and(is_guarded))
-        {
+        let guarded_runs = || core.runs.select(|live| live.task.is_some_and(is_guarded));
+        for run in is_broken.then(guarded_runs).unwrap_or_default() {
             let label = core
                 .runs
                 .with(run, |live| format!("{}.{}", live.info.flow, live.info.task));

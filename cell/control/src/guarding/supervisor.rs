@@ -18,6 +18,8 @@ pub(crate) struct Supervisor {
     enabled: Cell<bool>,
     /// False after a panic in the cell's own machinery.
     trusted: Cell<bool>,
+    /// The alarm that led to the last abort.
+    abort_cause: RefCell<String>,
     /// How far the present state has come.
     phase: RefCell<Phase>,
     /// The run of `execute`'s task, which lives on through a hold.
@@ -45,6 +47,7 @@ impl Supervisor {
             closing: Signal::new(false),
             enabled: Cell::new(enabled),
             trusted: Cell::new(true),
+            abort_cause: RefCell::default(),
             phase: RefCell::new(Phase::Settling { run_task: false }),
             cycle: RefCell::default(),
             held: RefCell::default(),
@@ -125,12 +128,10 @@ impl Core {
     /// The refusal for something that the present state does not allow.
     pub(crate) fn wrong_state(&self) -> Refusal {
         let state = self.supervisor.state();
-        let message = match self.alarms.oldest() {
-            Some(alarm) if state.is_aborted() => format!(
-                "the cell is {state} ({}); give the command `clear`",
-                alarm.message
-            ),
-            None if state.is_aborted() => format!("the cell is {state}; give the command `clear`"),
+        let message = match self.supervisor.abort_cause.borrow() {
+            cause if state.is_aborted() => {
+                format!("the cell is {state} ({cause}); give the command `clear`")
+            }
             _ => format!("the cell is {state}"),
         };
         Refusal::new(code::WRONG_STATE, message)
@@ -196,6 +197,9 @@ impl Core {
     /// Stops everything and sets the safe states, in any state. The caller raises the alarm.
     pub(crate) fn abort(&self, pump: &Control) {
         if !self.supervisor.state().is_aborted() {
+            self.supervisor
+                .abort_cause
+                .replace(self.alarms.latest_cause());
             self.restrict(pump, code::ABORTED, |_| true);
             self.end_program(pump, code::ABORTED, State::Aborting, true);
         }

@@ -129,7 +129,7 @@ pub(crate) fn is_interruption(code: &str) -> bool {
 /// The code and message for the reason that a run was cancelled with.
 pub(super) fn cancellation(reason: &str) -> (&'static str, &str) {
     match reason {
-        code::CANCELLED => (code::CANCELLED, "it was cancelled"),
+        code::CANCELLED => (code::CANCELLED, "a cancel was requested"),
         code::STOPPED => (code::STOPPED, "it was stopped"),
         code::ABORTED => (code::ABORTED, "the cell was aborted"),
         code::GUARD => (code::STOPPED, "a guard was opened"),

@@ -247,3 +247,16 @@ fn cleanup_may_move_after_a_stop_until_a_second_stop() {
     shop.go("stop", Stopped);
     assert!(shop.rests("x") < 100.0 && shop.at("y") == 0.0);
 }
+
+#[test]
+fn an_aborted_cell_names_what_aborted_it_and_not_an_older_alarm() {
+    let mut shop = Shop::new(&task("steps: [{ wait: io.part, timeout: 1s }]"));
+    shop.fails("s.t", "timeout");
+    shop.go("abort", State::Aborted);
+    shop.refused(
+        "x.move_to",
+        "position: 1",
+        "wrong_state",
+        "an abort was commanded",
+    );
+}
