@@ -40,12 +40,6 @@ fn sharpen_sleeps() {
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
 }
 
-/// Out of line, or the compiler works it out for every step of an unscaled clock too.
-#[inline(never)]
-fn scaled(span: Nanos, rate: f64) -> Nanos {
-    (span as f64 * rate) as Nanos
-}
-
 /// What drives a pump's logical time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ClockKind {
@@ -111,6 +105,8 @@ pub(crate) struct Clock {
     anchor: Cell<(Nanos, Nanos)>,
     scale: Cell<f64>,
     frozen: Cell<bool>,
+    /// Whether logical time is real time: the clock has never been scaled or frozen.
+    is_plain: Cell<bool>,
 }
 
 impl Clock {
@@ -127,6 +123,7 @@ impl Clock {
             anchor: Cell::new((0, 0)),
             scale: Cell::new(1.0),
             frozen: Cell::new(false),
+            is_plain: Cell::new(kind == ClockKind::Real),
         }
     }
 
@@ -147,14 +144,17 @@ impl Clock {
             return 0;
         }
         let real = monotonic() - self.epoch;
-        if self.kind == ClockKind::Real {
+        if self.is_plain.get() {
+            self.source.set(real);
+            self.logical.set(real);
+        } else if self.kind == ClockKind::Real {
             self.follow(real);
         }
         real - self.real.replace(real)
     }
 
     /// Moves logical time to match the source's.
-    #[inline]
+    #[inline(never)]
     pub fn follow(&self, source: Nanos) {
         self.source.set(source);
         let (source_then, logical_then) = self.anchor.get();
@@ -162,7 +162,7 @@ impl Clock {
         let span = if rate == 1.0 {
             span
         } else {
-            scaled(span, rate)
+            (span as f64 * rate) as Nanos
         };
         self.logical
             .set(logical_then.saturating_add(span).min(NEVER - 1));
@@ -194,6 +194,7 @@ impl Clock {
 
     pub fn set_rate(&self, scale: f64, frozen: bool) {
         self.anchor.set((self.source.get(), self.now()));
+        self.is_plain.set(false);
         self.scale.set(scale);
         self.frozen.set(frozen);
     }
