@@ -146,7 +146,7 @@ pub fn under_load(report: &mut Report) {
             // The cells start first, or they would inherit the priority.
             let allowed = thread::scope(|scope| scope.spawn(go_first).join().unwrap());
             let samplers = allowed.then(samplers)?;
-            go_first().then(|| in_turns(15, Nanoseconds, samplers))
+            go_first().then(|| in_turns(30, Nanoseconds, samplers))
         });
         let figures = device.join();
         over.store(true, Relaxed);
@@ -157,13 +157,14 @@ pub fn under_load(report: &mut Report) {
     };
     let (work, peer) = (format!("{work}, real-time options"), "without them");
     report.ratio(&work, &with, (peer, &without), Target::None);
-    let (with, without) = (with.at(0.999), without.at(0.999));
-    report.ratio(
-        "… its 99.9th percentile",
-        &with,
-        (peer, &without),
-        Target::None,
-    );
+    for (work, share) in [("… its 99.9th percentile", 0.999), ("… its worst", 1.0)] {
+        report.ratio(
+            work,
+            &with.at(share),
+            (peer, &without.at(share)),
+            Target::None,
+        );
+    }
 }
 
 /// Keeps the load from delaying the device, whose lateness would be charged to the cell.

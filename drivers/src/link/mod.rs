@@ -7,6 +7,7 @@ mod machine;
 mod mailbox;
 mod probe;
 mod real;
+mod serial_port;
 pub(crate) mod transport;
 mod vigil;
 mod virtual_time;

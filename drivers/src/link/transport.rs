@@ -3,12 +3,13 @@
 use std::io;
 use std::time::Duration;
 
-use serialport::{ClearBuffer, DataBits, ErrorKind, SerialPort, SerialPortBuilder, StopBits};
+use mio_serial::SerialStream;
+use serialport::{ClearBuffer, DataBits, ErrorKind, SerialPort as _, SerialPortBuilder, StopBits};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio_serial::SerialStream;
 
 use super::config::Endpoint;
+use super::serial_port::SerialPort;
 use crate::{Parity, PortConfig};
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin {}
@@ -31,7 +32,8 @@ pub(super) async fn open(
         Endpoint::Port(config) => {
             let port = SerialStream::open(&builder(&config));
             // Opening does not flush, and what waits there answers nothing that we asked.
-            match port.and_then(|port| port.clear(ClearBuffer::Input).map(|()| port)) {
+            let port = port.and_then(|port| port.clear(ClearBuffer::Input).map(|()| port));
+            match port.and_then(|port| Ok(SerialPort::new(port)?)) {
                 Ok(port) => Ok(Box::new(port)),
                 Err(error) => Err(explain_port(&config.port, &error)),
             }
