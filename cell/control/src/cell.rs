@@ -248,7 +248,6 @@ fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<(
         let stalled = handle.pump.round_time() > limit;
         if stalled && !tripped {
             port.trip();
-
             let message =
                 format!("the pump stalled for more than {limit:?}, so every device was stopped");
             tracing::error!("{message}");

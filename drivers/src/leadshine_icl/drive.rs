@@ -191,7 +191,6 @@ impl Drive for Leadshine {
             0 => None,
             _ => Some(bus.read::<1>(ALARM).await?[0]),
         };
-
         self.commanded.set(join(&positions[..2]));
         Ok(Status {
             pulses: join(&positions[2..]),

@@ -2,7 +2,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
 use super::mailbox::{Mailbox, QueueStats, Request, Urgent};

@@ -99,7 +99,6 @@ pub struct QueueStats {
 #[derive(Default)]
 pub(crate) struct Mailbox {
     pub urgent: Urgent,
-
     pub stats: QueueStats,
     pub closed: bool,
     /// Whether the devices had been made safe by the time it closed.

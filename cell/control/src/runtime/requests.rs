@@ -17,7 +17,6 @@ impl Core {
     pub(super) fn serve(self: &Rc<Self>, pump: &Control) {
         for served in 0.. {
             let mut mailbox = self.mailbox.lock();
-
             let urgent = std::mem::take(&mut mailbox.urgent);
             let request = if served < PER_ROUND {
                 mailbox.pop()
