@@ -37,6 +37,9 @@ def test_the_manuals_first_steps_work_as_printed(ros, repo):
         "run_task.py": "done",
     }
     try:
+        # A daemon that has just started knows no nodes yet.
+        subprocess.run(["ros2", "daemon", "start"], check=True, timeout=DEADLINE)
+        ros.until(lambda: "/cell" in subprocess.getoutput("ros2 lifecycle nodes"))
         for command in commands:
             cell.state(lambda state: state.state_name != "stopping")
             output = subprocess.check_output(command, shell=True, text=True, timeout=DEADLINE * 2)
