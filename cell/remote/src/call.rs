@@ -9,7 +9,7 @@ use uniflow::prelude::*;
 use uniflow::{Outcome, no_cleanup};
 use uniflow_value::{Args, code};
 
-use crate::flow::{RemoteFlow, STOP_UNCONFIRMED};
+use crate::flow::RemoteFlow;
 use crate::outside::Slot;
 use crate::{Answer, Call, Endpoint, OnHold};
 
@@ -111,7 +111,7 @@ impl CallTask {
                 }
                 Err(why) => failed(code::DEVICE_FAULT, &why),
             },
-            (Answer::Unconfirmed(why), _) => failed(STOP_UNCONFIRMED, &why),
+            (Answer::Unconfirmed(why), _) => failed(code::STOP_UNCONFIRMED, &why),
             (Answer::Withdrawn, true) => next(Self::call),
             (Answer::Failed(_), true) if on_hold(endpoint) == OnHold::Restart => next(Self::call),
             (Answer::Failed(_), true) => failed(

@@ -6,11 +6,9 @@ use std::time::Duration;
 use serde_json::json;
 use uniflow::{Control, Signal};
 use uniflow_control::{CellContext, Severity};
-use uniflow_value::Fault;
+use uniflow_value::{Fault, code};
 
 use crate::{Device, Host, Remote};
-
-pub(crate) const STOP_UNCONFIRMED: &str = "stop_unconfirmed";
 
 /// The lasting state of a remote device.
 pub struct RemoteFlow {
@@ -46,9 +44,9 @@ impl RemoteFlow {
         self.cell.watch(pump, move |cell, pump| {
             doorbell.get();
             if let Some(message) = device.take_unconfirmed() {
-                cell.raise(Severity::Alarm, Fault::new(STOP_UNCONFIRMED, message));
+                cell.raise(Severity::Alarm, Fault::new(code::STOP_UNCONFIRMED, message));
                 // No word will come, so it is for an operator to look and reset it.
-                cell.clear(STOP_UNCONFIRMED);
+                cell.clear(code::STOP_UNCONFIRMED);
             }
             for (index, until) in good_until.iter_mut().enumerate() {
                 if let Some((value, lasts)) = device.take(index) {

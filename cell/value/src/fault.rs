@@ -73,6 +73,8 @@ pub mod code {
     pub const DEVICE_DOWN: &str = "device_down";
     /// The device reports an alarm, or refused a command.
     pub const DEVICE_FAULT: &str = "device_fault";
+    /// A device has not confirmed that it has stopped, and so may still be moving.
+    pub const STOP_UNCONFIRMED: &str = "stop_unconfirmed";
     /// A deadline passed.
     pub const TIMEOUT: &str = "timeout";
     /// A value that was needed is stale.

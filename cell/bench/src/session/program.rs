@@ -5,6 +5,7 @@ use std::time::Duration;
 use uniflow_control::{
     Alarm, Command, DeviceHealth, DeviceStatus, PackMl, Severity, Snapshot, State,
 };
+use uniflow_value::code;
 
 use super::steps::judge;
 use super::{Checked, Session, Watch};
@@ -13,9 +14,6 @@ use crate::Failure;
 /// How long an operator waits before trying a refused command again, and how often.
 const PAUSE: Duration = Duration::from_millis(100);
 const TRIES: usize = 50;
-
-/// The alarm that stands until a device has confirmed a stop.
-const UNCONFIRMED: &str = "stop_unconfirmed";
 
 impl Watch {
     /// Whether nothing more will happen without a command.
@@ -120,7 +118,7 @@ impl Session {
                     || alarms
                         .iter()
                         .filter(is_its)
-                        .any(|alarm| alarm.code == UNCONFIRMED)
+                        .any(|alarm| alarm.code == code::STOP_UNCONFIRMED)
                     || device.age.is_some_and(|age| age >= now - since)
             };
             match devices.iter().find(is_absent) {

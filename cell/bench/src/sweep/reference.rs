@@ -207,7 +207,7 @@ fn not_tried(subject: &Subject, world: &World, inputs: &[Input]) -> Vec<String> 
         !(guard.open.as_ref()).is_some_and(|open| inputs.iter().any(|input| opens(open, input)))
     });
     let flows = subject.plan.flows.iter().filter(|flow| {
-        !matches!(flow.driver, "sequence" | "group") && subject.device(&flow.name).is_none()
+        !flow.is_sequence() && flow.driver != "group" && subject.device(&flow.name).is_none()
     });
     let guards =
         guards.map(|guard| format!("{}, which no single simulated input sets off", guard.name));

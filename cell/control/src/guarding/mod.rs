@@ -12,7 +12,7 @@ mod zones;
 use std::rc::Rc;
 
 use uniflow::Control;
-use uniflow_value::Fault;
+use uniflow_value::{Fault, code};
 
 pub(crate) use alarms::Alarms;
 pub(crate) use claims::Claim;
@@ -33,14 +33,13 @@ pub(crate) fn stand(core: &Rc<Core>, pump: &Control) {
 
 /// A stop that a device has not confirmed is an alarm until it does.
 fn watch_stops(core: &Rc<Core>, pump: &Control, device: usize) {
-    const CODE: &str = "stop_unconfirmed";
     core.watch(pump, move |core, pump| {
         let name = &core.plan.wiring.devices[device].name;
         if core.stop_is_overdue(pump, device) {
             let message = format!("`{name}` has not confirmed that it is stopped and safe; that goes first when it answers");
-            core.raise(Severity::Alarm, name, Fault::new(CODE, message), String::new());
+            core.raise(Severity::Alarm, name, Fault::new(code::STOP_UNCONFIRMED, message), String::new());
         } else {
-            core.alarm_gone(name, CODE);
+            core.alarm_gone(name, code::STOP_UNCONFIRMED);
         }
     });
 }
