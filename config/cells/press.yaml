@@ -164,7 +164,7 @@ supervisor:
 
 interlocks:
   die_clear: { require: shuttle.homed && shuttle.position < 150 && io.in_die, for: ram.run }
-  path_clear: { require: io.lift_up && !plc.busy, for: [shuttle.move_to, shuttle.home] }
+  path_clear: { require: io.lift_up && !plc.busy, for: shuttle.move_to }
 
 estop: { pressed: "!io.estop_ok" }
 

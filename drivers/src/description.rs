@@ -1,6 +1,6 @@
 //! What a configured device offers, known before any link is opened.
 
-use uniflow_value::{Fault, Signature, Type, Value};
+use uniflow_value::{Choices, Fault, Signature, Type, Value};
 
 /// A device's signals and tasks. `check`, `describe` and the device's flow all derive from it.
 #[derive(Clone, Debug)]
@@ -53,6 +53,8 @@ pub struct SignalSpec {
     pub ty: Type,
     /// What it means, with its unit.
     pub description: String,
+    /// The texts that it can hold. `check` refuses a comparison with any other.
+    pub choices: Choices,
     /// Present if it can be written.
     pub output: Option<Output>,
 }
@@ -134,7 +136,20 @@ impl SignalSpec {
             name: name.into(),
             ty,
             description: description.into(),
+            choices: Choices::default(),
             output: None,
+        }
+    }
+
+    /// An input that is always one of these texts.
+    pub fn one_of(
+        name: impl Into<String>,
+        choices: &[&str],
+        description: impl Into<String>,
+    ) -> Self {
+        SignalSpec {
+            choices: choices.iter().copied().collect(),
+            ..SignalSpec::input(name, Type::Text, description)
         }
     }
 }

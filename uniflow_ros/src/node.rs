@@ -213,7 +213,8 @@ impl Node {
             disabled: true,
             ..Options::default()
         };
-        let http = self.parameters.get::<String>("http").parse().ok();
+        let http =
+            settings::http(&self.parameters.get::<String>("http")).map_err(Exit::bad_input)?;
         let app = spawn_blocking(move || App::open(plan, Settings { sim, http, options }));
         let app = app
             .await

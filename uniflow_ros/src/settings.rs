@@ -119,15 +119,19 @@ pub(crate) fn declare(node: &r2r::Node) -> Result<Vec<Declared>, String> {
     Ok(declared)
 }
 
+/// Where the parameter `http` says to serve, if anywhere.
+pub(crate) fn http(text: &str) -> Result<Option<SocketAddr>, &'static str> {
+    let is_wanted = !["", "none"].contains(&text);
+    is_wanted
+        .then(|| uniflow_app::http_address(text))
+        .transpose()
+}
+
 fn address(value: &ParameterValue) -> Result<(), String> {
     match value {
-        Text(text)
-            if !["", "none"].contains(&text.as_str()) && text.parse::<SocketAddr>().is_err() =>
-        {
-            Err(format!(
-                "must be `none`, or an address and port such as 127.0.0.1:9464, not {text:?}"
-            ))
-        }
+        Text(text) if http(text).is_err() => Err(format!(
+            "must be `none`, or an address and port such as 127.0.0.1:9464, not {text:?}"
+        )),
         _ => Ok(()),
     }
 }

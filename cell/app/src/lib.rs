@@ -25,6 +25,8 @@ pub use batch::Batch;
 pub use signals::on_ending;
 pub use summary::{StepTime, Summary, Times};
 
+use std::net::{SocketAddr, ToSocketAddrs};
+
 use uniflow_control::Registry;
 use uniflow_file::Source;
 
@@ -41,4 +43,10 @@ pub fn registry() -> Registry {
 pub fn demo() -> Source {
     // A link to `config/cells`, which `cargo package` follows.
     Source::new("pick_and_place.yaml", include_str!("pick_and_place.yaml"))
+}
+
+/// Where to serve HTTP, from text such as `127.0.0.1:9464` or `localhost:9464`.
+pub fn http_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found = text.to_socket_addrs().into_iter().flatten().next();
+    found.ok_or("give an address and a port, such as 127.0.0.1:9464")
 }

@@ -10,7 +10,7 @@ mod syntax;
 use std::fmt;
 use std::sync::Arc;
 
-use uniflow_value::{Fault, Type, Value, code};
+use uniflow_value::{Choices, Fault, Type, Value, code};
 
 use crate::report::harmless;
 use crate::{Node, Problems};
@@ -29,6 +29,8 @@ pub enum Resolved<R> {
         to: R,
         /// The type of its values.
         ty: Type,
+        /// The texts that it, or each of its items, can be.
+        choices: Choices,
         /// How many segments name it. The rest are fields, which only [`Type::Any`] has.
         used: usize,
     },

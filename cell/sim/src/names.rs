@@ -167,7 +167,12 @@ impl DeviceNames {
     ) -> Result<Resolved<Quantity>, Unresolved> {
         let (what, ty, used) = self.find(model, path)?;
         let to = Quantity(what);
-        Ok(Resolved::Reference { to, ty, used })
+        Ok(Resolved::Reference {
+            to,
+            ty,
+            choices: Default::default(),
+            used,
+        })
     }
 
     /// A name that stands for one value, with nothing after it.

@@ -1,12 +1,14 @@
 //! The vocabulary that drivers, cell files and every interface of a uniflow cell share:
 //! one [`Value`], one task [`Signature`] and one [`Fault`].
 
+mod choices;
 mod fault;
 mod signature;
 mod text;
 mod time;
 mod value;
 
+pub use choices::Choices;
 pub use fault::{Fault, Refusal, code, suggest};
 pub use signature::{Param, Signature};
 pub use text::{is_unprintable, printable};

@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use crate::{Args, Refusal, Type, Value, code, suggest};
+use crate::{Args, Choices, Refusal, Type, Value, code, suggest};
 
 /// One argument or result of a task.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -23,6 +23,9 @@ pub struct Param {
     /// The greatest number allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<f64>,
+    /// The texts allowed.
+    #[serde(skip_serializing_if = "Choices::is_open")]
+    pub choices: Choices,
 }
 
 impl Param {
@@ -37,6 +40,7 @@ impl Param {
             default: None,
             min: None,
             max: None,
+            choices: Choices::default(),
         }
     }
 
@@ -65,7 +69,13 @@ impl Param {
         }
     }
 
-    /// `value` as this parameter's type, if it is of that type, finite and within range.
+    /// Must be one of these texts.
+    pub fn one_of<'a>(self, choices: impl IntoIterator<Item = &'a str>) -> Self {
+        let choices = choices.into_iter().collect();
+        Param { choices, ..self }
+    }
+
+    /// `value` as this parameter's type, if it is of that type, finite and allowed.
     pub fn check(&self, value: &Value) -> Result<Value, Refusal> {
         let Param { name, ty, .. } = self;
         let bad = |what: String| Refusal::new(code::BAD_ARGUMENT, what);
@@ -74,6 +84,9 @@ impl Param {
             .ok_or_else(|| bad(format!("`{name}` must be {ty}, not {value}")))?;
         if !typed.is_finite() {
             return Err(bad(format!("`{name}` must be finite, not {value}")));
+        }
+        if let Some(hint) = self.choices.instead_of(&typed) {
+            return Err(bad(format!("there is no {name} {value}; {hint}")));
         }
         let beyond = |side: &str, limit: f64| {
             let message = format!("`{name}` is {value}, beyond its {side} limit of {limit}");

@@ -148,7 +148,7 @@ impl Settings {
                 flag("homed", "The position can be trusted"),
                 flag("enabled", "The motor is powered"),
                 flag("moving", "The motor is running"),
-                SignalSpec::input("state", Type::Text, states),
+                SignalSpec::one_of("state", &super::state::STATE_NAMES, states),
                 flag("faulted", "The drive has an alarm"),
             ],
             tasks: self.tasks(),

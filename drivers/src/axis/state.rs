@@ -36,7 +36,7 @@ pub(super) enum State {
     ErrorStop,
 }
 
-const STATE_NAMES: [&str; 6] = [
+pub(super) const STATE_NAMES: [&str; 6] = [
     "disabled",
     "standstill",
     "homing",

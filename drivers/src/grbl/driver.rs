@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::Write;
 use std::time::Duration;
 
-use uniflow_value::{Args, Fault, TimeSpan, Value, code, suggest};
+use uniflow_value::{Args, Fault, TimeSpan, Value, code};
 
 use super::gcode::Program;
 use super::machine::Leg;
@@ -17,7 +17,7 @@ use crate::{Driver, Effect, OnHold, Serial};
 /// How long an Arduino may take to greet after its port is opened.
 const BOOT: Duration = Duration::from_secs(3);
 /// GRBL's modes after a reset, so that nothing depends on the program that ran before.
-const USUAL_MODES: &str = "G17G21G54G90G94";
+const USUAL_MODES: &str = "G17G21G49G54G90G92.1G94";
 /// A dwell is answered only once all earlier motion has ended. A move is answered when queued.
 const AWAIT_MOTION: &str = "G4P0.01";
 
@@ -205,11 +205,7 @@ impl Grbl {
     fn program(&self, name: &str) -> Result<&Program, Fault> {
         let found = self.config.programs().find(|(known, _)| *known == name);
         let program = found.and_then(|(_, program)| program.as_ref().ok());
-        program.ok_or_else(|| {
-            let hint = suggest(name, self.config.programs.keys().map(String::as_str));
-            let message = format!("there is no program {name:?}; {hint}");
-            Fault::new(code::BAD_ARGUMENT, message)
-        })
+        program.ok_or_else(|| Fault::new(code::BAD_ARGUMENT, format!("no program `{name}`")))
     }
 
     async fn run(&self, bus: &Serial, name: &str) -> Result<(), Fault> {

@@ -177,7 +177,8 @@ impl GrblConfig {
         let move_to = move_to.arg(self.speed().param("speed", "In mm/s".into()));
         let slowly = "In mm/s, and no more than GRBL's homing speed".into();
         let creep = creep.arg(self.speed().param("speed", slowly));
-        let program = Param::new("program", Type::Text, "A name from `programs`");
+        let program = Param::new("program", Type::Text, "A name from `programs`")
+            .one_of(self.programs.keys().map(String::as_str));
         let run = Signature::new("run", "Runs a G-code file to its end").arg(program);
         let moves = |signature, step, needs| TaskSpec {
             signature,
@@ -233,7 +234,7 @@ impl DeviceConfig for GrblConfig {
         signals.extend([
             SignalSpec::input("homed", Type::Bool, "The position can be trusted"),
             SignalSpec::input("moving", Type::Bool, "An axis is moving"),
-            SignalSpec::input("state", Type::Text, states),
+            SignalSpec::one_of("state", &message::STATE_NAMES, states),
             SignalSpec::input("faulted", Type::Bool, "It has an alarm that needs `reset`"),
         ]);
         Ok(Description {

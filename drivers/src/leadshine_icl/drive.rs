@@ -93,6 +93,7 @@ impl Leadshine {
         axis: &Axis,
         bus: &Modbus,
         (address, words): (u16, &[u16]),
+        may_be_brief: bool,
         complete: impl Fn(bool) -> bool,
     ) -> Result<End, Fault> {
         let origin = self.commanded.get();
@@ -103,9 +104,8 @@ impl Leadshine {
                 return Err(refused.into());
             }
             bus.started();
-            // An axis that is at home homes between two scans of a full bus. A task's read goes first.
-            let is_homing = (address, words) == (COMMAND, &[HOME]);
-            let mut ran = is_homing && self.status(bus).await? & RUNNING != 0;
+            // A task's read goes before the scans, which on a full bus can miss a brief motion.
+            let mut ran = may_be_brief && self.status(bus).await? & RUNNING != 0;
             let mut quiet_from = bus.now();
             while axis.sampled_at() < quiet_from + QUIET {
                 let moving = axis.watch(bus).await?.moving;
@@ -237,7 +237,10 @@ impl Drive for Leadshine {
         let was_clear = !self.homing_done.replace(false);
         let complete =
             |ran| (ran || was_clear) && self.homing_done.get() && self.commands(0) && axis.is_at(0);
-        let end = self.run(axis, bus, (COMMAND, &[HOME]), complete).await?;
+        // An axis that is at home homes at once, and its position does not show it.
+        let end = self
+            .run(axis, bus, (COMMAND, &[HOME]), true, complete)
+            .await?;
         if let End::Complete = end {
             return Ok(());
         }
@@ -255,7 +258,7 @@ impl Drive for Leadshine {
         let [high, low] = split(order.target);
         let path = [ABSOLUTE, high, low, rpm, ramp, ramp, 0, RUN_PATH];
         let complete = |_| self.commands(order.target) && axis.is_at(order.target);
-        match self.run(axis, bus, (PATHS, &path), complete).await? {
+        match self.run(axis, bus, (PATHS, &path), false, complete).await? {
             End::Complete => Ok(()),
             _ if self.commands(order.target) => Err(axis.off_target(order.target)),
             _ if self.warning(bus).await? == LIMIT_IN_PATH => Err(axis.hit_limit()),

@@ -16,7 +16,7 @@ use super::probe::Findings;
 use crate::{Command, DeviceId, LinkObserver, Port, Report, Wiring};
 
 /// The most tasks and writes that one device may have unfinished.
-const QUEUE_LIMIT: usize = 1024;
+pub const QUEUE_LIMIT: usize = 1024;
 
 /// Unread reports are kept one by one, so that no edge is lost, until there are this many.
 const BACKLOG: usize = 8192;

@@ -17,6 +17,7 @@ pub(crate) use config::Medium;
 pub use config::{BusConfig, Parity, PortConfig, SocketConfig};
 pub(crate) use host::{Host, NEVER, TRIES};
 pub(crate) use mailbox::Mailbox;
+pub use mailbox::QUEUE_LIMIT;
 pub use probe::{Probe, probe};
 pub use real::Links;
 pub use virtual_time::VirtualLinks;

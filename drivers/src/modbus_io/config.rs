@@ -91,6 +91,7 @@ impl DeviceConfig for ModbusIoConfig {
                 given => given.into(),
             },
             name: point.name,
+            choices: Default::default(),
             output: point.output,
         };
         Ok(Description {

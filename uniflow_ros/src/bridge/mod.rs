@@ -121,8 +121,7 @@ impl Outside for Bridge {
 
 /// Completes when the pump has stalled or gone, and so can no longer cancel anything itself.
 async fn stalled(cell: CellHandle) {
-    let limit = cell.plan().watchdog;
-    while cell.busy_for().is_some_and(|time| time <= limit) {
-        tokio::time::sleep(limit / 4).await;
+    while cell.health().is_ok() {
+        tokio::time::sleep(cell.plan().watchdog / 4).await;
     }
 }

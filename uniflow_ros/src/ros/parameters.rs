@@ -197,7 +197,6 @@ impl Parameters {
             let (name, value) = (&change.name, value_of(&change.value));
             let index = declared.iter().position(|one| one.name == name);
             let index = index.ok_or_else(|| format!("there is no parameter `{name}`"))?;
-            declared[index].admit(&value)?;
             if declared[index].value == value {
                 // So that a dump can be loaded back.
                 Ok((index, value))
@@ -208,7 +207,8 @@ impl Parameters {
                     "`{name}` is read-only once configured; deactivate and clean up first"
                 ))
             } else {
-                Ok((index, value))
+                // Only with no cell to stop, since a check may wait for a name server.
+                declared[index].admit(&value).map(|()| (index, value))
             }
         };
         match changes

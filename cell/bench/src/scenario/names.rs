@@ -36,7 +36,7 @@ fn resolve(subject: &Subject, path: &[&str]) -> Result<Resolved<Reading>, Unreso
     let (to, ty, used) = match (plan.signal(&name), path) {
         (Some(signal), _) => (Reading::Signal(signal), plan.signals[signal].ty, 2),
         (_, ["sim", rest @ ..]) => match subject.names.resolve(rest)? {
-            Resolved::Reference { to, ty, used } => (Reading::World(to), ty, used + 1),
+            Resolved::Reference { to, ty, used, .. } => (Reading::World(to), ty, used + 1),
             Resolved::Constant(value) => return Ok(Resolved::Constant(value)),
         },
         (_, ["records", kind, ..]) if KINDS.contains(kind) => {
@@ -60,7 +60,16 @@ fn resolve(subject: &Subject, path: &[&str]) -> Result<Resolved<Reading>, Unreso
             return Err(Unresolved { message, help });
         }
     };
-    Ok(Resolved::Reference { to, ty, used })
+    let choices = match to {
+        Reading::Signal(signal) => plan.signals[signal].choices.clone(),
+        _ => Default::default(),
+    };
+    Ok(Resolved::Reference {
+        to,
+        ty,
+        choices,
+        used,
+    })
 }
 
 impl Checker<'_> {

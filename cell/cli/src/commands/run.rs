@@ -1,6 +1,6 @@
 //! `uniflow run`: its arguments, all checked before any link is opened.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use tracing::level_filters::LevelFilter;
@@ -32,7 +32,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N|forever", value_parser = cycles)]
     cycles: Option<Cycles>,
     /// Serve the live page and /metrics here, such as 127.0.0.1:9464
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = uniflow_app::http_address)]
     http: Option<SocketAddr>,
     /// Keep retained values and records here [default: ~/.local/state/uniflow/NAME; none with --sim]
     #[arg(long, value_name = "FOLDER")]
@@ -72,11 +72,6 @@ fn cycles(text: &str) -> Result<Cycles, &'static str> {
         _ if text == "forever" => Ok(Cycles(None)),
         _ => Err("give a whole number from 1 up, or `forever`"),
     }
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let found = text.to_socket_addrs().into_iter().flatten().next();
-    found.ok_or("give an address and a port, such as 127.0.0.1:9464")
 }
 
 pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {

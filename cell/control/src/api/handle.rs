@@ -171,6 +171,17 @@ impl CellHandle {
         (!self.mailbox.lock().closed).then(|| self.pump.round_time())
     }
 
+    /// Fails if the pump is gone, or has been in one round for longer than the cell's `watchdog`.
+    pub fn health(&self) -> Result<(), Fault> {
+        match self.busy_for().ok_or_else(shut_down)? {
+            time if time > self.plan.watchdog => {
+                let message = format!("the pump has been stalled for {time:.1?}");
+                Err(Fault::new("pump_stalled", message))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The depth of the queues, and what did not fit.
     pub fn queues(&self) -> QueueStats {
         let dropped_events = self.streams.lock().dropped;

@@ -99,7 +99,8 @@ impl State {
             (PackMl::Start, Idle) => Starting,
             (PackMl::Stop, Clearing | Stopped | Stopping | Aborting | Aborted) => return None,
             (PackMl::Stop, _) => Stopping,
-            (PackMl::Hold, Execute | Suspended) => Holding,
+            // PackML has only the first two. A hold that is lost would let the cell go on by itself.
+            (PackMl::Hold, Execute | Suspended | Suspending | Unsuspending | Unholding) => Holding,
             (PackMl::Unhold, Held) => Unholding,
             (PackMl::Suspend, Execute) => Suspending,
             (PackMl::Unsuspend, Suspended) => Unsuspending,
@@ -129,6 +130,13 @@ impl State {
     /// Whether the program is at rest, so that all flows may be commanded directly.
     pub fn is_at_rest(self) -> bool {
         matches!(self, State::Stopped | State::Idle | State::Completed)
+    }
+
+    /// Whether the program is under way, held or not, and is not being stopped.
+    pub(crate) fn is_at_work(self) -> bool {
+        !self.is_at_rest()
+            && !self.is_aborted()
+            && !matches!(self, State::Stopping | State::Clearing)
     }
 
     /// Whether the cell is aborting or aborted.

@@ -14,7 +14,7 @@ use uniflow_value::{Param, Signature, Type, suggest};
 use super::Checker;
 use crate::custom::Uses;
 use crate::format::{CellFile, Name, OnBus};
-use crate::plan::Work;
+use crate::plan::{Way, Work};
 use crate::registry::{AnyFlow, Settings};
 use crate::tasks::Jog;
 use crate::{FlowPlan, Registry, SignalPlan, TaskPlan};
@@ -191,6 +191,7 @@ impl Checker {
             signature,
             steps,
             effect,
+            way: None,
             needs: Vec::new(),
             interlocks: Vec::new(),
             work,
@@ -219,6 +220,7 @@ impl Checker {
             let mut signal =
                 SignalPlan::new(format!("{device}.{}", spec.name), spec.ty, spec.description);
             (signal.flow, signal.output) = (Some(flow), spec.output.filter(|_| on_bus));
+            signal.choices = spec.choices;
             if signal.output.is_some() {
                 set.args.push(signal.param(&spec.name).optional());
             }
@@ -283,6 +285,7 @@ impl Checker {
     }
 
     fn add_spec(&mut self, flow: usize, spec: TaskSpec, work: Work, node: &Node) {
+        let way = Way::of(&spec).filter(|_| !self.plan.flows[flow].coordinates().is_empty());
         let mut needs = Vec::new();
         for need in spec.needs {
             match self.plan.signal_of(flow, need.signal) {
@@ -296,7 +299,8 @@ impl Checker {
                 }
             }
         }
-        self.add_task(flow, spec.signature, spec.effect, work).needs = needs;
+        let task = self.add_task(flow, spec.signature, spec.effect, work);
+        (task.way, task.needs) = (way, needs);
     }
 
     pub(super) fn connect_rust_flows(&mut self, flows: RustFlows) {
@@ -341,10 +345,10 @@ fn jog(move_to: &TaskSpec, kind: &Kind) -> TaskSpec {
         ),
     )
     .arg(speed);
-    if let Kind::Stage(_) = kind {
-        task.signature
-            .args
-            .push(Param::new("axis", Type::Text, "Which of its axes"));
+    if let Kind::Stage(coordinates) = kind {
+        let axes = coordinates.iter().map(|coordinate| &*coordinate.name);
+        let axis = Param::new("axis", Type::Text, "Which of its axes").one_of(axes);
+        task.signature.args.push(axis);
     }
     task.needs.retain(|need| need.signal != "homed");
     task

@@ -7,7 +7,7 @@ use uniflow_value::{code, suggest};
 use super::{Checker, Scope};
 use crate::TaskId;
 use crate::format::{self, CellFile, Name, Named, Reaction};
-use crate::plan::{Axis, Extent, Formula, Guard, Interlock, Member, Work, Zone};
+use crate::plan::{Axis, Extent, Formula, Guard, Interlock, Member, Way, Work, Zone};
 
 impl Checker {
     pub(super) fn zones(&mut self, zones: &Named<Node>) {
@@ -125,6 +125,12 @@ impl Checker {
             for guarded in self.one_or_more(&written.guarded) {
                 self.guarded(&guarded, &mut tasks, &mut outputs);
             }
+            for name in (written.except.iter())
+                .flat_map(|node| self.one_or_more(node))
+                .collect::<Vec<_>>()
+            {
+                self.exempt(&name, &mut tasks);
+            }
             let Some(require) = self.standing_condition(&written.require) else {
                 continue;
             };
@@ -143,6 +149,17 @@ impl Checker {
                 outputs,
             });
         }
+    }
+
+    /// Takes the one task that an entry of an interlock's `except` names out of `tasks`.
+    fn exempt(&mut self, name: &Name, tasks: &mut Vec<TaskId>) -> Option<()> {
+        let task = self.task(name, &Scope::default())?;
+        if !tasks.contains(&task) {
+            let message = format!("this interlock does not guard `{}`", **name);
+            self.problem(name.span, message, "remove it from `except`");
+        }
+        tasks.retain(|guarded| *guarded != task);
+        Some(())
     }
 
     /// Adds the tasks and outputs that one entry of an interlock's `for` stands for.
@@ -176,13 +193,14 @@ impl Checker {
                 return Some(());
             }
             tasks.push(task);
-            // These are the same move by other ways in.
-            let ((flow, name), ways) = (
-                self.plan.names(task),
-                ["move_to", "move_by", "jog", "creep"],
-            );
-            if ways.contains(&name) && self.plan.flows[task.flow].device.is_some() {
-                tasks.extend(ways.iter().filter_map(|way| self.plan.task(flow, way).ok()));
+            // What must not be moved into must not be homed, jogged or programmed into either.
+            if self.plan[task].way == Some(Way::ToTarget) {
+                let all = 0..self.plan.flows[task.flow].tasks.len();
+                let all = all.map(|index| TaskId {
+                    task: index,
+                    ..task
+                });
+                tasks.extend(all.filter(|task| self.plan[*task].way.is_some()));
             }
         } else {
             let flow = self.flow(name)?;
@@ -238,6 +256,17 @@ impl Checker {
             }) = self.decode(node)
                 && let Some(open) = self.standing_condition(&open)
             {
+                if except
+                    .iter()
+                    .any(|case| case.modes.is_none() && case.states.is_none())
+                {
+                    let message = "an exception with no `modes` or `states` would always hold";
+                    self.problem(
+                        node.locate(&["except".into()]),
+                        message,
+                        "say when it holds",
+                    );
+                }
                 self.plan
                     .guarding
                     .push(("guard", name.value.clone(), description));

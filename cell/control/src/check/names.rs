@@ -225,6 +225,10 @@ impl Checker {
                 return Ok(Some(Resolved::Reference {
                     to,
                     ty,
+                    choices: match to {
+                        Place::Signal(id) => self.plan.signals[id].choices.clone(),
+                        Place::Local(_) => Default::default(),
+                    },
                     used: used(count),
                 }));
             }
@@ -233,6 +237,7 @@ impl Checker {
             return Ok(Some(Resolved::Reference {
                 to: Place::Signal(0),
                 ty: Type::Any,
+                choices: Default::default(),
                 used: path.len(),
             }));
         }

@@ -12,6 +12,7 @@ use super::{Checker, Resource};
 use crate::SignalPlan;
 use crate::format::{self, CellFile, Name, Named};
 use crate::plan::{Group, GroupWork, Pallet, Pose, Work, named};
+use crate::tasks::Jog;
 
 const MOST_POCKETS: usize = 4096;
 const MOST_STATES: usize = 32;
@@ -71,6 +72,13 @@ impl Checker {
                 .map(|axis| Resource::Flow(axis.flow))
                 .collect(),
         );
+        let moves = axes
+            .values()
+            .map(|axis| self.plan.flows[axis.flow].tasks.get("move_to"));
+        let fastest = moves
+            .flatten()
+            .map(|task| Jog::fastest(&task.signature))
+            .reduce(f64::min);
         let lift = written.clearance.first();
         let index = lift.and_then(|(coordinate, height)| {
             Some((axes.get_index_of(coordinate.as_str())?, height.value))
@@ -90,6 +98,10 @@ impl Checker {
             "Of every axis. Each has its own by default",
         )
         .optional();
+        let speed = Param {
+            max: fastest,
+            ..speed
+        };
         let move_to = Signature::new("move_to", "Lift, travel and lower to a pose")
             .arg(Param::new(
                 "pose",
@@ -262,6 +274,11 @@ impl Checker {
         if let (Err(refusal), Some(initial)) = (pallet.check_state(&state), &written.initial) {
             self.refused(initial.span, refusal);
         }
+        if let Err(refusal) =
+            pallet.check_corners(name, |corner| self.plan.signals[corner].initial.clone())
+        {
+            self.refused(name.span, refusal);
+        }
         let poses = pallet.poses(corners.map(|corner| self.plan.signals[corner].initial.clone()));
         if let Some(Value::List(poses)) = &poses {
             poses.iter().enumerate().try_for_each(|(index, pose)| {
@@ -287,6 +304,10 @@ impl Checker {
             let signal = SignalPlan::new(format!("{}.{field}", **name), ty, description.into());
             self.add_signal(SignalPlan {
                 initial,
+                choices: match index {
+                    0 => pallet.states.iter().cloned().collect(),
+                    _ => Default::default(),
+                },
                 settable: index == 0,
                 retained: index == 0,
                 ..signal
@@ -323,6 +344,7 @@ impl Checker {
             let name =
                 SignalPlan::new("recipe.name".into(), Type::Text, "The chosen recipe".into());
             self.add_signal(SignalPlan {
+                choices: recipes.keys().map(|name| name.as_str()).collect(),
                 retained: true,
                 ..name
             });

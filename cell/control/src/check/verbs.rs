@@ -1,13 +1,14 @@
 //! Compiles the steps that hold no other steps.
 
 use uniflow_file::{Node, Span};
-use uniflow_value::{Args, Param, Refusal, Signature, TimeSpan, Type, suggest};
+use uniflow_value::{Args, Param, Refusal, Signature, TimeSpan, Type, Value, suggest};
 
 use super::calls::Passed;
 use super::steps::{Compiler, Site};
 use crate::format::{Name, Named, Step, Verdict};
 use crate::plan::{Action, Assignment, Formula, GroupWork, Place, Work};
-use crate::runtime::is_interruption;
+use crate::production::{check_shape, item_type};
+use crate::runtime::{check_write_count, is_interruption};
 
 /// The arguments of a step, matched with the parameters of its task.
 struct Matched<'a> {
@@ -56,7 +57,11 @@ impl Compiler<'_> {
                 let commit =
                     record.is_some() || step.commit.unwrap_or(targets.iter().any(is_retained));
                 let is_output = |target: &Assignment| matches!(target.place, Place::Signal(signal) if plan.signals[signal].output.is_some());
-                let fails_late = site.timeout.is_some() || targets.iter().any(is_output);
+                let outputs = targets.iter().filter(|target| is_output(target)).count();
+                let fails_late = site.timeout.is_some() || outputs > 0;
+                if let Err(refusal) = check_write_count(outputs) {
+                    self.checker.refused(site.span, refusal);
+                }
                 if let Some(retry) = step
                     .retry
                     .as_ref()
@@ -380,14 +385,7 @@ impl Compiler<'_> {
             self.checker
                 .refused(written.span, Refusal::new("", message));
         }
-        if let (Place::Signal(signal), Some(state)) = (place, value.constant())
-            && (index.is_some() || state.as_str().is_some())
-            && let Some(Err(refusal)) = self
-                .checker
-                .plan
-                .pallet_of(signal)
-                .map(|pallet| pallet.check_state(state))
-        {
+        if let Err(refusal) = self.check_fit(name, place, index.is_some(), &value) {
             self.checker.refused(node.span(), refusal);
         }
         Some(Assignment {
@@ -395,6 +393,35 @@ impl Compiler<'_> {
             index,
             value,
         })
+    }
+
+    /// Whether `value` can go into a list or a mapping, or into one item of it, as far as is known now.
+    fn check_fit(
+        &self,
+        name: &str,
+        place: Place,
+        is_item: bool,
+        value: &Formula,
+    ) -> Result<(), Refusal> {
+        let plan = &self.checker.plan;
+        let (first, pallet) = match place {
+            Place::Signal(signal) => (&plan.signals[signal].initial, plan.pallet_of(signal)),
+            Place::Local(slot) => (&self.program.locals[slot].initial, None),
+        };
+        match (pallet, value.constant()) {
+            (Some(pallet), Some(Value::List(states))) if !is_item => states
+                .iter()
+                .try_for_each(|state| pallet.check_state(state)),
+            (Some(pallet), Some(state)) => pallet.check_state(state),
+            (_, Some(whole)) if !is_item => check_shape(name, first.as_ref(), whole),
+            _ => match first.as_ref().and_then(item_type) {
+                Some(ty) if is_item && !ty.accepts(value.ty()) => {
+                    let message = format!("each item of `{name}` must be {ty}, not {}", value.ty());
+                    Err(Refusal::new("", message))
+                }
+                _ => Ok(()),
+            },
+        }
     }
 
     fn event_name(&mut self, written: &Name) -> Name {

@@ -34,6 +34,10 @@ pub(crate) struct Interlock {
     #[serde(rename = "for")]
     #[schemars(with = "OneOrMore")]
     pub guarded: Node,
+    /// Tasks that `for` covers and that do not need it, such as `x.home`.
+    #[serde(default)]
+    #[schemars(with = "Option<OneOrMore>")]
+    pub except: Option<Node>,
 }
 
 /// The hardwired e-stop.

@@ -9,6 +9,9 @@ use crate::plan::Own;
 use crate::runtime::Core;
 use crate::{Alarm, EventKind, Severity};
 
+/// Joins the first cause of an alarm that has returned to its latest.
+const AGAIN: &str = "; raised again";
+
 #[derive(Default)]
 pub(crate) struct Alarms(RefCell<Board>);
 
@@ -75,7 +78,7 @@ impl Alarms {
 
 impl Core {
     /// Raises an alarm or a warning, whose cause stands until [`alarm_gone`](Self::alarm_gone).
-    /// One that stands already keeps its first cause and time.
+    /// One that stands already keeps its first cause and time, and adds the latest if that differs.
     pub(crate) fn raise(
         &self,
         severity: Severity,
@@ -97,6 +100,12 @@ impl Core {
                 }
                 Some((_, old)) if old.active => return events,
                 Some((_, old)) => {
+                    let first = old.message.split(AGAIN).next().unwrap_or_default();
+                    old.message = match &*step {
+                        _ if (first, &old.step) == (&message, &step) => message,
+                        "" => format!("{first}{AGAIN}: {message}"),
+                        step => format!("{first}{AGAIN} at {step}: {message}"),
+                    };
                     (old.active, old.acknowledged) = (true, false);
                     return vec![changed(old)];
                 }

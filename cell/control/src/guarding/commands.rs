@@ -45,7 +45,7 @@ impl Core {
                 pump.release(flow);
             }
             Command::Breakpoint { flow, step, on } => self.breakpoint(pump, flow, step, *on)?,
-            Command::Override { zone, on } => self.override_zone(zone, *on, giver)?,
+            Command::Override { zone, on } => self.override_zone(pump, zone, *on, giver)?,
             Command::Set { variable, value } => self.set_variable(variable, value, giver)?,
             Command::Teach { pose } => self.teach(pose, giver)?,
             Command::Speed { percent } => self.set_speed(*percent, giver)?,
@@ -66,7 +66,10 @@ impl Core {
         let runs = self
             .runs
             .select(|live| live.flow == flow && !live.makes_safe());
-        runs.into_iter().for_each(|run| pump.hold(run));
+        for run in runs {
+            pump.hold(run);
+            self.supervisor.leave_held(run);
+        }
     }
 
     pub(crate) fn resume_flow(&self, pump: &Control, flow: usize) {
@@ -108,7 +111,7 @@ impl Core {
                     self.reset_alarms();
                 }
                 if matches!(command, PackMl::Reset | PackMl::Start) {
-                    self.end_overrides();
+                    self.end_overrides(pump);
                 }
                 self.enter(pump, next);
             }

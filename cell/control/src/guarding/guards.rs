@@ -108,9 +108,7 @@ impl Core {
     pub(super) fn hold_or_stop(&self, pump: &Control) {
         use State::*;
         match self.supervisor.state() {
-            Execute | Suspended | Suspending | Unholding | Unsuspending => {
-                self.enter(pump, Holding)
-            }
+            state if state.after(PackMl::Hold).is_some() => self.enter(pump, Holding),
             Resetting | Starting | Completing => self.stop(pump),
             _ => {}
         }

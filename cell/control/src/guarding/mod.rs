@@ -21,11 +21,17 @@ pub(crate) use zones::{Path, Zones};
 
 use crate::Severity;
 use crate::runtime::Core;
+use crate::tasks::GroupTask;
 
 /// Starts the standing watchers. In a round they act in this order.
 pub(crate) fn stand(core: &Rc<Core>, pump: &Control) {
     (0..core.plan.guards.len()).for_each(|guard| guards::watch(core, pump, guard));
     (0..core.plan.interlocks.len()).for_each(|interlock| interlocks::watch(core, pump, interlock));
+    for flow in
+        (0..core.plan.flows.len()).filter(|flow| core.plan.production.groups.contains_key(flow))
+    {
+        GroupTask::watch_lift(core, pump, flow);
+    }
     (0..core.plan.rules.len()).for_each(|rule| rules::watch(core, pump, rule));
     (0..core.plan.devices.len()).for_each(|device| watch_stops(core, pump, device));
     core.watch(pump, |core, pump| core.supervise(pump));

@@ -100,7 +100,7 @@ impl Core {
                 PackMl::Clear => *command == PackMl::Abort,
                 PackMl::Reset => matches!(command, PackMl::Abort | PackMl::Stop),
                 PackMl::Start => *command != PackMl::Suspend,
-                PackMl::Complete => false,
+                PackMl::Complete => *command != PackMl::Suspend,
                 _ => true,
             };
             if forbids && self.alarms.is_active(name, name) {
@@ -143,6 +143,7 @@ pub(super) fn watch(core: &Rc<Core>, pump: &Control, index: usize) {
         drive: None,
         timer: Timer::new(),
         armed: false,
+        only_blind: false,
         number: None,
     };
     core.watch(pump, move |core, pump| {
@@ -160,6 +161,8 @@ struct Memory {
     timer: Timer,
     /// Whether a button has been seen released since it was last pressed or stale.
     armed: bool,
+    /// Whether an alarm stands for no other reason than that its condition cannot be read.
+    only_blind: bool,
     number: Option<i64>,
 }
 
@@ -235,17 +238,24 @@ impl Memory {
                 command,
             } => {
                 let (met, stood) = (core.test(when), core.alarms.is_active(name, name));
-                let settled = self.timer.held_for(pump, met == Some(true), *settle);
+                // What protects the running program must not be silenced by a failed sensor.
+                let is_blind = met.is_none()
+                    && command.is_some_and(|command| command != PackMl::Suspend)
+                    && core.supervisor.state().is_at_work();
+                let settled = self
+                    .timer
+                    .held_for(pump, met == Some(true) || is_blind, *settle);
                 if settled && !stood {
-                    core.raise(
-                        *severity,
-                        name,
-                        Fault::new(name.to_string(), core.message(message)),
-                        String::new(),
-                    );
-                } else if met == Some(false) {
+                    let mut message = core.message(message);
+                    if is_blind {
+                        message += &format!(", for all that can be told ({})", core.explain(when));
+                    }
+                    let cause = Fault::new(name.to_string(), message);
+                    core.raise(*severity, name, cause, String::new());
+                } else if met == Some(false) || (met.is_none() && self.only_blind && !is_blind) {
                     core.alarm_gone(name, name);
                 }
+                self.only_blind = is_blind && (self.only_blind || !stood);
                 let (Some(command), state) = (*command, core.supervisor.state()) else {
                     return;
                 };
@@ -253,10 +263,7 @@ impl Memory {
                 // A stop also ends the tasks that were started directly.
                 let applies = state.after(command).is_some()
                     || (command == PackMl::Stop && state == State::Stopped && !stood);
-                let cannot_hold = matches!(
-                    state,
-                    State::Starting | State::Unholding | State::Unsuspending | State::Completing
-                );
+                let cannot_hold = matches!(state, State::Starting | State::Completing);
                 let by_rule = &core.supervisor.suspended_by_rule;
                 if stands && applies {
                     core.try_commands(pump, name, &[command.into()]);

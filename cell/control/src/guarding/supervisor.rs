@@ -86,6 +86,11 @@ impl Supervisor {
         (is_cycle && self.is_holding()) || self.held.borrow().contains(&root)
     }
 
+    /// The cell's going on is no longer to resume this run.
+    pub(super) fn leave_held(&self, run: RunId) {
+        self.held.borrow_mut().retain(|held| *held != run);
+    }
+
     pub(crate) fn set_enabled(&self, enabled: bool) {
         self.enabled.set(enabled);
     }

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use uniflow::{Control, RunId, Signal};
-use uniflow_drivers::Effect;
+use uniflow::{Control, Failure, RunId, Signal};
+use uniflow_drivers::Coordinate;
 use uniflow_value::{Args, Fault, Refusal, Value, code, suggest};
 
 use super::claims::Claimant;
-use crate::plan::{Axis, Extent, Member, Work};
+use crate::plan::{Axis, Extent, Member, Way, Work, Zone};
 use crate::runtime::{Core, descends};
 use crate::{Plan, Severity, TaskId, ZoneStatus};
 
@@ -123,25 +123,18 @@ impl Core {
     /// The way that a task takes its flow, if it travels at all.
     fn path_of(&self, task: TaskId, args: &Args) -> Option<Path> {
         let plan = &self.plan[task];
-        let travels = plan.effect == Effect::Moves
-            && matches!(plan.work, Work::Driver(_) | Work::MoveBy(_) | Work::Rust);
-        let travel = |coordinate: &uniflow_drivers::Coordinate| match &*plan.signature.name {
-            "move_to" | "move_by" if args.is_empty() => Travel::Anywhere,
-            "move_to" | "move_by" => args
+        // A jog travels by the moves that it starts.
+        let way = plan.way.filter(|_| !matches!(plan.work, Work::Jog))?;
+        let travel = |coordinate: &Coordinate| match way {
+            Way::ToTarget if !args.is_empty() => args
                 .get(&coordinate.name)
                 .and_then(Value::as_f64)
                 .map_or(Travel::Stays, Travel::To),
-            "home" => Travel::To(coordinate.home),
+            Way::Home => Travel::To(coordinate.home),
             _ => Travel::Anywhere,
         };
-        let is_power = matches!(&*plan.signature.name, "enable" | "reset");
-        (travels && !is_power).then(|| {
-            self.plan.flows[task.flow]
-                .coordinates()
-                .iter()
-                .map(travel)
-                .collect()
-        })
+        let coordinates = self.plan.flows[task.flow].coordinates();
+        Some(coordinates.iter().map(travel).collect())
     }
 
     /// Refuses a move into a zone without its claim. Gives the move's path if a zone cares about it.
@@ -194,7 +187,13 @@ impl Core {
     }
 
     /// Lets moves into a zone through without its claim, until the program starts.
-    pub(super) fn override_zone(&self, name: &str, on: bool, giver: &str) -> Result<(), Refusal> {
+    pub(super) fn override_zone(
+        &self,
+        pump: &Control,
+        name: &str,
+        on: bool,
+        giver: &str,
+    ) -> Result<(), Refusal> {
         let Some(zone) = self.plan.zones.iter().position(|zone| *zone.name == *name) else {
             let hint = suggest(name, self.plan.zones.iter().map(|zone| &*zone.name));
             return Err(Refusal::new(
@@ -210,8 +209,8 @@ impl Core {
             giver,
             Args::from([("zone".into(), name.into()), ("on".into(), on.into())]),
         )?;
-        self.zones.states[zone].update(|state| state.overridden = on);
         if on {
+            self.zones.states[zone].update(|state| state.overridden = true);
             let message =
                 format!("zone `{name}` is overridden by {giver}: nothing keeps its members apart");
             self.raise(
@@ -221,15 +220,29 @@ impl Core {
                 String::new(),
             );
         } else {
-            self.alarm_gone(name, OVERRIDDEN);
+            self.end_override(pump, zone);
         }
         Ok(())
     }
 
-    pub(super) fn end_overrides(&self) {
-        for (zone, state) in self.plan.zones.iter().zip(&self.zones.states) {
-            state.update(|state| state.overridden = false);
-            self.alarm_gone(&zone.name, OVERRIDDEN);
+    pub(super) fn end_overrides(&self, pump: &Control) {
+        (0..self.plan.zones.len()).for_each(|zone| self.end_override(pump, zone));
+    }
+
+    /// Fails the moves in the zone too, running or held: nothing has kept their way clear.
+    fn end_override(&self, pump: &Control, zone: usize) {
+        let Zone { name, members } = &self.plan.zones[zone];
+        if !self.zones.states[zone].with(|state| state.overridden) {
+            return;
+        }
+        self.zones.states[zone].update(|state| state.overridden = false);
+        self.alarm_gone(name, OVERRIDDEN);
+        let inside = members.iter().filter(|member| self.is_inside(member, None));
+        for extent in inside.flat_map(|member| &member.extents) {
+            if let Some((run, _)) = self.zones.paths[extent.axis.flow].get() {
+                let message = format!("the override of zone `{name}` ended during a move in it");
+                self.fail(pump, run, Failure::new(code::ZONE, message));
+            }
         }
     }
 

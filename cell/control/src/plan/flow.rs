@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use uniflow_drivers::{Coordinate, DeviceId, Effect, Kind, Need, Output};
-use uniflow_value::{Signature, Type, Value};
+use uniflow_drivers::{Coordinate, DeviceId, Effect, Kind, Need, Output, TaskSpec};
+use uniflow_value::{Choices, Signature, Type, Value};
 
 use super::Program;
 use crate::registry::AnyFlow;
@@ -56,10 +56,33 @@ pub struct TaskPlan {
     /// this task, or `TASK/STEP` in a parallel branch.
     pub steps: Vec<(Arc<str>, Arc<str>)>,
     pub(crate) effect: Effect,
+    pub(crate) way: Option<Way>,
     /// Each with the index of its signal.
     pub(crate) needs: Vec<(usize, Need)>,
     pub(crate) interlocks: Vec<usize>,
     pub(crate) work: Work,
+}
+
+/// Where a task takes an axis or a stage.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Way {
+    ToTarget,
+    Home,
+    /// Not known when it starts, as with a G-code program.
+    Anywhere,
+}
+
+impl Way {
+    /// By the names that [`Kind`] gives the tasks of every axis and stage.
+    pub(crate) fn of(task: &TaskSpec) -> Option<Way> {
+        match &*task.signature.name {
+            _ if task.effect != Effect::Moves => None,
+            "enable" | "reset" => None,
+            "move_to" | "move_by" => Some(Way::ToTarget),
+            "home" => Some(Way::Home),
+            _ => Some(Way::Anywhere),
+        }
+    }
 }
 
 /// Who carries a task out.
@@ -114,6 +137,8 @@ pub struct SignalPlan {
     pub ty: Type,
     /// What it means.
     pub description: String,
+    /// The texts that it, or each of its items, can be.
+    pub choices: Choices,
     /// Present if it is a device's output.
     pub output: Option<Output>,
     /// The index of its device in [`Plan::flows`](super::Plan::flows).
@@ -141,6 +166,7 @@ impl SignalPlan {
             name,
             ty,
             description,
+            choices: Choices::default(),
             output,
             flow,
             initial,

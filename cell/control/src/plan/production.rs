@@ -55,6 +55,9 @@ pub(crate) struct Pallet {
 }
 
 impl Pallet {
+    /// Corners that differ by less than this in every coordinate are one place.
+    const SAME_PLACE: f64 = 0.1;
+
     pub(crate) fn poses_signal(&self) -> usize {
         self.pockets + 1
     }
@@ -92,6 +95,42 @@ impl Pallet {
             .map(pose)
             .collect::<Option<Vec<_>>>()
             .map(Value::from)
+    }
+
+    /// Refuses corners that would put several pockets in one place. `read` gives a corner's pose.
+    pub(crate) fn check_corners(
+        &self,
+        name: &str,
+        read: impl Fn(usize) -> Option<Value>,
+    ) -> Result<(), Refusal> {
+        let [first, row_end, column_end] = self.corners.map(read);
+        let (wide, deep) = (self.columns > 1, self.rows > 1);
+        let pairs = [
+            (wide, &first, &row_end, "`first` and `row_end`"),
+            (deep, &first, &column_end, "`first` and `column_end`"),
+            (
+                wide && deep,
+                &row_end,
+                &column_end,
+                "`row_end` and `column_end`",
+            ),
+        ];
+        for (must_differ, one, other, which) in pairs {
+            let (true, Some(Value::Map(one)), Some(Value::Map(other))) = (must_differ, one, other)
+            else {
+                continue;
+            };
+            let gap = |(key, at): (&String, &Value)| {
+                Some((at.as_f64()? - other.get(key)?.as_f64()?).abs())
+            };
+            if one.iter().filter_map(gap).all(|gap| gap < Self::SAME_PLACE) {
+                let message = format!(
+                    "{which} of `{name}` are in one place; they are the pockets at its corners"
+                );
+                return Err(Refusal::new(code::BAD_ARGUMENT, message));
+            }
+        }
+        Ok(())
     }
 
     /// The signals that count and find each state, with their values.

@@ -3,11 +3,12 @@
 mod memory;
 mod questions;
 mod setup;
+mod speed;
 mod variables;
 
 pub(crate) use memory::{Commit, Keeper, Memory};
 pub(crate) use questions::{Asked, Questions};
-pub(crate) use variables::{check_shape, with_item};
+pub(crate) use variables::{check_shape, item_type, with_item};
 
 use std::rc::Rc;
 

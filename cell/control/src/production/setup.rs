@@ -4,7 +4,7 @@ use uniflow_value::{Args, Refusal, Value, code, suggest};
 
 use super::with_item;
 use crate::State;
-use crate::plan::{Own, named};
+use crate::plan::named;
 use crate::runtime::Core;
 
 fn refusal(code: &'static str, message: String) -> Result<(), Refusal> {
@@ -13,7 +13,7 @@ fn refusal(code: &'static str, message: String) -> Result<(), Refusal> {
 
 impl Core {
     /// Sets a signal by hand, with a record of what it was. `shown` names it there.
-    fn change(
+    pub(super) fn change(
         &self,
         kind: &str,
         giver: &str,
@@ -65,26 +65,6 @@ impl Core {
         self.change("correction", giver, signal, self.fit(signal, value)?, None)
     }
 
-    pub(crate) fn set_speed(&self, percent: f64, giver: &str) -> Result<(), Refusal> {
-        self.change(
-            "override",
-            giver,
-            Own::Speed.index(),
-            crate::api::speed_param().check(&percent.into())?,
-            None,
-        )
-    }
-
-    /// The speed override, as a factor of at most 1.
-    pub(crate) fn speed(&self) -> f64 {
-        // With a stored value that was not understood, the slowest is the safest.
-        self.signals[Own::Speed.index()]
-            .get()
-            .and_then(|percent| percent.as_f64())
-            .unwrap_or(1.0)
-            / 100.0
-    }
-
     pub(crate) fn teach(&self, name: &str, giver: &str) -> Result<(), Refusal> {
         let pose = named(&self.plan.production.poses, "pose", name)?;
         if !self.supervisor.state().is_at_rest() {
@@ -123,7 +103,16 @@ impl Core {
             &Args::from([("pose".into(), here.clone().into())]),
             |_| None,
         )?;
-        self.change("teach", giver, pose.signal, here.into(), None)
+        let here = Value::from(here);
+        for (name, pallet) in &self.plan.production.pallets {
+            if pallet.corners.contains(&pose.signal) {
+                pallet.check_corners(name, |corner| match corner == pose.signal {
+                    true => Some(here.clone()),
+                    false => self.signals[corner].get(),
+                })?;
+            }
+        }
+        self.change("teach", giver, pose.signal, here, None)
     }
 
     pub(crate) fn choose_recipe(&self, name: &str, giver: &str) -> Result<(), Refusal> {

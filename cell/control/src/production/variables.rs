@@ -15,15 +15,26 @@ fn bad(message: String) -> Refusal {
     Refusal::new(code::BAD_ARGUMENT, message)
 }
 
+fn items(value: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
+    match value {
+        Value::List(items) => Box::new(items.iter()),
+        Value::Map(fields) => Box::new(fields.values()),
+        _ => Box::new(std::iter::empty()),
+    }
+}
+
+/// The type that all of a first value's items have, and that later ones must have.
+pub(crate) fn item_type(first: &Value) -> Option<Type> {
+    let widened = |item: &Value| match item.ty() {
+        Type::Int => Type::Float,
+        ty => ty,
+    };
+    let ty = items(first).next().map(widened);
+    ty.filter(|ty| items(first).all(|item| widened(item) == *ty))
+}
+
 /// A variable keeps the shape of its first value: a list stays a list, of the same sort of items.
 pub(crate) fn check_shape(name: &str, first: Option<&Value>, value: &Value) -> Result<(), Refusal> {
-    fn items(value: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
-        match value {
-            Value::List(items) => Box::new(items.iter()),
-            Value::Map(fields) => Box::new(fields.values()),
-            _ => Box::new(std::iter::empty()),
-        }
-    }
     fn fits(value: &Value, depth: usize, room: &mut usize) -> bool {
         items(value).all(|item| {
             room.checked_sub(1).map(|left| *room = left).is_some()
@@ -47,17 +58,7 @@ pub(crate) fn check_shape(name: &str, first: Option<&Value>, value: &Value) -> R
     if let Some(shape) = shape {
         return Err(bad(format!("`{name}` must be {shape}, not {value}")));
     }
-    let widened = |item: &Value| {
-        if item.ty() == Type::Int {
-            Type::Float
-        } else {
-            item.ty()
-        }
-    };
-    let ty = items(first)
-        .next()
-        .map(widened)
-        .filter(|ty| items(first).all(|item| widened(item) == *ty));
+    let ty = item_type(first);
     match ty.and_then(|ty| Some((ty, items(value).find(|item| item.to(ty).is_none())?))) {
         Some((ty, item)) => Err(bad(format!(
             "each item of `{name}` must be {ty}, not {item}"

@@ -124,6 +124,8 @@ impl Core {
             direct,
             safe_only,
             in_cleanup: start.in_cleanup,
+            held: false,
+            paused: false,
             results: Results::default(),
             waiters: Vec::new(),
         }

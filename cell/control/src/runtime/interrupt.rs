@@ -22,10 +22,6 @@ impl Core {
 
     /// Cancels a run, and fails its callers. `reason` is a code.
     pub(crate) fn cancel(&self, pump: &Control, run: RunId, reason: &str) {
-        // A stop of the cell may clear up after a held cycle, and says so by its state. A cancel does not.
-        if reason == code::CANCELLED {
-            self.keep_still_if_held(pump, run);
-        }
         if pump.cancel(run, reason) {
             let name = self
                 .runs
@@ -37,7 +33,7 @@ impl Core {
     /// Fails a run and its callers. False if it was ending already.
     pub(crate) fn fail(&self, pump: &Control, run: RunId, mut failure: Failure) -> bool {
         failure.origin = failure.origin.or_else(|| Some(pump.info(run)?.place));
-        let failed = self.fail_one(pump, run, failure.clone());
+        let failed = pump.fail(run, failure.clone());
         if failed {
             self.fail_callers(pump, run, failure);
         }
@@ -54,22 +50,37 @@ impl Core {
         let callers = std::iter::successors(pump.parent(run), |run| pump.parent(*run));
         for caller in callers.filter(is_at_work).collect::<Vec<_>>() {
             failure.origin = failure.origin.or_else(|| Some(pump.info(caller)?.place));
-            self.fail_one(pump, caller, failure.clone());
+            pump.fail(caller, failure.clone());
+        }
+        // A stop of the cell may clear up after a held cycle, and says so by its state.
+        let is_stopped = failure.code == code::STOPPED && pump.parent(run).is_none();
+        let root = |live: &Live| (!live.safe_only && !live.in_cleanup).then_some(live.info.root);
+        if let Some(root) = self.runs.with(run, root).flatten().filter(|_| !is_stopped)
+            && self.has_halted(pump, RunId(root))
+        {
+            self.make_safe_only(|live| live.info.root == root);
         }
     }
 
-    fn fail_one(&self, pump: &Control, run: RunId, failure: Failure) -> bool {
-        self.keep_still_if_held(pump, run);
-        pump.fail(run, failure)
+    /// Whether `run` or a part of it is held or paused. Nobody has told that to go on, so when it is
+    /// ended no cleanup and no `catch` may move.
+    pub(crate) fn has_halted(&self, pump: &Control, run: RunId) -> bool {
+        let halted = self.runs.select(|live| live.held || live.paused);
+        halted
+            .into_iter()
+            .any(|part| descends(pump, Some(part), run))
     }
 
-    /// Nobody has told a held run to go on, so its cleanup may not move.
-    fn keep_still_if_held(&self, pump: &Control, run: RunId) {
-        if pump
-            .info(run)
-            .is_some_and(|run| run.held && run.ending.is_none())
+    /// Keeps the cleanups of a branch that another has outrun from moving, if a part of it is held.
+    /// Being paused does not count: stepping through an `any` leaves its other branches so.
+    pub(crate) fn keep_still_if_held(&self, pump: &Control, branch: RunId) {
+        let is_part = |live: &Live| descends(pump, Some(RunId(live.info.id)), branch);
+        if !self
+            .runs
+            .select(|live| live.held && is_part(live))
+            .is_empty()
         {
-            self.make_safe_only(|live| descends(pump, Some(RunId(live.info.id)), run));
+            self.make_safe_only(is_part);
         }
     }
 

@@ -24,7 +24,7 @@ use uniflow_value::{Fault, Value};
 pub(crate) use self::interrupt::{descends, is_catchable, is_interruption, unfinished};
 pub(crate) use self::links::{Progress, Ticket};
 pub use self::outputs::Write;
-pub(crate) use self::outputs::Writer;
+pub(crate) use self::outputs::{Writer, check_write_count};
 pub(crate) use self::runs::{Live, Results, dotted};
 pub use self::start::Child;
 pub(crate) use self::start::{Host, Launcher, Origin};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use uniflow::RunId;
-use uniflow_drivers::{Command, CommandId, DeviceId};
+use uniflow_drivers::{Command, CommandId, DeviceId, QUEUE_LIMIT};
 use uniflow_value::{Fault, Refusal, Value, code};
 
 use super::{Core, Origin, Progress, Ticket};
@@ -83,6 +83,16 @@ impl Drop for Write {
     }
 }
 
+/// Refuses more writes at once than a link takes, of which only some would be made.
+pub(crate) fn check_write_count(outputs: usize) -> Result<(), Refusal> {
+    if outputs <= QUEUE_LIMIT {
+        return Ok(());
+    }
+    let message =
+        format!("at most {QUEUE_LIMIT} outputs can be set at once; split these {outputs}");
+    Err(Refusal::new(code::OUT_OF_RANGE, message))
+}
+
 impl Core {
     /// Whether `value` is the output's safe one, as nearly as its register can hold it.
     pub(crate) fn is_safe(&self, signal: usize, value: &Value) -> bool {
@@ -135,6 +145,7 @@ impl Core {
         writer: Writer,
         values: &[(usize, Value)],
     ) -> Result<Vec<Write>, Refusal> {
+        check_write_count(values.len())?;
         let permitted = values
             .iter()
             .map(|(signal, value)| Ok((*signal, self.permit(writer, *signal, value)?)));

@@ -32,6 +32,9 @@ pub(crate) struct Live {
     /// Whether it may only stop devices and set safe states from now on.
     pub safe_only: bool,
     pub in_cleanup: bool,
+    /// These two stay as they were when it was told to end.
+    pub held: bool,
+    pub paused: bool,
     pub results: Results,
     pub waiters: Vec<Answer<Arc<RunRecord>>>,
 }
@@ -206,6 +209,12 @@ impl Core {
                 self.pump.wake();
             }
             Pumped::Held | Pumped::Resumed | Pumped::Paused | Pumped::Released => {
+                self.runs.with_mut(id, |live| match event.kind {
+                    Pumped::Held | Pumped::Resumed => {
+                        live.held = matches!(event.kind, Pumped::Held)
+                    }
+                    _ => live.paused = matches!(event.kind, Pumped::Paused),
+                });
                 self.note(
                     &run.flow,
                     format!("{}: {}", dotted(place), event.kind.label()),

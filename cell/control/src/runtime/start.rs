@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use uniflow::{Control, Flow, FlowId, Run, RunId, StartOptions, Task};
 use uniflow_drivers::Effect;
-use uniflow_value::{Args, Refusal, Value, code};
+use uniflow_value::{Args, Refusal, code};
 
 use super::{Core, Results};
 use crate::TaskId;
@@ -97,10 +97,7 @@ impl Host for Flow<()> {
                 launcher.start(self, Sequence::new(core, task, program, &args))
             }
             Work::Stop | Work::Hold | Work::Resume => launcher.start(self, Halt::new(core, task)),
-            Work::Jog => launcher.start(
-                self,
-                Jog::new(core, launcher.pump, task, args).map_err(for_pump)?,
-            ),
+            Work::Jog => launcher.start(self, Jog::new(core, launcher.pump, task, args)),
             Work::Group(work) => launcher.start(
                 self,
                 GroupTask::new(core, task, *work, &args).map_err(for_pump)?,
@@ -173,7 +170,7 @@ impl Core {
             beside,
         };
 
-        let args = self.slowed(task, args)?;
+        self.check_speed(task)?;
         let results = Results::default();
         self.starting.replace(Some(Starting {
             task,
@@ -210,29 +207,6 @@ impl Core {
             }
         }
         Ok(Child { run, results })
-    }
-
-    /// A task's arguments under the speed override.
-    fn slowed(&self, task: TaskId, mut args: Args) -> Result<Args, Refusal> {
-        let (plan, factor) = (&self.plan[task], uniflow::untracked(|| self.speed()));
-        let is_drivers = matches!(plan.work, Work::Driver(_) | Work::MoveBy(_));
-        if factor >= 1.0 || !is_drivers || self.plan.flows[task.flow].coordinates().is_empty() {
-            return Ok(args);
-        }
-        if let (Some(Value::Float(speed)), Ok(param)) =
-            (args.get_mut("speed"), plan.signature.param("speed"))
-        {
-            *speed = (*speed * factor).max(param.min.unwrap_or(0.0));
-        } else if plan.effect == Effect::Moves
-            && !matches!(&*plan.signature.name, "home" | "enable" | "reset")
-        {
-            let message = format!(
-                "`{}` cannot be slowed down; set the speed override to 100",
-                self.plan.label(task)
-            );
-            return Err(Refusal::new(code::WRONG_STATE, message));
-        }
-        Ok(args)
     }
 }
 

@@ -347,13 +347,20 @@ impl Sequence {
             Doing::Branches(runs) | Doing::Abandoning(runs, _) => runs,
             _ => Vec::new(),
         };
-        let reason = if result.is_ok() {
-            uniflow::reason::OUTRUN
-        } else {
-            uniflow::reason::PARENT_FAILED
-        };
-        for run in &runs {
-            pump.cancel(run.id(), reason);
+        let core = &self.frame.core;
+        for run in runs.iter().map(Run::id) {
+            match &result {
+                Ok(_) => {
+                    core.keep_still_if_held(pump, run);
+                    pump.cancel(run, uniflow::reason::OUTRUN);
+                }
+                Err(failure) => {
+                    if let Some(own) = pump.parent(run).filter(|_| core.has_halted(pump, run)) {
+                        core.fail(pump, own, failure.clone());
+                    }
+                    pump.cancel(run, uniflow::reason::PARENT_FAILED);
+                }
+            }
         }
         self.doing = Doing::Abandoning(runs, result);
     }

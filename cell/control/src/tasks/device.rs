@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use uniflow::prelude::*;
 use uniflow::{Name, Outcome, no_cleanup};
-use uniflow_drivers::{Command, DeviceId, Effect};
-use uniflow_value::{Args, Fault, code};
+use uniflow_drivers::{Command, DeviceId, Effect, Kind};
+use uniflow_value::{Args, Fault, Refusal, code};
 
 use crate::TaskId;
-use crate::plan::Work;
-use crate::runtime::{Core, Progress, Ticket};
+use crate::plan::{Way, Work};
+use crate::runtime::{Core, Progress, Ticket, failure};
 
 /// Longer than the cell waits for a stop to be confirmed, so that this never decides.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);
@@ -20,6 +20,8 @@ pub(crate) struct DeviceTask {
     task: TaskId,
     device: DeviceId,
     args: Args,
+    /// The speed override that it was sent under.
+    speed: f64,
     sent: Option<Ticket>,
     stop: Option<Ticket>,
 }
@@ -29,21 +31,10 @@ impl Task for DeviceTask {
 
     /// The step `send`: until the device has taken the command.
     fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
-        let (core, plan) = (&self.core, &self.core.plan[self.task]);
-        let sent = self.sent.get_or_insert_with(|| {
-            let name = if let Work::MoveBy(_) = plan.work {
-                "move_to"
-            } else {
-                &plan.signature.name
-            };
-            let ticket = core.send(self.device, |id| Command::Task {
-                id,
-                name: name.into(),
-                args: self.args.clone(),
-            });
-            core.busy_with(self.device, &ticket);
-            ticket
-        });
+        let sent = match self.sent.take().map_or_else(|| self.send(), Ok) {
+            Ok(sent) => self.sent.insert(sent),
+            Err(refusal) => return fail_with(failure(refusal)),
+        };
         match sent.progress.get() {
             Progress::Sent => wait(),
             Progress::Started => next(Self::follow).named(self.step_name(1)),
@@ -79,7 +70,11 @@ impl Task for DeviceTask {
     }
 
     fn on_resume(&mut self, _: &mut Cx<()>) {
-        if let Some(sent) = self
+        if self.is_under_way() && self.is_too_fast() {
+            // Its target is absolute, so it can be sent afresh.
+            self.core.stop_device(self.device, false);
+            self.sent = None;
+        } else if let Some(sent) = self
             .sent
             .as_ref()
             .filter(|_| self.core.plan[self.task].effect != Effect::Stops)
@@ -113,9 +108,37 @@ impl DeviceTask {
             task,
             device,
             args,
+            speed: 1.0,
             sent: None,
             stop: None,
         }
+    }
+
+    fn send(&mut self) -> Result<Ticket, Refusal> {
+        let (core, plan) = (&self.core, &self.core.plan[self.task]);
+        let name = match plan.work {
+            Work::MoveBy(_) => "move_to",
+            _ => &plan.signature.name,
+        };
+        self.speed = core.check_speed(self.task)?;
+        let ticket = core.send(self.device, |id| Command::Task {
+            id,
+            name: name.into(),
+            args: core.slowed(self.task, self.args.clone(), self.speed),
+        });
+        core.busy_with(self.device, &ticket);
+        Ok(ticket)
+    }
+
+    /// Whether it is an axis's move that was sent before the speed override was lowered.
+    fn is_too_fast(&self) -> bool {
+        let plan = &self.core.plan;
+        matches!(plan.flows[self.task.flow].kind, Kind::Axis(_))
+            && plan[self.task].way == Some(Way::ToTarget)
+            && self
+                .core
+                .check_speed(self.task)
+                .is_ok_and(|speed| speed < self.speed)
     }
 
     /// The driver's own step, such as `arrive`. The deadline is the driver's too.
@@ -135,6 +158,7 @@ impl DeviceTask {
                 code,
                 format!("{}: {message}", self.core.plan.label(self.task)),
             ),
+            None => next(Self::entry).named(self.step_name(0)),
             _ => wait(),
         }
     }

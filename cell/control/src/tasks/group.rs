@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use uniflow::prelude::*;
-use uniflow::{Name, Run};
-use uniflow_value::{Args, Refusal, Value};
+use uniflow::{Control, Name, Run};
+use uniflow_value::{Args, Refusal, Value, code};
 
 use super::actions::ended;
 use crate::TaskId;
@@ -16,6 +16,9 @@ use crate::runtime::{Core, Origin, failure};
 /// A target this near is no travel, and needs no lift.
 const NEAR: f64 = 0.1;
 
+/// How far from its clearance height the axis that lifts may be while the others travel.
+const SAG: f64 = 1.0;
+
 /// The index of its step's name, and the tasks that run in it.
 type Stage = (usize, Vec<(TaskId, Args)>);
 
@@ -24,6 +27,9 @@ pub(crate) struct GroupTask {
     task: TaskId,
     stages: VecDeque<Stage>,
     running: Vec<(TaskId, Run)>,
+    /// The stage in which the other axes travel under the one that lifts.
+    lifted_in: Option<usize>,
+    stage: Option<usize>,
 }
 
 impl Task for GroupTask {
@@ -32,12 +38,14 @@ impl Task for GroupTask {
     fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         if cx.is_first_tick() {
             self.running.clear();
-            for (task, args) in self
-                .stages
-                .pop_front()
-                .map(|(_, tasks)| tasks)
-                .unwrap_or_default()
+            let (stage, tasks) = self.stages.pop_front().unzip();
+            self.stage = stage;
+            if self.needs_lift()
+                && let Err(refusal) = check_lifted(&self.core, self.task.flow)
             {
+                return fail_with(failure(refusal));
+            }
+            for (task, args) in tasks.unwrap_or_default() {
                 match self.core.start(cx, task, args, Origin::Child(cx.run_id())) {
                     Ok(child) => self.running.push((task, child.run)),
                     Err(refusal) => return fail_with(failure(refusal)),
@@ -64,7 +72,45 @@ impl Task for GroupTask {
     }
 }
 
+/// Refuses unless the axis that lifts `flow` is known to be up, and able to stay there.
+fn check_lifted(core: &Core, flow: usize) -> Result<(), Refusal> {
+    let (plan, group) = (&core.plan, &core.plan.production.groups[&flow]);
+    let Some((index, clearance)) = group.lift else {
+        return Ok(());
+    };
+    let axis = &group.axes[index];
+    let lift = &plan.flows[axis.flow].name;
+    let why = match (
+        core.check_device(plan.task(lift, "move_to")?, &Args::new()),
+        core.position(axis),
+    ) {
+        (Ok(()), Some(here)) if (here - clearance).abs() <= SAG => return Ok(()),
+        (Ok(()), Some(here)) => format!("it is at {here:.2}"),
+        (Ok(()), None) => "its position is not known".into(),
+        (Err(refusal), _) => refusal.message,
+    };
+    let name = &plan.flows[flow].name;
+    let message = format!("`{name}` travels only with `{lift}` at {clearance}, and {why}");
+    Err(Refusal::new(code::INTERLOCK, message))
+}
+
 impl GroupTask {
+    /// Fails a group's travel, running or held, once the axis that lifts is no longer up.
+    pub(crate) fn watch_lift(core: &Rc<Core>, pump: &Control, flow: usize) {
+        core.watch(pump, move |core, pump| {
+            if let Err(refusal) = check_lifted(core, flow)
+                && let Some(run) = pump.main_run(core.flows[flow].id())
+                && pump.with_task(run, GroupTask::needs_lift) == Some(true)
+            {
+                core.fail(pump, run, failure(refusal));
+            }
+        });
+    }
+
+    fn needs_lift(&self) -> bool {
+        self.stage.is_some() && self.stage == self.lifted_in
+    }
+
     /// Refuses if any of its moves would be, so that it does not stop halfway for that.
     pub(crate) fn new(
         core: &Rc<Core>,
@@ -105,8 +151,9 @@ impl GroupTask {
         };
         let lift = moves(&mut group.lift.into_iter())?;
         let lifts = |index: usize| group.lift.is_some_and(|(lift, _)| lift == index);
-        let stages = match work {
-            GroupWork::Lift => vec![lift],
+        let lifting = group.lift.map(|(index, _)| axes[index].flow);
+        let (stages, lifted_in) = match work {
+            GroupWork::Lift => (vec![lift], None),
             GroupWork::MoveTo => {
                 let targets = plan.targets(task.flow, args, |pose| core.signals[pose].get())?;
                 let targets = || {
@@ -121,11 +168,12 @@ impl GroupTask {
                         .is_none_or(|here| (here - target).abs() > NEAR)
                 };
                 let travels = targets().any(|target| !lifts(target.0) && is_far(target));
-                vec![
+                let stages = vec![
                     if travels || above { lift } else { Vec::new() },
                     moves(&mut targets().filter(|(index, _)| !lifts(*index)))?,
                     moves(&mut targets().filter(|(index, _)| lifts(*index) && !above))?,
-                ]
+                ];
+                (stages, travels.then_some(1))
             }
             GroupWork::Home => {
                 let each = |name: &str, chosen: &dyn Fn(usize) -> bool| {
@@ -143,15 +191,22 @@ impl GroupTask {
                         .map(|task| Ok((task, core.bind(task, &Args::new())?)))
                         .collect::<Result<Vec<_>, Refusal>>()
                 };
-                let lifting = group.lift.map(|(index, _)| axes[index].flow);
-                vec![
+                let stages = vec![
                     each("enable", &|_| true)?,
                     each("home", &|flow| Some(flow) == lifting)?,
                     lift,
                     each("home", &|flow| Some(flow) != lifting)?,
-                ]
+                ];
+                (stages, Some(3))
             }
         };
+        // A stage that carries the lift too fails its own move, with a better cause.
+        let is_apart = |stage: &usize| {
+            stages[*stage]
+                .iter()
+                .all(|(task, _)| Some(task.flow) != lifting)
+        };
+        let lifted_in = lifted_in.filter(is_apart);
         let stages = stages
             .into_iter()
             .enumerate()
@@ -162,6 +217,8 @@ impl GroupTask {
             task,
             stages,
             running: Vec::new(),
+            lifted_in,
+            stage: None,
         })
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use uniflow::prelude::*;
 use uniflow::{Control, Name, Run};
-use uniflow_value::{Args, Refusal, Signature, Value, code, suggest};
+use uniflow_value::{Args, Refusal, Signature, Value, code};
 
 use super::actions::ended;
 use crate::TaskId;
@@ -67,35 +67,23 @@ impl Jog {
         speed.and_then(|speed| speed.max).unwrap_or(f64::MAX)
     }
 
-    pub(crate) fn new(
-        core: &Rc<Core>,
-        pump: &Control,
-        task: TaskId,
-        args: Args,
-    ) -> Result<Self, Refusal> {
+    pub(crate) fn new(core: &Rc<Core>, pump: &Control, task: TaskId, args: Args) -> Self {
         let coordinates = core.plan.flows[task.flow].coordinates();
-        let name = args
+        // An axis has one coordinate, and a stage's signature allows only its own.
+        let named = |name| coordinates.iter().position(|known| known.name == name);
+        let coordinate = args
             .get("axis")
             .and_then(Value::as_str)
-            .unwrap_or("position");
-        let coordinate = coordinates
-            .iter()
-            .position(|known| known.name == name)
-            .ok_or_else(|| {
-                let hint = suggest(name, coordinates.iter().map(|known| &*known.name));
-                Refusal::new(
-                    code::BAD_ARGUMENT,
-                    format!("there is no axis {name:?}; {hint}"),
-                )
-            })?;
-        Ok(Jog {
+            .and_then(named)
+            .unwrap_or(0);
+        Jog {
             core: core.clone(),
             task,
             args,
             coordinate,
             until: (pump.now() + Jog::RENEW_WITHIN).into(),
             moving: None,
-        })
+        }
     }
 
     /// Makes it last longer, if it is this same request and has not run out.

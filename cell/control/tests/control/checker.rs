@@ -3,7 +3,8 @@
 use uniflow_control::Registry;
 use uniflow_file::Source;
 
-use crate::shop::{DEVICES, plan_in, task};
+use crate::production::GANTRY;
+use crate::shop::{DEVICES, plan_in, task, with_stage};
 
 fn problems(file: &str) -> Vec<(usize, String)> {
     let report = Registry::default()
@@ -97,6 +98,40 @@ steps:
 }
 
 #[test]
+fn a_text_that_can_never_be_right_is_found() {
+    let steps = "steps:
+- { wait: x.state == 'standstill' && stage.state != 'door', timeout: 1s }
+- { wait: x.state == 'standstil', timeout: 1s }  # did you mean `standstill`
+- { wait: \"'Idle' != stage.state\", timeout: 1s }  # did you mean `idle`
+- { wait: recipe.name == 'small' || text(x.state) == 'any', timeout: 1s }
+- { wait: recipe.name == 'smal', timeout: 1s }  # `recipe.name` is never \"smal\"
+- { wait: \"tray.pockets[io.order] == 'unknown'\", timeout: 1s }
+- { wait: \"tray.pockets[io.order] == 'ful'\", timeout: 1s }  # did you mean `full`
+- { run: stage.run, args: { program: seam } }  # there is no program \"seam\"
+- { run: stage.jog, args: { axis: z, speed: 1 } }  # choose from: x";
+    let devices = with_stage();
+    finds_marked(&format!(
+        "{devices}{GANTRY}recipes: {{ small: {{ n: 1 }} }}\n{}",
+        task(steps)
+    ));
+}
+
+#[test]
+fn a_value_that_does_not_fit_its_list_is_found() {
+    let steps = "vars: { own: [true] }
+steps:
+- { set: { 'vars.heights[0]': 2.5, 'own[0]': '${io.part}', 'vars.mixed[0]': a } }
+- { set: { vars.heights: [], tray.pockets: empty } }
+- { set: { 'vars.heights[0]': high } }  # each item of `vars.heights` must be a number
+- { set: { 'own[0]': '${io.air}' } }  # each item of `own` must be true or false
+- { set: { vars.heights: [1, high] } }  # must be a number, not \"high\"
+- { set: { vars.heights: 1 } }  # must be a list
+- { set: { tray.pockets: [full, ful] } }  # did you mean `full`";
+    let variables = "variables: { heights: [1, 2], mixed: [1, a] }\n";
+    finds_marked(&format!("{DEVICES}{GANTRY}{variables}{}", task(steps)));
+}
+
+#[test]
 fn mistakes_across_tasks_are_found() {
     finds_marked(&format!(
         "{DEVICES}
@@ -164,7 +199,9 @@ zones:
       three: { io: [0, 1], z: [0, 1] }  # not an axis
 interlocks:
   i: { require: io.part, for: [x.stop, z.home] }  # always allowed
+  k: { require: io.part, for: x.move_to, except: [x.home, x.enable] }  # does not guard `x.enable`
   j: { require: true, for: x }  # always true
+guards: { door: { open: io.part, except: [{ then: ignore }] } }  # would always hold
 estop: { pressed: io.stop }  # io.stop
 rules:
   one: { output: io.lamp, follows: clash.a }

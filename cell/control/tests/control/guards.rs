@@ -51,6 +51,23 @@ fn an_interlock_holds_for_every_way_in_and_names_its_values() {
 }
 
 #[test]
+fn an_interlock_on_a_move_covers_every_way_to_travel_but_its_exceptions() {
+    let interlock = "{ require: '!io.door', for: [x.move_to, y.move_by], except: y.home }";
+    let mut shop = Shop::unhomed(&format!("interlocks: {{ shut: {interlock} }}"));
+    shop.input("door", true);
+    shop.done("x.enable", "");
+    for (task, args) in [
+        ("x.home", ""),
+        ("x.creep", "distance: 1"),
+        ("x.jog", "speed: 1"),
+    ] {
+        shop.refused(task, args, "interlock", "`shut`");
+    }
+    shop.home("y");
+    shop.refused("y.move_to", "position: 10", "interlock", "`shut`");
+}
+
+#[test]
 fn an_interlock_that_breaks_or_goes_stale_ends_the_move_and_is_not_caught() {
     let breaks: [fn(&mut Shop); 2] = [
         |shop| shop.input("door", true),

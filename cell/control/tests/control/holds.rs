@@ -118,3 +118,128 @@ fn a_hold_that_an_axis_does_not_confirm_is_an_alarm() {
     );
     assert_ne!(shop.state(), State::Holding);
 }
+
+#[test]
+fn a_flow_that_is_held_while_the_cell_is_stays_so() {
+    let mut shop = running("");
+    shop.go("hold", State::Held);
+    shop.tell("hold_flow {flow: s}").unwrap();
+    shop.go("unhold", State::Execute);
+    assert!(shop.rests("x") < 100.0);
+    shop.tell("unhold_flow {flow: s}").unwrap();
+    shop.pass("x", 299.0);
+}
+
+const NESTED: &str = "
+interlocks: { shut: { require: '!io.door', for: s.t } }
+sequences:
+  s:
+    tasks:
+      t:
+        steps:
+          - run: head.work
+            timeout: 20s
+            catch: [{ run: y.move_to, args: { position: 50 } }]
+        cleanup: [{ run: y.move_to, args: { position: 60 } }]
+  head:
+    tasks:
+      work:
+        steps:
+          - { run: x.move_to, args: { position: 100 } }
+          - { name: further, run: x.move_to, args: { position: 300 } }
+        cleanup: [{ run: x.move_to, args: { position: 0 } }]
+";
+
+#[test]
+fn nothing_moves_when_the_caller_of_a_held_or_paused_task_is_ended() {
+    let ends: [fn(&mut Shop); 4] = [
+        |shop| drop(shop.handle().cancel_flow("s")),
+        |shop| shop.input("door", true),
+        |shop| drop(shop.done("x.stop", "")),
+        |_its_timeout_runs_out| {},
+    ];
+    let halts = [
+        "hold_flow {flow: head}",
+        "hold_flow {flow: x}",
+        "breakpoint {flow: head, step: further}",
+    ];
+    for (halt, end) in halts
+        .into_iter()
+        .flat_map(|halt| ends.map(|end| (halt, end)))
+    {
+        let mut shop = Shop::new(NESTED);
+        let started = shop.start("s.t", "").unwrap();
+        shop.pass("x", 50.0);
+        shop.tell(halt).unwrap();
+        shop.advance(ms(2000));
+        let at = shop.rests("x");
+        end(&mut shop);
+        assert_ne!(shop.wait(started.ended).unwrap().outcome, Outcome::Done);
+        assert_eq!((shop.rests("x"), shop.at("y")), (at, 0.0), "{halt}");
+    }
+}
+
+#[test]
+fn a_task_that_was_resumed_is_cleaned_up_as_any_other() {
+    let mut shop = Shop::new(NESTED);
+    let started = shop.start("s.t", "").unwrap();
+    shop.pass("x", 50.0);
+    shop.tell("hold_flow {flow: head}").unwrap();
+    shop.tell("unhold_flow {flow: head}").unwrap();
+    shop.input("door", true);
+    shop.ends(started, Outcome::Failed, "interlock");
+    assert_eq!((shop.at("x"), shop.at("y")), (0.0, 60.0));
+}
+
+#[test]
+fn a_hold_while_a_rule_suspends_the_cell_keeps_it_from_going_on_by_itself() {
+    let mut shop =
+        running("rules: { starved: { when: io.part, warning: Empty, command: suspend } }");
+    shop.input("part", true);
+    assert_eq!(shop.state(), State::Suspending);
+    shop.go("hold", State::Held);
+    shop.input("part", false);
+    assert!(shop.rests("x") < 150.0);
+    shop.go("unhold", State::Execute);
+    shop.pass("x", 299.0);
+}
+
+#[test]
+fn a_cell_that_an_alarm_holds_cannot_be_completed() {
+    let mut shop = running("rules: { jam: { when: io.part, alarm: Jammed, command: hold } }");
+    shop.input("part", true);
+    shop.reach(State::Held);
+    expect_refusal(shop.tell("complete"), "wrong_state", "Jammed");
+    assert_eq!(shop.rests("y"), 0.0);
+}
+
+#[test]
+fn a_move_resumes_at_the_speed_that_was_set_while_it_was_held() {
+    let mut shop = running("");
+    shop.go("hold", State::Held);
+    let held_at = shop.rests("x");
+    shop.tell("speed {percent: 5}").unwrap();
+    shop.go("unhold", State::Execute);
+    shop.advance(ms(2000));
+    assert!(
+        (5.0..10.1).contains(&(shop.at("x") - held_at)),
+        "{}",
+        shop.at("x")
+    );
+    shop.pass("x", 299.0);
+    assert_eq!((shop.state(), shop.alarms()), (State::Execute, vec![]));
+}
+
+#[test]
+fn a_held_branch_that_is_outrun_stays_still_and_its_caller_goes_on() {
+    let mut shop = Shop::new(&format!(
+        "{NESTED}  race:
+    tasks:
+      t: {{ steps: [{{ any: [{{ run: head.work }}, {{ delay: 5s }}] }}, {{ run: y.move_to, args: {{ position: 9 }} }}] }}"
+    ));
+    let started = shop.start("race.t", "").unwrap();
+    shop.pass("x", 50.0);
+    shop.tell("hold_flow {flow: head}").unwrap();
+    shop.ends(started, Outcome::Done, "");
+    assert!(shop.at("x") > 50.0 && shop.at("y") == 9.0);
+}

@@ -124,6 +124,73 @@ fn a_group_travels_only_at_its_clearance_height() {
 }
 
 #[test]
+fn a_group_travels_no_further_once_its_lift_is_not_up() {
+    let mishaps: [fn(&mut Shop); 3] = [
+        |shop| shop.rig().set("y", "alarm", true.into()).unwrap(),
+        |shop| drop(shop.done("y.disable", "")),
+        |shop| drop(shop.done("y.move_to", "position: 8")),
+    ];
+    for (mishap, held) in mishaps.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut shop = Shop::new(GANTRY);
+        let started = shop.start("arm.move_to", "pose: {x: 400, z: 50}").unwrap();
+        shop.pass("x", 20.0);
+        if held {
+            shop.tell("hold_flow {flow: arm}").unwrap();
+        }
+        mishap(&mut shop);
+        let record = shop.ends(started, Outcome::Failed, "interlock");
+        assert!(record.message.contains("only with `y` at 5"), "{record:?}");
+        assert!(shop.rests("x") < 150.0);
+    }
+}
+
+#[test]
+fn a_group_that_was_paused_before_its_travel_checks_its_lift() {
+    let mut shop = Shop::new(GANTRY);
+    shop.tell("breakpoint {flow: arm, step: travel}").unwrap();
+    let started = shop.start("arm.move_to", "pose: a").unwrap();
+    shop.advance(ms(2000));
+    shop.done("y.move_to", "position: 50");
+    shop.tell("continue {flow: arm}").unwrap();
+    shop.ends(started, Outcome::Failed, "interlock");
+    assert_eq!(shop.rests("x"), 0.0);
+}
+
+#[test]
+fn two_corners_of_a_pallet_cannot_be_in_one_place() {
+    let pallets = "  row: { first: a, row_end: b, column_end: a, rows: 1, columns: 4 }
+  heap: { first: a, row_end: a, column_end: c, rows: 3, columns: 4 }  # `first` and `row_end`";
+    finds_marked(&format!("{DEVICES}{GANTRY}{pallets}"));
+    let mut shop = Shop::new(GANTRY);
+    shop.done("arm.move_to", "pose: a");
+    expect_refusal(shop.tell("teach {pose: c}"), "bad_argument", "in one place");
+}
+
+#[test]
+fn a_groups_speed_is_checked_against_its_axes_for_every_recipe() {
+    let steps = "steps: [{ run: arm.lift, args: { speed: recipe.v } }]  # with the recipe `b`";
+    let recipes = "recipes: { a: { v: 100 }, b: { v: 500 } }\n";
+    finds_marked(&format!("{DEVICES}{GANTRY}{recipes}{}", task(steps)));
+}
+
+#[test]
+fn a_held_stage_refuses_a_lower_speed_that_it_would_ignore() {
+    let mut shop = Shop::staged();
+    shop.done("stage.home", "");
+    let started = shop.start("stage.move_to", "x: 100").unwrap();
+    shop.advance(ms(1000));
+    shop.done("stage.hold", "");
+    expect_refusal(
+        shop.tell("speed {percent: 5}"),
+        "wrong_state",
+        "stop it first",
+    );
+    shop.done("stage.stop", "");
+    shop.ends(started, Outcome::Cancelled, "stopped");
+    shop.tell("speed {percent: 5}").unwrap();
+}
+
+#[test]
 fn a_pallet_is_worked_pocket_by_pocket_and_follows_its_taught_corners() {
     let steps = "vars: { i: 0 }
 steps:

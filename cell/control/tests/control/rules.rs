@@ -151,3 +151,31 @@ fn a_line_plc_sees_the_state_and_commands_by_changing_a_register() {
         );
     }
 }
+
+#[test]
+fn an_alarm_that_stops_the_program_does_so_when_its_sensor_is_lost() {
+    let mut shop =
+        Shop::unhomed("rules: { hot: { when: io.air > 80, alarm: Hot, command: stop } }");
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+    shop.rig()
+        .inject("plc", LinkFault::Unplugged, u32::MAX)
+        .unwrap();
+    shop.reach(State::Stopped);
+    let alarms = shop.snapshot().alarms;
+    let hot = alarms.iter().find(|alarm| alarm.source == "hot").unwrap();
+    assert!(hot.message.contains("io.air is stale"), "{hot:?}");
+}
+
+#[test]
+fn a_recipe_can_be_chosen_for_an_alarm_that_reads_it() {
+    let mut shop = Shop::unhomed(
+        "recipes: { a: { most: 80 } }
+rules: { hot: { when: io.air > recipe.most, alarm: Hot, command: abort } }",
+    );
+    shop.go("reset", State::Aborted);
+    shop.go("clear", State::Stopped);
+    shop.tell("recipe {name: a}").unwrap();
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+}

@@ -34,6 +34,14 @@ devices:
   y: { driver: leadshine_icl, bus: rs485, unit: 2, pulses_per_mm: 500, limits: [0, 400], speed: 100 }
 ";
 
+/// [`DEVICES`], and a GRBL stage.
+pub fn with_stage() -> String {
+    let stage = "  usb: { serial: { port: /nonexistent/usb, baud: 115200 } }
+devices:
+  stage: { driver: grbl, bus: usb, axes: { x: { limits: [0, 200] } } }";
+    DEVICES.replace("devices:", stage)
+}
+
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
@@ -61,20 +69,25 @@ pub struct Shop {
 impl Shop {
     /// Just started, with the simulators as `prepare` left them.
     pub fn found(sections: &str, prepare: impl FnOnce(&Rig)) -> Shop {
-        Shop::build(sections, prepare, None)
+        Shop::build(&format!("{DEVICES}{sections}"), prepare, None)
     }
 
     /// Just started, on what `store` holds.
     pub fn stored(sections: &str, store: &Memory) -> Shop {
-        Shop::build(sections, |_| {}, Some(Box::new(store.clone())))
+        Shop::build(
+            &format!("{DEVICES}{sections}"),
+            |_| {},
+            Some(Box::new(store.clone())),
+        )
     }
 
-    fn build(
-        sections: &str,
-        prepare: impl FnOnce(&Rig),
-        storage: Option<Box<dyn Storage>>,
-    ) -> Shop {
-        let plan = plan_in(&Registry::default(), &format!("{DEVICES}{sections}"));
+    /// Just started, with a stage too.
+    pub fn staged() -> Shop {
+        Shop::build(&with_stage(), |_| {}, None)
+    }
+
+    fn build(file: &str, prepare: impl FnOnce(&Rig), storage: Option<Box<dyn Storage>>) -> Shop {
+        let plan = plan_in(&Registry::default(), file);
         let rig = plan.rig();
         prepare(&rig);
         let events = Arc::<Mutex<Vec<Event>>>::default();

@@ -95,3 +95,27 @@ fn axes_that_are_at_home_home_together_and_again_on_a_full_bus() {
         }
     }
 }
+
+#[test]
+fn more_outputs_than_a_link_takes_at_once_are_refused_before_any_is_set() {
+    let signals = lines(1025, |n| {
+        format!("      o{n}: {{ coil: {}, safe: false }}", n + 10)
+    });
+    let all = Vec::from_iter((0..1025).map(|n| format!("o{n}: true"))).join(", ");
+    let bank = format!(
+        "  bank:\n    driver: modbus_io\n    bus: plc\n    unit: 2\n    signals:\n{signals}"
+    );
+    let step = format!(
+        "steps: [{{ set: {{ {} }} }}]  # at most 1024",
+        all.replace('o', "bank.o")
+    );
+    crate::checker::finds_marked(&format!("{DEVICES}{bank}{}", task(&step)));
+
+    let mut shop = Shop::unhomed(&bank);
+    assert_eq!(
+        shop.run("bank.set", &format!("{{{all}}}")).unwrap().code,
+        "out_of_range"
+    );
+    shop.advance(ms(1000));
+    assert_eq!(shop.rig().get("bank", "o0").unwrap(), false.into());
+}

@@ -50,7 +50,13 @@ fn the_transitions_are_those_of_packml() {
             7,
             Stopped,
         ),
-        (4, vec![Suspended, Execute], 10, Held),
+        // PackML has only the first two.
+        (
+            4,
+            vec![Suspended, Execute, Suspending, Unsuspending, Unholding],
+            10,
+            Held,
+        ),
         (5, vec![Held], 12, Execute),
         (6, vec![Execute], 13, Suspended),
         (7, vec![Suspended], 14, Execute),
@@ -259,4 +265,21 @@ fn an_aborted_cell_names_what_aborted_it_and_not_an_older_alarm() {
         "wrong_state",
         "an abort was commanded",
     );
+}
+
+#[test]
+fn an_alarm_that_returns_keeps_its_first_cause_and_shows_the_latest() {
+    let steps = "args: { why: text }\nsteps: [{ name: quit, fail: '${why}' }]";
+    let mut shop = Shop::new(&task(steps));
+    let mut shown = |why: &str| {
+        shop.run("s.t", &format!("why: {why}")).unwrap();
+        let [alarm] = &shop.snapshot().alarms[..] else {
+            panic!("{:?}", shop.alarms());
+        };
+        ["glue", "air", "parts"].map(|cause| alarm.message.contains(cause))
+    };
+    assert_eq!(shown("no glue"), [true, false, false]);
+    assert_eq!(shown("no air"), [true, true, false]);
+    assert_eq!(shown("no parts"), [true, false, true]);
+    assert_eq!(shown("no glue"), [true, false, false]);
 }

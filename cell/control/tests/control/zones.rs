@@ -160,3 +160,17 @@ sequences:
         .for_each(|run| drop(shop.ends(run, Outcome::Done, "")));
     assert_eq!(shop.logged(), ["1", "2", "1"]);
 }
+
+#[test]
+fn a_move_that_an_override_let_in_does_not_outlast_it() {
+    let mut shop = Shop::new(ZONE);
+    shop.tell("override {zone: b}").unwrap();
+    let started = shop.start("x.move_to", "position: 300").unwrap();
+    shop.pass("x", 10.0);
+    shop.tell("hold_flow {flow: x}").unwrap();
+    shop.done("y.move_to", "position: 150");
+    shop.tell("override {zone: b, on: false}").unwrap();
+    shop.tell("unhold_flow {flow: x}").unwrap();
+    shop.ends(started, Outcome::Failed, "zone");
+    assert!(shop.rests("x") < 100.0);
+}

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use uniflow_value::{Type, Value, suggest};
+use uniflow_value::{Choices, Type, Value, suggest};
 
 use super::eval::{Inputs, Op};
 use super::operators::{Binary, Unary};
@@ -29,6 +29,8 @@ pub(super) enum Strings {
 struct Typed {
     op: Op,
     ty: Type,
+    /// The texts that it, or each of its items, can be.
+    choices: Choices,
     /// Whether any reference is inside.
     reads: bool,
     /// The bytes of the scalar that it came from.
@@ -40,6 +42,7 @@ impl Typed {
         Typed {
             ty: value.ty(),
             op: Op::Constant(value),
+            choices: Choices::default(),
             reads: false,
             at,
         }
@@ -165,9 +168,14 @@ impl<'a, R> Lowering<'a, R> {
     }
 
     fn path(&mut self, path: &[&str], at: Range<usize>, depth: usize) -> Option<Typed> {
-        let (to, ty, used) = match self.resolve(path, &at)? {
+        let (to, ty, choices, used) = match self.resolve(path, &at)? {
             Resolved::Constant(value) => return Some(Typed::constant(value, at)),
-            Resolved::Reference { to, ty, used } => (to, ty, used),
+            Resolved::Reference {
+                to,
+                ty,
+                choices,
+                used,
+            } => (to, ty, choices, used),
         };
         let (name, fields) = path.split_at(used.min(path.len()));
         if let Some(field) = fields.first().filter(|_| ty != Type::Any) {
@@ -182,7 +190,13 @@ impl<'a, R> Lowering<'a, R> {
             let field = Op::Constant((*field).into());
             Op::Binary(Binary::Index, Box::new([base, field]))
         });
-        self.fold(op, ty, true, at)
+        Some(Typed {
+            op,
+            ty,
+            choices,
+            reads: true,
+            at,
+        })
     }
 
     fn resolve(&mut self, path: &[&str], at: &Range<usize>) -> Option<Resolved<R>> {
@@ -350,8 +364,33 @@ impl<'a, R> Lowering<'a, R> {
         if matches!(op, Binary::Divide | Binary::Remainder) && by_zero && !self.conditional {
             return self.refuse(at, "division by zero", "");
         }
+        let choices = match op {
+            Binary::Equal | Binary::Unequal => {
+                self.check_choice(&left, &right)?;
+                self.check_choice(&right, &left)?;
+                Choices::default()
+            }
+            Binary::Index => left.choices,
+            _ => Choices::default(),
+        };
         let reads = left.reads || right.reads;
-        self.fold(Op::Binary(op, Box::new([left.op, right.op])), ty, reads, at)
+        let typed = self.fold(Op::Binary(op, Box::new([left.op, right.op])), ty, reads, at)?;
+        Some(Typed { choices, ..typed })
+    }
+
+    /// Refuses to compare `subject` with a text that it never is.
+    fn check_choice(&mut self, subject: &Typed, other: &Typed) -> Option<()> {
+        let Some(text) = other.op.constant() else {
+            return Some(());
+        };
+        let Some(help) = subject.choices.instead_of(text) else {
+            return Some(());
+        };
+        let message = format!(
+            "{} is never {text}",
+            quoted(&self.text()[subject.at.clone()])
+        );
+        self.refuse(other.at.clone(), message, &help)
     }
 
     fn gather(
@@ -374,7 +413,13 @@ impl<'a, R> Lowering<'a, R> {
                 Err(_) => {}
             }
         }
-        Some(Typed { op, ty, reads, at })
+        Some(Typed {
+            op,
+            ty,
+            choices: Choices::default(),
+            reads,
+            at,
+        })
     }
 
     fn text(&self) -> &'a str {

@@ -79,7 +79,12 @@ fn resolve(path: &[&str]) -> Result<Resolved<String>, Unresolved> {
     let reference = |used: usize| {
         let to = path.get(..used)?.join(".");
         let (ty, _) = signal(&to)?;
-        Some(Resolved::Reference { to, ty, used })
+        Some(Resolved::Reference {
+            to,
+            ty,
+            choices: Default::default(),
+            used,
+        })
     };
     (1..=2).find_map(reference).ok_or_else(|| Unresolved {
         message: format!("unknown name `{}`", path.join(".")),

@@ -20,7 +20,6 @@ use tokio::task::AbortHandle;
 use uniflow_control::CellHandle;
 
 use self::routes::Site;
-pub(crate) use self::routes::health;
 use crate::{DEFAULT_ADDRESS, Monitor};
 
 /// One more pushes out the oldest, so that clients that say nothing cannot lock out the rest.

@@ -91,7 +91,9 @@ impl Site {
         }
         let body = match request.uri().path() {
             "/metrics" => Ok((METRICS, self.monitor.metrics(Some(&self.cell)))),
-            "/healthz" => health(&self.cell).map(|()| (TEXT, "ok\n".into())),
+            "/healthz" => (self.cell.health())
+                .map(|()| (TEXT, "ok\n".into()))
+                .map_err(|fault| fault.message),
             "/trace.json" => self.trace().await.map(|text| (JSON, text)),
             "/cell.json" => Ok((JSON, self.describe(&self.monitor.plan))),
             "/state.json" => self.state().await.map(|text| (JSON, text)),
@@ -176,17 +178,6 @@ impl Site {
         let now = self.snapshots.get(&self.cell).await?.time;
         let entries = self.monitor.recorder.read_events();
         Ok(self.timeline.json(&entries, window, now).to_string())
-    }
-}
-
-/// Whether the pump is running, and has not been in one round for longer than its watchdog allows.
-pub(crate) fn health(cell: &CellHandle) -> Result<(), String> {
-    match cell.busy_for() {
-        None => Err("the cell has shut down".into()),
-        Some(time) if time > cell.plan().watchdog => {
-            Err(format!("the pump has been stalled for {time:.1?}"))
-        }
-        Some(_) => Ok(()),
     }
 }
 

@@ -135,7 +135,7 @@ impl Metrics {
 
 impl Scraping {
     fn read(&self, cell: &CellHandle) {
-        self.up.set(crate::http::health(cell).is_ok().into());
+        self.up.set(cell.health().is_ok().into());
         self.busy
             .set(cell.busy_for().unwrap_or_default().as_secs_f64());
         let queues = cell.queues();

@@ -17,6 +17,7 @@ impl Checker<'_> {
         (self.model.properties).insert("width".into(), Property { ty, values });
         let mut resolve = |path: &[&str]| match path[0] {
             "id" => Ok(Resolved::Reference {
+                choices: Default::default(),
                 to: (),
                 ty: Type::Int,
                 used: 1,
@@ -80,7 +81,12 @@ impl Checker<'_> {
         let mut resolve = |path: &[&str]| match path {
             ["part", name, ..] => {
                 let (to, ty) = property(&self.model, name, &[])?;
-                Ok(Resolved::Reference { to, ty, used: 2 })
+                Ok(Resolved::Reference {
+                    to,
+                    ty,
+                    choices: Default::default(),
+                    used: 2,
+                })
             }
             _ => Err(Unresolved {
                 message: "only the part can be read here".into(),
@@ -178,7 +184,12 @@ impl Checker<'_> {
                 help: "write where it really is, as a number or from `column` and `row`".into(),
             })?;
             let (ty, used) = (Type::Int, 1);
-            Ok(Resolved::Reference { to, ty, used })
+            Ok(Resolved::Reference {
+                to,
+                ty,
+                choices: Default::default(),
+                used,
+            })
         };
         Expr::compile(node, Type::Float, &mut resolve, self.problems)
     }

@@ -99,9 +99,19 @@ impl Checker<'_> {
         let mut resolve = |path: &[&str]| {
             Ok(match names.resolve(model, path)? {
                 Resolved::Constant(value) => Resolved::Constant(value),
-                Resolved::Reference { to, ty, used } => {
+                Resolved::Reference {
+                    to,
+                    ty,
+                    choices,
+                    used,
+                } => {
                     let to = model.watched.insert_full(to).0;
-                    Resolved::Reference { to, ty, used }
+                    Resolved::Reference {
+                        to,
+                        ty,
+                        choices,
+                        used,
+                    }
                 }
             })
         };

@@ -141,6 +141,7 @@ impl Planner {
                 ('G', code @ (900 | 910)) => modes.relative = code == 910,
                 ('G', 530) => in_machine_frame = true,
                 ('G', 920) => shifts = true,
+                ('G', 921) => modes.shift = Point::default(),
                 ('G', 170 | 180 | 190 | 400 | 490 | 540 | 800 | 940) => {}
                 ('M', 20 | 30 | 40 | 50 | 80 | 90 | 300) => outcome = Outcome::Dwell(0.0),
                 ('I' | 'J' | 'K' | 'N' | 'R' | 'S' | 'T', _) => {}

@@ -366,13 +366,23 @@ fn a_program_whose_way_cannot_be_foreseen_is_stopped_at_the_limits() {
 }
 
 #[test]
-fn a_programs_name_is_neither_a_path_nor_sent() {
-    let mut bench = homed_with(with_program("G0 X-5", json!({})), &[]);
+fn a_program_does_not_inherit_the_offset_of_the_one_before() {
+    let (mut bench, id) = running("G0 X-10\nG92 X0\n");
+    bench.finish(id).unwrap();
+    bench.run("run", &[("program", "part".into())]).unwrap();
+    assert_eq!(bench.truth("x"), -10.0);
+}
+
+#[test]
+fn a_programs_name_is_never_a_path_or_a_command() {
+    let offer = with_program("G0 X-5", json!({})).describe().unwrap();
+    let run = offer.tasks.iter().find(|task| task.signature.name == "run");
+    let program = run.unwrap().signature.param("program").unwrap();
     for name in ["part.nc", "../part", "part\n$RST=*"] {
-        let result = bench.run("run", &[("program", name.into())]);
-        fails(result, code::BAD_ARGUMENT, "no program");
+        let refusal = program.check(&name.into()).unwrap_err();
+        assert!(refusal.message.contains("no program"), "{refusal}");
     }
-    assert!(!sent(&bench).contains("RST") && !sent(&bench).contains("X-5"));
+    program.check(&"part".into()).unwrap();
 }
 
 #[test]
