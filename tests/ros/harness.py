@@ -19,6 +19,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
@@ -245,31 +246,42 @@ class Cell:
     def at_step(self, flow, step):
         self.state(lambda state: any((it.name, it.step) == (flow, step) for it in state.flows))
 
-    def joints(self, condition=lambda joints: True):
-        """The positions in the next `joint_states` that meets `condition`."""
-        messages = self.topic(JointState, "joint_states", 1)
-        messages.clear()
+    def upcoming(self, kind, topic, read):
+        """The first true thing that `read` makes of a message stamped after this call.
+
+        A message that is older may still be on its way when a service has answered.
+        """
+        messages, since = self.topic(kind, topic), time.time_ns()
 
         def met():
-            joints = messages and dict(zip(messages[-1].name, messages[-1].position, strict=True))
-            return joints and condition(joints) and joints
+            while messages:
+                message = messages.popleft()
+                is_new = Time.from_msg(message.header.stamp).nanoseconds > since
+                if is_new and (found := read(message)):
+                    return found
 
         return self.ros.until(met)
+
+    def joints(self, condition=lambda joints: True):
+        """The positions in the next `joint_states` that meets `condition`."""
+
+        def read(message):
+            joints = dict(zip(message.name, message.position, strict=True))
+            return joints and condition(joints) and joints
+
+        return self.upcoming(JointState, "joint_states", read)
 
     def diagnostic(self, component, condition=lambda status, values: True):
         """The next status of `component` that meets `condition`, and its values."""
-        arrays = self.topic(DiagnosticArray, "/diagnostics")
-        arrays.clear()
         name = f"{self.ros.namespace[1:]}/{self.name}: {component}"
 
-        def met():
-            while arrays:
-                for status in arrays.popleft().status:
-                    values = {pair.key: pair.value for pair in status.values}
-                    if status.name == name and condition(status, values):
-                        return status, values
+        def read(array):
+            for status in array.status:
+                values = {pair.key: pair.value for pair in status.values}
+                if status.name == name and condition(status, values):
+                    return status, values
 
-        return self.ros.until(met)
+        return self.upcoming(DiagnosticArray, "/diagnostics", read)
 
     def http(self, path):
         """Needs the parameter `http="127.0.0.1:0"`."""

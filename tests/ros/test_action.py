@@ -60,7 +60,7 @@ def test_a_goal_is_cancelled_while_it_runs_is_held_or_is_paused(ros, cell):
         assert (status, outcome.status) == (GoalStatus.STATUS_CANCELED, "cancelled")
     cell.command("continue", "{flow: job}")
     assert cell.get("cleanups") == 3
-    ros.until(lambda: [it.status for it in statuses[-1].status_list] == [5, 5, 5])
+    ros.until(lambda: statuses and [it.status for it in statuses[-1].status_list] == [5, 5, 5])
     again = ros.result(goal.cancel_goal_async())
     assert again.return_code == CancelGoal.Response.ERROR_GOAL_TERMINATED
 

@@ -13,6 +13,13 @@ from std_msgs.msg import Empty
 from uniflow_msgs.msg import CellState, Event, Post
 
 
+def hear_events(cell):
+    """Listens to `~/events`, and returns once they are known to arrive."""
+    events = cell.ros.listen(Event, "cell/events")
+    cell.ros.until(lambda: cell.do("job.echo") and events)
+    return events
+
+
 def test_a_move_arrives_and_its_step_shows_in_diagnostics_and_metrics(ros):
     cell = ros.start(http="127.0.0.1:0").home()
     started = cell.start("x.move_to", "{position: 120}")
@@ -31,8 +38,8 @@ def test_a_move_arrives_and_its_step_shows_in_diagnostics_and_metrics(ros):
 
 def test_each_refusal_names_its_cause_and_nothing_moves(cell):
     cell.home().do("turn.enable")
-    assert cell.start("job.nap").accepted
-    events = cell.ros.listen(Event, "cell/events")
+    events = hear_events(cell)
+    before = cell.start("job.nap").run_id
     for task, args, code, cause in [
         ("y.move_to", "{position: 1}", "unknown_flow", '"y"'),
         ("x.mvoe_to", "{position: 1}", "unknown_task", "did you mean `move_to`"),
@@ -57,7 +64,11 @@ def test_each_refusal_names_its_cause_and_nothing_moves(cell):
         assert (answer.accepted, answer.run_id, answer.code) == (False, 0, code), answer
         assert cause in answer.message
     assert cell.joints() == {"x": 0, "turn": 0}
-    assert not [event for event in events if event.kind == "run_started"]
+    # Events keep their order among themselves, but not with the answers of services.
+    after = cell.run("turn.disable").run_id
+    cell.ros.until(lambda: any(event.run_id == after for event in events))
+    started = [event.run_id for event in events if event.kind == "run_started"]
+    assert started[-2:] == [before, after]
 
 
 def test_text_comes_back_as_it_was_given(cell):
@@ -95,7 +106,7 @@ def test_stop_ends_a_move_short_of_its_target(cell):
 
 
 def test_commands_reach_the_supervisor(cell):
-    assert cell.state().state == CellState.STOPPED
+    assert cell.state(lambda state: state.active).state == CellState.STOPPED
     cell.command("mode", "{mode: manual}")
     cell.command("abort")
     state = cell.state(lambda state: state.state == CellState.ABORTED)
@@ -151,15 +162,15 @@ def test_an_event_is_posted_by_service_or_by_topic(ros, cell):
 
 def test_state_says_what_a_flow_waits_for(cell):
     run_id = cell.start("job.listen").run_id
-    state = cell.state(lambda state: state.flows[-1].run_id == run_id)
-    assert (state.name, state.flows[-1].step) == ("rig", "await_order")
-    assert "order" in state.flows[-1].waiting_for
+    state = cell.state(lambda state: state.flows and state.flows[-1].waiting_for)
+    job = state.flows[-1]
+    assert (state.name, job.run_id, job.step) == ("rig", run_id, "await_order")
+    assert "order" in job.waiting_for
 
 
 def test_events_tell_a_run_from_start_to_end(ros, cell):
-    events = ros.listen(Event, "cell/events")
-    ros.until(lambda: cell.home() and events)
-    run_id = cell.run("job.shuttle").run_id
+    events = hear_events(cell)
+    run_id = cell.home().run("job.shuttle").run_id
 
     def own():
         return [event for event in events if event.run_id == run_id]
@@ -174,5 +185,5 @@ def test_joint_states_are_in_metres_and_radians_and_stamped(ros, cell):
     cell.home("x").do("x.move_to", "{position: 25}")
     cell.home("turn").do("turn.move_to", "{position: 90}")
     assert cell.joints() == pytest.approx({"x": 0.025, "turn": math.pi / 2})
-    message = cell.topic(JointState, "joint_states")[-1]
+    message = cell.upcoming(JointState, "joint_states", lambda message: message)
     assert 0 <= ros.node.get_clock().now().to_msg().sec - message.header.stamp.sec < 30
