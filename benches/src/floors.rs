@@ -137,7 +137,7 @@ fn service(name: &str, address: &str) -> ! {
 /// lifecycle's and the parameters'.
 const OTHER_ENTITIES: usize = 24;
 
-/// As many entities as the node has, and its threads: one spins, one decides, one answers and one
+/// As many entities as the node has, and its threads: one spins and answers, one decides and one
 /// has the socket. None does anything but pass the request on.
 fn relay(name: &str, address: &str) -> ! {
     let ((ask, requests), (answer, answers)) = (mpsc::channel(), mpsc::channel());
@@ -151,12 +151,19 @@ fn relay(name: &str, address: &str) -> ! {
             }
         })
     });
-    thread::spawn(move || answers.into_iter().for_each(accept));
     thread::spawn(move || {
         for request in requests {
             write_of(&request).inspect(|write| order.send(*write).unwrap());
             answer.send(request).unwrap();
         }
     });
-    spin(name, OTHER_ENTITIES, |request| ask.send(request).unwrap())
+    spin(name, OTHER_ENTITIES, |request| {
+        ask.send(request).unwrap();
+        loop {
+            match answers.try_recv() {
+                Ok(request) => break accept(request),
+                Err(_) => thread::yield_now(),
+            }
+        }
+    })
 }

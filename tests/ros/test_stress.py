@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
-from rclpy.qos import QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros.harness import CELLS, LATCHED
 
 from uniflow_msgs.srv import StartTask
@@ -47,14 +47,21 @@ def test_eight_clients_get_exactly_one_answer_to_each_of_a_thousand_requests(ros
     assert {cell.outcome(run_id).status for run_id in run_ids} == {"done"}
 
 
-def test_no_start_sent_before_a_stop_runs_after_it(ros, cell):
-    cell.home().client("stop")
+def test_no_start_that_arrives_before_a_stop_runs_after_it(ros, cell):
+    assert cell.home().call("stop").success
+    ros.until(lambda: "cell is stopped" in cell.process.output)
     client = deep_client(ros)
     ros.result(client.call_async(StartTask.Request()))
     move = StartTask.Request(flow="x", task="move_to", args="{position: 400, speed: 1}")
-    futures = [client.call_async(move) for _ in range(1000)]
-    disable = client.call_async(StartTask.Request(flow="turn", task="disable"))
-    assert cell.call("stop").success
+    # They pile up while it is frozen. A few hundred more would overflow DDS, and come seconds late.
+    cell.process.popen.send_signal(signal.SIGSTOP)
+    try:
+        futures = [client.call_async(move) for _ in range(100)]
+        disable = client.call_async(StartTask.Request(flow="turn", task="disable"))
+        stop = cell.send("stop")
+    finally:
+        cell.process.popen.send_signal(signal.SIGCONT)
+    assert ros.result(stop).success
     assert ros.result(disable).accepted
     codes = collections.Counter(ros.result(future).code for future in futures)
     assert set(codes) <= {"", "busy", "stopped"}, codes
@@ -91,6 +98,27 @@ def test_a_stalled_subscriber_and_a_vanished_client_do_not_hold_up_the_cell(ros,
         assert cell.diagnostic("pump")[1]["events dropped"] == "0"
     finally:
         frozen.end(signal.SIGKILL)
+
+
+def test_a_client_that_cannot_be_answered_holds_up_a_stop_by_one_answer(ros, cell):
+    def blocked(log):
+        return log.count("a client of `~/start_task` could not be answered")
+
+    assert cell.call("stop").success
+    # Its requests arrive, but a latched reader never matches the service's writer.
+    qos = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    deaf = ros.node.create_client(StartTask, "cell/start_task", qos_profile=qos)
+    ros.until(lambda: deaf.call_async(StartTask.Request()) and blocked(cell.process.output))
+    for _ in range(5):
+        for _ in range(30):
+            deaf.call_async(StartTask.Request())
+        cell.state(lambda state: state.state_name == "stopped")
+        begun = len(cell.process.output)
+        cell.send("stop")
+        sent = len(cell.process.output)
+        taken = ros.until(lambda: cell.process.output.find("cell is stopping", begun) + 1)  # noqa: B023
+        # One that was under way, and some slack for the log, which is written a little later.
+        assert blocked(cell.process.output[sent:taken]) <= 3
 
 
 def resident_mib(cell):

@@ -11,7 +11,7 @@ use uniflow_value::{Refusal, code};
 use super::{Gate, ended};
 use crate::ros::args::{self, Strict};
 use crate::ros::json::to_json;
-use crate::ros::{Spinner, text};
+use crate::ros::{Pace, Spinner, text};
 
 /// The response of `$service` to a `Result`, with `$field` taken from what was accepted.
 macro_rules! verdict {
@@ -84,10 +84,14 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<Strict<StartTask::Service>, _>("~/start_task", move |Strict(request)| {
-        let reply = gate.start(&request.flow, &request.task, &request.args);
-        async { verdict!(StartTask, async { Ok((reply?.await?.run,)) }.await, run_id) }
-    })?;
+    spinner.serve_at::<Strict<StartTask::Service>, _>(
+        Pace::Prompt,
+        "~/start_task",
+        move |Strict(request)| {
+            let reply = gate.start(&request.flow, &request.task, &request.args);
+            async { verdict!(StartTask, async { Ok((reply?.await?.run,)) }.await, run_id) }
+        },
+    )?;
 
     let gate = shared.clone();
     spinner.serve::<Strict<PostEvent::Service>, _>("~/post_event", move |Strict(request)| {

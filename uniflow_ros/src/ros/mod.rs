@@ -1,5 +1,6 @@
 //! What a ROS 2 node needs and r2r lacks or gets wrong. Nothing here knows about cells.
 
+mod answers;
 pub(crate) mod args;
 pub(crate) mod clients;
 pub(crate) mod goals;
@@ -12,9 +13,10 @@ mod spin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use answers::Pace;
 use parking_lot::Mutex;
 use r2r::builtin_interfaces::msg::Time;
-use r2r::{QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
+use r2r::{QosProfile, WrappedTypesupport};
 pub(crate) use spin::{SERVICE_DEPTH, Spin, Spinner};
 
 /// For state that a late subscriber must still get.
@@ -23,16 +25,6 @@ pub(crate) const LATCHED: QosProfile = QosProfile::default().transient_local().k
 /// `value` as a ROS string. r2r panics on a NUL, which a user can write as `"\0"` in YAML.
 pub(crate) fn text(value: impl ToString) -> String {
     value.to_string().replace('\0', "\\0")
-}
-
-/// Answers `request`. It may block briefly on a client that is still being discovered.
-pub(crate) fn respond<S>(request: ServiceRequest<S>, response: S::Response)
-where
-    S: WrappedServiceTypeSupport + 'static,
-{
-    if let Err(error) = request.respond(response) {
-        tracing::warn!("a client could not be answered: {error}");
-    }
 }
 
 /// A publisher that threads can share.

@@ -14,7 +14,8 @@ use r2r::std_msgs::msg::Empty;
 use r2r::{Node, QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
 use tokio::sync::oneshot;
 
-use super::{Topic, respond};
+use super::Topic;
+use super::answers::{Pace, Turns};
 
 /// How many requests to one service, from all clients together, may wait in the middleware.
 pub(crate) const SERVICE_DEPTH: usize = 2048;
@@ -30,6 +31,7 @@ pub(crate) struct Spinner {
     intakes: Vec<Box<dyn FnMut() + Send>>,
     /// Returns whether the next spin must not wait.
     after_round: Box<dyn FnMut() -> bool + Send>,
+    turns: Turns,
     running: bool,
 }
 
@@ -40,6 +42,7 @@ impl Spinner {
             node,
             intakes,
             after_round,
+            turns: Turns::default(),
             running: true,
         }
     }
@@ -63,6 +66,20 @@ impl Spinner {
     pub(crate) fn serve<S, F>(
         &mut self,
         name: &str,
+        handler: impl FnMut(S::Request) -> F + Send + 'static,
+    ) -> r2r::Result<()>
+    where
+        S: WrappedServiceTypeSupport<Request: Send, Response: Send> + 'static,
+        F: Future<Output = S::Response> + Send + 'static,
+    {
+        self.serve_at::<S, F>(Pace::Later, name, handler)
+    }
+
+    /// As [`serve`](Self::serve), at the given pace.
+    pub(crate) fn serve_at<S, F>(
+        &mut self,
+        pace: Pace,
+        name: &str,
         mut handler: impl FnMut(S::Request) -> F + Send + 'static,
     ) -> r2r::Result<()>
     where
@@ -71,10 +88,10 @@ impl Spinner {
     {
         let qos = QosProfile::services_default().keep_last(SERVICE_DEPTH);
         let requests = self.node.create_service::<S>(name, qos)?;
-        let runtime = tokio::runtime::Handle::current();
+        let (name, turns) = (Arc::<str>::from(name), self.turns.for_another_service());
         self.take(requests, move |mut request: ServiceRequest<S>| {
-            let answer = handler(std::mem::take(&mut request.message));
-            runtime.spawn(answer.map(|response| respond(request, response)));
+            let response = handler(std::mem::take(&mut request.message));
+            pace.run(turns.clone().answer(name.clone(), request, response));
         });
         Ok(())
     }
