@@ -154,7 +154,10 @@ impl Checker {
     /// Takes the one task that an entry of an interlock's `except` names out of `tasks`.
     fn exempt(&mut self, name: &Name, tasks: &mut Vec<TaskId>) -> Option<()> {
         let task = self.task(name, &Scope::default())?;
-        if !tasks.contains(&task) {
+        if let Work::Jog = self.plan[task].work {
+            let help = "to jog by hand, add `|| cell.manual` to `require`";
+            self.problem(name.span, "a jog is made of moves, which are guarded", help);
+        } else if !tasks.contains(&task) {
             let message = format!("this interlock does not guard `{}`", **name);
             self.problem(name.span, message, "remove it from `except`");
         }

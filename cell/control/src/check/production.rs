@@ -11,7 +11,7 @@ use uniflow_value::{Args, Param, Signature, Type, Value};
 use super::{Checker, Resource};
 use crate::SignalPlan;
 use crate::format::{self, CellFile, Name, Named};
-use crate::plan::{Group, GroupWork, Pallet, Pose, Work, named};
+use crate::plan::{Axis, Group, GroupWork, Pallet, Pose, Work, named};
 use crate::tasks::Jog;
 
 const MOST_POCKETS: usize = 4096;
@@ -72,17 +72,17 @@ impl Checker {
                 .map(|axis| Resource::Flow(axis.flow))
                 .collect(),
         );
-        let moves = axes
-            .values()
-            .map(|axis| self.plan.flows[axis.flow].tasks.get("move_to"));
-        let fastest = moves
-            .flatten()
-            .map(|task| Jog::fastest(&task.signature))
-            .reduce(f64::min);
         let lift = written.clearance.first();
         let index = lift.and_then(|(coordinate, height)| {
             Some((axes.get_index_of(coordinate.as_str())?, height.value))
         });
+        let fastest = |axis: &Axis| {
+            Some(Jog::fastest(
+                &self.plan.flows[axis.flow].tasks.get("move_to")?.signature,
+            ))
+        };
+        let fastest_lift = index.and_then(|(index, _)| fastest(&axes[index]));
+        let fastest_move = axes.values().filter_map(fastest).reduce(f64::min);
         self.plan
             .production
             .groups
@@ -92,15 +92,14 @@ impl Checker {
             self.check_pose(flow, pose.into(), height.span, "");
         }
 
-        let speed = Param::new(
-            "speed",
-            Type::Float,
-            "Of every axis. Each has its own by default",
-        )
-        .optional();
-        let speed = Param {
-            max: fastest,
-            ..speed
+        let speed = |max| Param {
+            max,
+            ..Param::new(
+                "speed",
+                Type::Float,
+                "Of every axis. Each has its own by default",
+            )
+            .optional()
         };
         let move_to = Signature::new("move_to", "Lift, travel and lower to a pose")
             .arg(Param::new(
@@ -110,11 +109,11 @@ impl Checker {
             ))
             .arg(Param::new("offset", Type::Any, "Coordinates to add to it").optional())
             .arg(Param::new("above", Type::Bool, "Stay at the clearance height").default(false))
-            .arg(speed.clone());
+            .arg(speed(fastest_move));
         let tasks = [
             (move_to, GroupWork::MoveTo),
             (
-                Signature::new("lift", "Go to the clearance height").arg(speed),
+                Signature::new("lift", "Go to the clearance height").arg(speed(fastest_lift)),
                 GroupWork::Lift,
             ),
             (

@@ -80,12 +80,13 @@ impl Core {
         if state.is_aborted() {
             return Err(self.wrong_state());
         }
-        match run.and_then(|run| self.runs.with(run, |live| live.safe_only)) {
-            Some(true) => Err(Refusal::new(
+        let is_safe_only = run.and_then(|run| self.runs.with(run, |live| live.safe_only));
+        match is_safe_only == Some(true) || self.supervisor.keeps_still.get() {
+            true => Err(Refusal::new(
                 code::STOPPED,
                 "this run may only stop devices and set safe states",
             )),
-            _ => Ok(()),
+            false => Ok(()),
         }
     }
 

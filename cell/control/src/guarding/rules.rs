@@ -113,6 +113,15 @@ impl Core {
         Ok(())
     }
 
+    /// Whether something that `condition` reads is stale, or not a number.
+    fn misses_a_value(&self, condition: &Formula) -> bool {
+        let mut values = condition
+            .references()
+            .iter()
+            .map(|(_, place)| self.read(place));
+        values.any(|value| value.is_none_or(|value| !value.is_finite()))
+    }
+
     fn message(&self, message: &Formula) -> String {
         self.eval(message)
             .ok()
@@ -241,7 +250,8 @@ impl Memory {
                 // What protects the running program must not be silenced by a failed sensor.
                 let is_blind = met.is_none()
                     && command.is_some_and(|command| command != PackMl::Suspend)
-                    && core.supervisor.state().is_at_work();
+                    && core.supervisor.state().is_at_work()
+                    && core.misses_a_value(when);
                 let settled = self
                     .timer
                     .held_for(pump, met == Some(true) || is_blind, *settle);
@@ -266,6 +276,9 @@ impl Memory {
                 let cannot_hold = matches!(state, State::Starting | State::Completing);
                 let by_rule = &core.supervisor.suspended_by_rule;
                 if stands && applies {
+                    if command == PackMl::Stop {
+                        core.keep_still_if_halted();
+                    }
                     core.try_commands(pump, name, &[command.into()]);
                     by_rule.set(command == PackMl::Suspend);
                 } else if stands && !stood && command == PackMl::Hold && cannot_hold {

@@ -26,6 +26,8 @@ pub(crate) struct Supervisor {
     cycle: RefCell<Option<Run>>,
     /// The runs that Holding or Suspending has held.
     held: RefCell<Vec<RunId>>,
+    /// Whether nothing may move until the stop that is under way has ended.
+    pub(super) keeps_still: Cell<bool>,
     /// Whether a rule gave the last `suspend`, and so may undo it.
     pub(super) suspended_by_rule: Cell<bool>,
 }
@@ -51,6 +53,7 @@ impl Supervisor {
             phase: RefCell::new(Phase::Settling { run_task: false }),
             cycle: RefCell::default(),
             held: RefCell::default(),
+            keeps_still: Cell::new(false),
             suspended_by_rule: Cell::new(false),
         }
     }
@@ -145,6 +148,7 @@ impl Core {
     /// Enters a state other than Stopping and Aborting.
     pub(super) fn enter(&self, pump: &Control, state: State) {
         let supervisor = &self.supervisor;
+        supervisor.keeps_still.set(false);
         if let Phase::Running(run) = supervisor.phase.replace(Phase::Settling { run_task: true }) {
             pump.cancel(run.id(), code::STOPPED);
         }
@@ -178,6 +182,14 @@ impl Core {
             _ => {}
         }
         self.show_state(state, supervisor.mode());
+    }
+
+    /// Comes before a stop that nobody commanded, which must not set a held cell moving.
+    pub(super) fn keep_still_if_halted(&self) {
+        let halted = self.runs.select(|live| live.held || live.paused);
+        if self.supervisor.is_holding() || !halted.is_empty() {
+            self.supervisor.keeps_still.set(true);
+        }
     }
 
     /// A controlled stop, in any state. Cleanups may still move, unless this is the second stop.
@@ -336,7 +348,10 @@ impl Core {
     fn program_ended(&self, pump: &Control, outcome: &Outcome) {
         match outcome {
             Outcome::Failed(failure) if !is_interruption(&failure.code) => self.abort(pump),
-            _ => self.stop(pump),
+            _ => {
+                self.keep_still_if_halted();
+                self.stop(pump)
+            }
         }
     }
 }

@@ -54,11 +54,11 @@ impl Core {
         }
         // A stop of the cell may clear up after a held cycle, and says so by its state.
         let is_stopped = failure.code == code::STOPPED && pump.parent(run).is_none();
-        let root = |live: &Live| (!live.safe_only && !live.in_cleanup).then_some(live.info.root);
-        if let Some(root) = self.runs.with(run, root).flatten().filter(|_| !is_stopped)
-            && self.has_halted(pump, RunId(root))
-        {
-            self.make_safe_only(|live| live.info.root == root);
+        let root = pump.root(run).filter(|root| {
+            !is_stopped && self.runs.with(*root, |live| live.safe_only) == Some(false)
+        });
+        if let Some(root) = root.filter(|root| self.has_halted(pump, *root)) {
+            self.make_safe_only(|live| live.info.root == root.0);
         }
     }
 

@@ -316,7 +316,7 @@ impl Core {
         self.set_signal(own.index(), Some(value.into()));
     }
 
-    fn read(&self, place: &Place) -> Option<Value> {
+    pub(crate) fn read(&self, place: &Place) -> Option<Value> {
         match place {
             Place::Signal(signal) => self.signals[*signal].get(),
             Place::Local(_) => None,

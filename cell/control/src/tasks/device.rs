@@ -70,7 +70,7 @@ impl Task for DeviceTask {
     }
 
     fn on_resume(&mut self, _: &mut Cx<()>) {
-        if self.is_under_way() && self.is_too_fast() {
+        if self.is_under_way() && self.has_old_speed() {
             // Its target is absolute, so it can be sent afresh.
             self.core.stop_device(self.device, false);
             self.sent = None;
@@ -130,15 +130,15 @@ impl DeviceTask {
         Ok(ticket)
     }
 
-    /// Whether it is an axis's move that was sent before the speed override was lowered.
-    fn is_too_fast(&self) -> bool {
+    /// Whether it is an axis's move that was sent before the speed override was changed.
+    fn has_old_speed(&self) -> bool {
         let plan = &self.core.plan;
         matches!(plan.flows[self.task.flow].kind, Kind::Axis(_))
             && plan[self.task].way == Some(Way::ToTarget)
             && self
                 .core
                 .check_speed(self.task)
-                .is_ok_and(|speed| speed < self.speed)
+                .is_ok_and(|speed| speed != self.speed)
     }
 
     /// The driver's own step, such as `arrive`. The deadline is the driver's too.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use uniflow::prelude::*;
-use uniflow::{Control, Name, Run};
+use uniflow::{Control, Failure, Name, Run};
 use uniflow_value::{Args, Refusal, Value, code};
 
 use super::actions::ended;
@@ -27,9 +27,10 @@ pub(crate) struct GroupTask {
     task: TaskId,
     stages: VecDeque<Stage>,
     running: Vec<(TaskId, Run)>,
-    /// The stage in which the other axes travel under the one that lifts.
-    lifted_in: Option<usize>,
-    stage: Option<usize>,
+    /// The stage in which the axes other than the lift move, and where to. `None` is homing.
+    across: (usize, Vec<(Axis, Option<f64>)>),
+    /// Whether they are travelling, under a lift that is a device apart from theirs.
+    is_under_lift: bool,
 }
 
 impl Task for GroupTask {
@@ -37,19 +38,8 @@ impl Task for GroupTask {
 
     fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         if cx.is_first_tick() {
-            self.running.clear();
-            let (stage, tasks) = self.stages.pop_front().unzip();
-            self.stage = stage;
-            if self.needs_lift()
-                && let Err(refusal) = check_lifted(&self.core, self.task.flow)
-            {
-                return fail_with(failure(refusal));
-            }
-            for (task, args) in tasks.unwrap_or_default() {
-                match self.core.start(cx, task, args, Origin::Child(cx.run_id())) {
-                    Ok(child) => self.running.push((task, child.run)),
-                    Err(refusal) => return fail_with(failure(refusal)),
-                }
+            if let Err(refusal) = self.begin_stage(cx) {
+                return self.fail(cx, failure(refusal));
             }
         }
         let ends: Vec<_> = self
@@ -58,8 +48,9 @@ impl Task for GroupTask {
             .filter_map(|(task, run)| ended(run, || self.core.plan.label(*task)))
             .collect();
         let all_ended = ends.len() == self.running.len();
+        self.is_under_lift &= !all_ended;
         match (ends.into_iter().collect(), self.entry_name()) {
-            (Err(failure), _) => fail_with::<Self>(failure as uniflow::Failure),
+            (Err(failure), _) => self.fail(cx, failure),
             (Ok(()), _) if !all_ended => wait(),
             (Ok(()), Some(name)) => next(Self::entry).named(name),
             (Ok(()), None) => done(),
@@ -70,6 +61,14 @@ impl Task for GroupTask {
     fn entry_name(&self) -> Option<Name> {
         Some(self.core.step_names(self.task)[self.stages.front()?.0])
     }
+}
+
+/// Whether any of these axes is, or may be, away from its target.
+fn travels(core: &Core, targets: &[(Axis, Option<f64>)]) -> bool {
+    targets.iter().any(|(axis, target)| {
+        let ends = core.position(axis).zip(*target);
+        ends.is_none_or(|(here, target)| (here - target).abs() > NEAR)
+    })
 }
 
 /// Refuses unless the axis that lifts `flow` is known to be up, and able to stay there.
@@ -100,15 +99,38 @@ impl GroupTask {
         core.watch(pump, move |core, pump| {
             if let Err(refusal) = check_lifted(core, flow)
                 && let Some(run) = pump.main_run(core.flows[flow].id())
-                && pump.with_task(run, GroupTask::needs_lift) == Some(true)
+                && pump.with_task(run, |task: &GroupTask| task.is_under_lift) == Some(true)
             {
                 core.fail(pump, run, failure(refusal));
             }
         });
     }
 
-    fn needs_lift(&self) -> bool {
-        self.stage.is_some() && self.stage == self.lifted_in
+    fn begin_stage(&mut self, cx: &Cx<()>) -> Result<(), Refusal> {
+        let (core, (across, targets)) = (&self.core, &self.across);
+        self.running.clear();
+        let Some((stage, tasks)) = self.stages.pop_front() else {
+            return Ok(());
+        };
+        if stage == *across && travels(core, targets) {
+            check_lifted(core, self.task.flow)?;
+            let group = &core.plan.production.groups[&self.task.flow];
+            let lift = group.lift.map(|(index, _)| group.axes[index].flow);
+            // A stage that carries the lift too fails its own move, with a better cause.
+            self.is_under_lift = tasks.iter().all(|(task, _)| Some(task.flow) != lift);
+        }
+        for (task, args) in tasks {
+            let child = core.start(cx, task, args, Origin::Child(cx.run_id()))?;
+            self.running.push((task, child.run));
+        }
+        Ok(())
+    }
+
+    fn fail(&self, cx: &Cx<()>, failure: Failure) -> Step<Self> {
+        if self.core.has_halted(cx, cx.run_id()) {
+            self.core.fail(cx, cx.run_id(), failure.clone());
+        }
+        fail_with(failure)
     }
 
     /// Refuses if any of its moves would be, so that it does not stop halfway for that.
@@ -152,8 +174,8 @@ impl GroupTask {
         let lift = moves(&mut group.lift.into_iter())?;
         let lifts = |index: usize| group.lift.is_some_and(|(lift, _)| lift == index);
         let lifting = group.lift.map(|(index, _)| axes[index].flow);
-        let (stages, lifted_in) = match work {
-            GroupWork::Lift => (vec![lift], None),
+        let (stages, across) = match work {
+            GroupWork::Lift => (vec![lift], (0, Vec::new())),
             GroupWork::MoveTo => {
                 let targets = plan.targets(task.flow, args, |pose| core.signals[pose].get())?;
                 let targets = || {
@@ -163,17 +185,20 @@ impl GroupTask {
                         .filter_map(|(index, target)| Some((index, (*target)?)))
                 };
                 let above = args.get("above") == Some(&Value::Bool(true));
-                let is_far = |(index, target): (usize, f64)| {
-                    core.position(axes[index])
-                        .is_none_or(|here| (here - target).abs() > NEAR)
-                };
-                let travels = targets().any(|target| !lifts(target.0) && is_far(target));
+                let others = targets().filter(|(index, _)| !lifts(*index));
+                let others: Vec<_> = others
+                    .map(|(index, target)| (*axes[index], Some(target)))
+                    .collect();
                 let stages = vec![
-                    if travels || above { lift } else { Vec::new() },
+                    if travels(core, &others) || above {
+                        lift
+                    } else {
+                        Vec::new()
+                    },
                     moves(&mut targets().filter(|(index, _)| !lifts(*index)))?,
                     moves(&mut targets().filter(|(index, _)| lifts(*index) && !above))?,
                 ];
-                (stages, travels.then_some(1))
+                (stages, (1, others))
             }
             GroupWork::Home => {
                 let each = |name: &str, chosen: &dyn Fn(usize) -> bool| {
@@ -197,16 +222,12 @@ impl GroupTask {
                     lift,
                     each("home", &|flow| Some(flow) != lifting)?,
                 ];
-                (stages, Some(3))
+                (
+                    stages,
+                    (3, axes.iter().map(|axis| (**axis, None)).collect()),
+                )
             }
         };
-        // A stage that carries the lift too fails its own move, with a better cause.
-        let is_apart = |stage: &usize| {
-            stages[*stage]
-                .iter()
-                .all(|(task, _)| Some(task.flow) != lifting)
-        };
-        let lifted_in = lifted_in.filter(is_apart);
         let stages = stages
             .into_iter()
             .enumerate()
@@ -217,8 +238,8 @@ impl GroupTask {
             task,
             stages,
             running: Vec::new(),
-            lifted_in,
-            stage: None,
+            across,
+            is_under_lift: false,
         })
     }
 }

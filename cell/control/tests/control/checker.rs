@@ -200,6 +200,7 @@ zones:
 interlocks:
   i: { require: io.part, for: [x.stop, z.home] }  # always allowed
   k: { require: io.part, for: x.move_to, except: [x.home, x.enable] }  # does not guard `x.enable`
+  l: { require: io.part, for: x.move_to, except: x.jog }  # cell.manual
   j: { require: true, for: x }  # always true
 guards: { door: { open: io.part, except: [{ then: ignore }] } }  # would always hold
 estop: { pressed: io.stop }  # io.stop

@@ -243,3 +243,39 @@ fn a_held_branch_that_is_outrun_stays_still_and_its_caller_goes_on() {
     shop.ends(started, Outcome::Done, "");
     assert!(shop.at("x") > 50.0 && shop.at("y") == 9.0);
 }
+
+#[test]
+fn a_held_caller_stays_still_when_the_cleanup_that_it_waits_for_is_stopped() {
+    let mut shop = Shop::new(NESTED);
+    let started = shop.start("s.t", "").unwrap();
+    shop.pass("x", 299.0);
+    shop.advance(ms(1000));
+    shop.tell("hold_flow {flow: s}").unwrap();
+    shop.done("x.stop", "");
+    shop.ends(started, Outcome::Failed, "stopped");
+    assert_eq!(shop.rests("y"), 0.0);
+}
+
+#[test]
+fn only_a_commanded_stop_clears_up_after_a_held_cell() {
+    let file = LINE.replace("completing:", "stopping:").replace(
+        "      off:",
+        "        cleanup: [{ run: x.move_to, args: { position: 0 } }]\n      off:",
+    );
+    let rule = "rules: { hot: { when: io.part, alarm: Hot, command: stop } }";
+    let stops: [fn(&mut Shop); 3] = [
+        |shop| shop.tell("stop").unwrap(),
+        |shop| shop.input("part", true),
+        |shop| drop(shop.handle().cancel_flow("s")),
+    ];
+    let ends = stops.map(|stop| {
+        let mut shop = Shop::running(&format!("{rule}{file}"));
+        shop.go("hold", State::Held);
+        stop(&mut shop);
+        shop.reach(State::Stopped);
+        let end = (shop.at("x") > 50.0, shop.at("y"));
+        shop.done("y.move_to", "position: 1");
+        end
+    });
+    assert_eq!(ends, [(false, 50.0), (true, 0.0), (true, 0.0)]);
+}

@@ -157,6 +157,43 @@ fn a_group_that_was_paused_before_its_travel_checks_its_lift() {
 }
 
 #[test]
+fn a_group_that_had_no_way_to_go_does_not_travel_low_if_it_is_moved_meanwhile() {
+    let mut shop = Shop::new(GANTRY);
+    shop.done("arm.move_to", "pose: a");
+    shop.tell("breakpoint {flow: arm, step: travel}").unwrap();
+    let started = shop.start("arm.move_to", "pose: a").unwrap();
+    shop.done("x.move_to", "position: 20");
+    shop.tell("continue {flow: arm}").unwrap();
+    shop.ends(started, Outcome::Failed, "interlock");
+    assert_eq!(shop.rests("x"), 20.0);
+}
+
+#[test]
+fn a_groups_lift_is_free_once_its_travel_is_over() {
+    let mut shop = Shop::new(GANTRY);
+    shop.tell("breakpoint {flow: arm, step: lower}").unwrap();
+    let started = shop.start("arm.move_to", "pose: a").unwrap();
+    shop.advance(ms(5000));
+    shop.done("y.move_to", "position: 20");
+    shop.tell("continue {flow: arm}").unwrap();
+    shop.ends(started, Outcome::Done, "");
+}
+
+#[test]
+fn no_catch_moves_a_held_axis_of_a_group_whose_other_axis_fails() {
+    let steps = "steps:
+- { run: table.move_to, args: { pose: { x: 300, y: 300 } }, catch: [{ run: x.move_to, args: { position: 0 } }] }";
+    let group = "groups: { table: { axes: { x: x, y: y }, clearance: {} } }\n";
+    let mut shop = Shop::new(&format!("{group}{}", task(steps)));
+    let started = shop.start("s.t", "").unwrap();
+    shop.pass("x", 50.0);
+    shop.tell("hold_flow {flow: x}").unwrap();
+    shop.rig().set("y", "alarm", true.into()).unwrap();
+    shop.ends(started, Outcome::Failed, "device_fault");
+    assert!(shop.rests("x") > 50.0);
+}
+
+#[test]
 fn two_corners_of_a_pallet_cannot_be_in_one_place() {
     let pallets = "  row: { first: a, row_end: b, column_end: a, rows: 1, columns: 4 }
   heap: { first: a, row_end: a, column_end: c, rows: 3, columns: 4 }  # `first` and `row_end`";

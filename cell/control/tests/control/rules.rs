@@ -179,3 +179,14 @@ rules: { hot: { when: io.air > recipe.most, alarm: Hot, command: abort } }",
     shop.go("reset", State::Idle);
     shop.go("start", State::Execute);
 }
+
+#[test]
+fn an_alarm_whose_rate_has_nothing_to_divide_by_yet_lets_the_cell_start() {
+    let mut shop = Shop::unhomed(
+        "rules: { scrap: { when: cell.rejected / cell.good > 0.2, alarm: Scrap, command: hold } }",
+    );
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+    shop.advance(ms(1000));
+    assert_eq!((shop.state(), shop.alarms()), (State::Execute, vec![]));
+}
