@@ -120,6 +120,12 @@ impl Context {
         self.until(|| self.0.scan_done.get() > begun).await;
     }
 
+    /// As [`scanned`](Self::scanned), but that scan begins as soon as it can.
+    pub async fn scanned_now(&self) {
+        self.0.hurry.set(true);
+        self.scanned().await;
+    }
+
     /// Waits until `condition` holds. It is looked at again after every scan and all received bytes.
     pub async fn until(&self, mut condition: impl FnMut() -> bool) {
         poll_fn(|_| match condition() {

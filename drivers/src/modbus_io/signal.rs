@@ -199,6 +199,11 @@ impl Signal {
                 "outputs, which have `safe`",
             ),
             ("debounce", self.debounce.is_some() && !is_input, inputs),
+            (
+                "debounce",
+                self.debounce.is_some() && ty.is_number(),
+                "bits and text; a number that drifts would keep its old value",
+            ),
             ("watchdog", self.watchdog.is_some() && !is_input, inputs),
         ];
         match rules.into_iter().find(|(_, broken, _)| *broken) {

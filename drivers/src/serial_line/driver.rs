@@ -249,9 +249,15 @@ impl Driver for SerialLine {
         let Some(index) = self.dialect.tasks.get_index_of(name) else {
             return Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`")));
         };
-        let _runs = Raised::new(&self.task_runs);
+        let runs = Raised::new(&self.task_runs);
         bus.until(|| !self.polling.get()).await;
-        self.ask(bus, Some(index), args).await
+        let results = self.ask(bus, Some(index), args).await?;
+        drop(runs);
+        // A request such as a tare changes the signals, and the next step must see that.
+        if self.dialect.signals.is_some() && self.dialect.tasks[index].request.is_some() {
+            bus.scanned_now().await;
+        }
+        Ok(results)
     }
 
     /// Every wait of a task has a limit of its own, and a message that says more.

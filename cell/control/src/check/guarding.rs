@@ -1,6 +1,6 @@
 //! Checks zones, interlocks, guards and the e-stop.
 
-use uniflow_drivers::Effect;
+use uniflow_drivers::{Effect, Kind};
 use uniflow_file::{Node, Spanned};
 use uniflow_value::{code, suggest};
 
@@ -196,6 +196,12 @@ impl Checker {
                 return Some(());
             }
             tasks.push(task);
+            // It opens the fingers too.
+            if let (Kind::Gripper, (flow, "open")) =
+                (&self.plan.flows[task.flow].kind, self.plan.names(task))
+            {
+                tasks.extend(self.plan.task(flow, "activate").ok());
+            }
             // What must not be moved into must not be homed, jogged or programmed into either.
             if self.plan[task].way == Some(Way::ToTarget) {
                 let all = 0..self.plan.flows[task.flow].tasks.len();

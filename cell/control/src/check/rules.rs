@@ -288,12 +288,13 @@ impl Checker {
         }
         let command: fn(i64) -> _ = |number| PackMl::from_number(number).map(Command::PackMl);
         let mode: fn(i64) -> _ = |number| Mode::from_number(number).map(Command::Mode);
+        // What comes in one scan is taken in this order, so that a start finds its mode and recipe.
         for (input, name, decode) in [
-            (plc.command, "plc.command", command),
             (plc.mode_command, "plc.mode_command", mode),
             (plc.recipe_command, "plc.recipe_command", |number| {
                 Some(Command::RecipeNumber(number))
             }),
+            (plc.command, "plc.command", command),
         ] {
             let value = input.and_then(|node| self.formula(&node, Type::Int, &Scope::default()));
             self.add_rule(

@@ -61,6 +61,11 @@ impl Writer {
         }
     }
 
+    /// As [`withdraw`](Self::withdraw), but the step still learns which were sent.
+    pub(super) fn recall(&self) {
+        self.0.iter().for_each(Write::withdraw);
+    }
+
     pub(super) fn withdraw(&mut self) {
         self.0.clear();
     }

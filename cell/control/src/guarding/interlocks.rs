@@ -87,7 +87,8 @@ pub(super) fn watch(core: &Rc<Core>, pump: &Control, index: usize) {
                 if is_on && !failed && !*is_forced {
                     core.raise_once(&interlock.name, cause(&plan.name), String::new());
                 }
-                *is_forced |= is_on || writer.is_some();
+                let may_be_on = core.signals[*output].get().is_none() && core.answers(*output);
+                *is_forced |= is_on || may_be_on || writer.is_some();
             } else if drive.is_written() || core.has_writer(*output) {
                 *is_forced = false;
                 drive.forget();

@@ -57,7 +57,10 @@ impl Drive {
                 Some(Err(_)) => (self.written, self.retry_at) = (None, pump.now() + RETRY),
             }
         }
-        if present.is_none()
+        // A device that answers can be made safe, even if what it says cannot be believed.
+        let is_unsure =
+            present.is_none() && !(core.is_safe(self.output, value) && core.answers(self.output));
+        if is_unsure
             || self
                 .written
                 .as_ref()

@@ -25,7 +25,7 @@ pub(crate) enum Writer {
 pub(super) struct Outputs {
     /// For each output that is not safe, the outermost run that made it so.
     writers: RefCell<HashMap<usize, RunId>>,
-    /// Writes of a safe value by a cleanup, which must not be lost with the link.
+    /// Writes of a safe value by a cleanup or for a hold, which must not be lost with the link.
     insisted: RefCell<HashSet<CommandId>>,
     /// Outputs that were found out of their safe state at start-up, and are still so.
     found_unsafe: RefCell<HashSet<usize>>,
@@ -59,7 +59,18 @@ impl Write {
         })
     }
 
-    /// The same for several writes: the first that failed, or else `None` until all are done.
+    /// Takes it back unless it has been sent or its value is safe. Its result then has the code `stopped`.
+    pub fn withdraw(&self) {
+        if !self.is_safe && !uniflow::untracked(|| self.ticket.is_finished()) {
+            // Only tasks and writes can be refused.
+            let _ = self
+                .core
+                .port
+                .send(self.device, Command::Withdraw(self.ticket.id));
+        }
+    }
+
+    /// The result of several writes: the first that failed, or else `None` until all are done.
     pub fn all(writes: &[Write]) -> Option<Result<(), Fault>> {
         let failed = writes.iter().find_map(|write| write.result()?.err());
         failed.map(Err).or_else(|| {
@@ -73,13 +84,7 @@ impl Write {
 
 impl Drop for Write {
     fn drop(&mut self) {
-        if !self.is_safe && !uniflow::untracked(|| self.ticket.is_finished()) {
-            // Only tasks and writes can be refused.
-            let _ = self
-                .core
-                .port
-                .send(self.device, Command::Withdraw(self.ticket.id));
-        }
+        self.withdraw();
     }
 }
 
@@ -106,6 +111,13 @@ impl Core {
                 _ => safe == value,
             }
         })
+    }
+
+    /// Whether an output's device answers.
+    pub(crate) fn answers(&self, output: usize) -> bool {
+        let flow = self.plan.signals[output].flow;
+        let device = flow.and_then(|flow| self.plan.flows[flow].device);
+        device.is_some_and(|device| self.reachable(device).is_ok())
     }
 
     /// `value` as the output's type, if `writer` may write it now.
@@ -170,16 +182,16 @@ impl Core {
         self.outputs.writers.borrow_mut().remove(&signal);
         self.output_moved_on(signal);
         if let Writer::Run(run) = writer {
-            let (root, for_cleanup) = self
+            let (root, insists) = self
                 .runs
-                .with(run, |live| (live.info.root, live.in_cleanup))
+                .with(run, |live| (live.info.root, live.in_cleanup || live.held))
                 .unwrap_or_default();
             if !is_safe {
                 self.outputs
                     .writers
                     .borrow_mut()
                     .insert(signal, RunId(root));
-            } else if for_cleanup {
+            } else if insists {
                 self.outputs.insisted.borrow_mut().insert(ticket.id);
                 if uniflow::untracked(|| ticket.is_finished()) {
                     self.write_finished(device, ticket.id, false);

@@ -1,5 +1,6 @@
 //! What each kind of step in a sequence does.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use uniflow::{Control, Cx, Failure, Outcome, Run, StartOptions};
@@ -130,6 +131,13 @@ impl Sequence {
                 }
             }
             Action::Event { event, into } => {
+                if let Some(slot) = into.filter(|_| cx.is_first_tick()) {
+                    frame.locals[slot].set(None);
+                }
+                // The event is left for the next step that waits for one.
+                if self.race.as_ref().is_some_and(|is_over| is_over.get()) {
+                    return Ok(Tick::Wait);
+                }
                 let payload = core.take_posted(
                     *event,
                     frame.events_read.borrow_mut().entry(*event).or_default(),
@@ -253,10 +261,17 @@ impl Sequence {
     ) -> Result<Tick, Fault> {
         let frame = self.frame.clone();
         if let Doing::Nothing = self.doing {
-            let mut bound = match target.and_then(|slot| frame.locals[slot].get()) {
-                Some(Value::Map(first_try)) => (*first_try).clone(),
-                _ => frame.core.bind(task, &frame.eval_all(args)?)?,
+            let bound = match target.and_then(|slot| frame.locals[slot].get()) {
+                Some(Value::Map(first_try)) => Ok((*first_try).clone()),
+                _ => frame
+                    .eval_all(args)
+                    .and_then(|args| frame.core.bind(task, &args)),
             };
+            // Should it fail and be caught, the last pass's results must not stand for this one's.
+            for (_, slot) in into {
+                frame.locals[*slot].set(None);
+            }
+            let mut bound = bound?;
             if matches!(frame.core.plan[task].work, Work::Set)
                 && frame.core.is_safe_only(cx.run_id())
                 && SetOutputs::drop_unsafe(&frame.core, task, &mut bound)
@@ -293,6 +308,7 @@ impl Sequence {
         any: bool,
     ) -> Result<Tick, Fault> {
         if let Doing::Nothing = self.doing {
+            let race = any.then(Rc::default);
             let start = |(name, address): &(std::sync::Arc<str>, Address)| {
                 let options = StartOptions {
                     name: Some(cx.name(name)),
@@ -301,7 +317,7 @@ impl Sequence {
                 };
                 cx.start_with(
                     cx.this_flow(),
-                    Sequence::starting(self.frame.clone(), *address, true),
+                    Sequence::branch(self.frame.clone(), *address, race.clone()),
                     options,
                 )
             };

@@ -22,7 +22,8 @@ impl Frame {
         let (mut outputs, mut variables) = (Vec::new(), Vec::new());
         for target in targets {
             match (target.place, self.value_of(target, &variables)) {
-                (_, Err(_)) if safe_only => {}
+                // A record is stored with all of its variables, or not at all.
+                (_, Err(_)) if safe_only && record.is_none() => {}
                 (Place::Signal(signal), value) if core.plan.signals[signal].output.is_some() => {
                     let value = value?;
                     outputs.extend(

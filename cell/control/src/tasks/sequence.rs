@@ -1,6 +1,7 @@
 //! Runs a compiled task: from one operation to the next, and from a failure to its handler.
 //! Timeouts, holds, cancels, cleanup and breakpoints are the pump's.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +30,8 @@ pub(crate) struct Sequence {
     /// How many of those it keeps to the end: the ones that it held when its cleanup began.
     kept_claims: usize,
     is_branch: bool,
+    /// For a branch of an `any`, whether one of them has ended.
+    pub(super) race: Option<Rc<Cell<bool>>>,
     /// The least that the speed override has been in this step.
     slowest: f64,
     /// The first failure of a cleanup, which goes on with its stops all the same.
@@ -88,7 +91,14 @@ impl Sequence {
         Self::starting(Rc::new(Frame::new(core, task, program, args)), 0, false)
     }
 
-    pub(super) fn starting(frame: Rc<Frame>, at: Address, is_branch: bool) -> Self {
+    pub(super) fn branch(frame: Rc<Frame>, at: Address, race: Option<Rc<Cell<bool>>>) -> Self {
+        Sequence {
+            race,
+            ..Self::starting(frame, at, true)
+        }
+    }
+
+    fn starting(frame: Rc<Frame>, at: Address, is_branch: bool) -> Self {
         Sequence {
             frame,
             at,
@@ -96,6 +106,7 @@ impl Sequence {
             claims: Vec::new(),
             kept_claims: 0,
             is_branch,
+            race: None,
             slowest: 1.0,
             cleanup_failure: None,
             ended_well: None,
@@ -172,6 +183,9 @@ impl Sequence {
     }
 
     fn finish(&mut self, cx: &mut Cx<()>) -> Step<Self> {
+        if let Some(is_over) = &self.race {
+            is_over.set(true);
+        }
         if let Some(failure) = self.cleanup_failure.take() {
             return fail_with(failure);
         }

@@ -326,3 +326,17 @@ fn stored_pockets_are_not_taken_for_those_of_a_tray_turned_round() {
         Some(3.into())
     );
 }
+
+#[test]
+fn a_cleanup_after_an_abort_makes_no_record_without_its_variables() {
+    let body = "steps: [{ delay: 1h }]
+cleanup: [{ record: { n: 1 }, set: { vars.air: io.air }, count: good }]";
+    let mut shop = Shop::unhomed(&format!("variables: {{ air: 0.0 }}\n{}", task(body)));
+    let started = shop.start("s.t", "").unwrap();
+    let unplugged = uniflow_drivers::LinkFault::Unplugged;
+    shop.rig().inject("plc", unplugged, u32::MAX).unwrap();
+    shop.advance(ms(5000));
+    shop.tell("abort").unwrap();
+    shop.ends(started, Outcome::Cancelled, "aborted");
+    assert_eq!(shop.signal("cell.good"), Some(0.into()));
+}

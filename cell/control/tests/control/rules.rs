@@ -190,3 +190,44 @@ fn an_alarm_whose_rate_has_nothing_to_divide_by_yet_lets_the_cell_start() {
     shop.advance(ms(1000));
     assert_eq!((shop.state(), shop.alarms()), (State::Execute, vec![]));
 }
+
+#[test]
+fn a_plc_that_is_in_stop_still_has_its_outputs_made_safe() {
+    let plc = "  cpu:
+    driver: modbus_io
+    bus: plc
+    unit: 2
+    signals:
+      alive: { input_register: 0, watchdog: 1s }
+      belt: { coil: 0, safe: false }
+      pump: { coil: 1, safe: false }
+rules: { belt: { output: cpu.belt, follows: io.part } }
+interlocks: { shut: { require: '!io.door', for: cpu.pump } }";
+    let mut shop = Shop::found(plc, |rig| rig.set("cpu", "pump", true.into()).unwrap());
+    let outputs = |shop: &Shop| ["belt", "pump"].map(|name| shop.rig().get("cpu", name).unwrap());
+    shop.input("part", true);
+    shop.rig().set("cpu", "stall", true.into()).unwrap();
+    shop.advance(ms(3000));
+    assert_eq!(
+        (shop.signal("cpu.belt"), outputs(&shop)),
+        (None, [true.into(), true.into()])
+    );
+    shop.input("part", false);
+    shop.input("door", true);
+    assert_eq!(outputs(&shop), [false.into(), false.into()]);
+}
+
+#[test]
+fn a_recipe_that_comes_in_one_scan_with_a_command_goes_first() {
+    let mut shop = Shop::unhomed(
+        "recipes: { a: { number: 1 }, b: { number: 2 } }
+recipe: a
+supervisor: { plc: { command: io.order, recipe_command: io.order } }",
+    );
+    shop.go("reset", State::Idle);
+    shop.input("order", 2);
+    assert_eq!(
+        (shop.state(), shop.signal("recipe.name")),
+        (State::Execute, Some("b".into()))
+    );
+}

@@ -400,3 +400,40 @@ fn a_loop_that_never_waits_can_still_be_stopped() {
     shop.go("stop", State::Stopped);
     shop.ends(started, Outcome::Cancelled, "stopped");
 }
+
+#[test]
+fn a_step_that_fails_leaves_nothing_of_the_last_pass_in_its_into() {
+    let file = "sequences:
+  s:
+    tasks:
+      read: { results: { code: int }, steps: [{ wait: io.part, timeout: 1s }, { return: { code: 7 } }] }
+      by_run:
+        steps: [{ repeat: 2, steps: [{ run: read, into: r, catch: [] }, { set: { io.level: r.code } }, { count: good }, { delay: 1s }] }]
+      by_event:
+        steps: [{ repeat: 2, steps: [{ event: go, into: r, timeout: 1s, catch: [] }, { set: { io.level: r.code } }, { count: good }] }]";
+    for task in ["s.by_run", "s.by_event"] {
+        let mut shop = Shop::unhomed(file);
+        let started = shop.start(task, "").unwrap();
+        let _ = shop
+            .handle()
+            .post("go", [("code".to_owned(), 7.into())].into());
+        shop.input("part", true);
+        shop.input("part", false);
+        shop.ends(started, Outcome::Failed, "stale");
+        assert_eq!(shop.signal("cell.good"), Some(1.into()));
+    }
+}
+
+#[test]
+fn an_any_of_events_takes_one_and_leaves_the_other() {
+    let mut shop = Shop::unhomed(&task(
+        "steps:
+- delay: 1s
+- { repeat: 2, steps: [{ any: [{ event: a, timeout: 1s }, { event: b, timeout: 1s }] }] }",
+    ));
+    let started = shop.start("s.t", "").unwrap();
+    for event in ["a", "b"] {
+        let _ = shop.handle().post(event, Default::default());
+    }
+    shop.ends(started, Outcome::Done, "");
+}

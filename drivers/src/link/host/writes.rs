@@ -132,8 +132,7 @@ impl Host {
             for (signal, safe) in outputs {
                 result = result.and(driver.clone().write(signal, safe).await);
             }
-            context.0.hurry.set(true);
-            context.scanned().await;
+            context.scanned_now().await;
             result
         })
     }

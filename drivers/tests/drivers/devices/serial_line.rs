@@ -54,6 +54,16 @@ fn a_polled_scale_gives_signals_and_typed_results() {
 }
 
 #[test]
+fn the_signals_are_newer_than_a_task_that_has_ended() {
+    let mut bench = up(scale(), json!({}));
+    for weight in [300.0, 0.0, 5.0] {
+        bench.set("weight", weight);
+        bench.ok("preset", &[("tare", 2.5.into())]);
+        assert_eq!(bench.reads("weight"), weight);
+    }
+}
+
+#[test]
 fn a_scale_that_falls_silent_goes_stale_then_down_and_comes_back() {
     for more in [json!({}), json!({"signals": {"reply": "{weight:float} g"}})] {
         let mut bench = up(scale(), more);

@@ -23,6 +23,8 @@ pub(crate) struct Station {
     pub(super) config: Arc<StationConfig>,
     /// Until when a cycle that was given up may still show. Its `done` must not pass for the next one's.
     abandoned_until: Signal<Duration>,
+    /// A cycle was done and its run failed all the same, so a retry would work the part twice.
+    pub(super) unreported: Signal<bool>,
 }
 
 /// The handshake at one moment.
@@ -34,6 +36,7 @@ pub(super) struct View {
     /// It says that it works, or a cycle that was given up may go on unseen.
     pub busy: bool,
     pub error: Option<Fault>,
+    unreported: bool,
 }
 
 impl View {
@@ -47,6 +50,10 @@ impl View {
                 "still has `acknowledge` on from an earlier cycle",
             ),
             (self.busy, "may still be working on an earlier cycle"),
+            (
+                self.unreported,
+                "has done an earlier cycle whose handshake failed",
+            ),
         ];
         leftovers
             .into_iter()
@@ -61,6 +68,7 @@ impl Station {
             cell,
             config,
             abandoned_until: Signal::new(Duration::ZERO),
+            unreported: Signal::new(false),
         });
         let watched = this.clone();
         this.cell.watch(pump, move |_, pump| watched.publish(pump));
@@ -132,6 +140,7 @@ impl Station {
             ready: is_on(&self.cell, &config.ready)?.unwrap_or(true),
             busy: is_on(&self.cell, &config.busy)?.unwrap_or(false),
             error: self.error()?,
+            unreported: self.unreported.get(),
         };
         let until = self.abandoned_until.get();
         if until > pump.now() {

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use uniflow::no_cleanup;
 use uniflow::prelude::*;
-use uniflow_value::{Args, Fault, code};
+use uniflow_value::{Args, Fault, Value, code};
 
 use super::station::{Station, View};
 use crate::devices::signals::{Writer, failed, name, once_written};
@@ -27,8 +27,14 @@ pub(super) struct Handshake {
     is_under_way: bool,
     /// The link was lost during the cycle.
     was_blind: bool,
-    /// It was held after it began to write its arguments.
+    /// How the arguments read back once they were written.
+    written: Vec<Option<Value>>,
+    /// It was held after it began to write them, which may have been before they were read back.
     was_held: bool,
+    /// It is in the step `start`.
+    is_starting: bool,
+    /// The PLC has finished its cycle, and the results are read.
+    has_worked: bool,
 }
 
 /// The view, unless it is stale or shows an error.
@@ -48,6 +54,15 @@ fn idle(cx: &Cx<Flow>) -> Result<View, Fault> {
         )),
         None => Ok(view),
     }
+}
+
+fn read_back_args(cx: &Cx<Flow>) -> Vec<Option<Value>> {
+    let Station { cell, config, .. } = &**cx.flow;
+    config
+        .args
+        .values()
+        .map(|arg| cell.read_back(&arg.to))
+        .collect()
 }
 
 fn trouble(cx: &Cx<Flow>, code: &'static str, what: &str) -> Fault {
@@ -85,7 +100,10 @@ impl Handshake {
             has_signalled: false,
             is_under_way: false,
             was_blind: false,
+            written: Vec::new(),
             was_held: false,
+            is_starting: false,
+            has_worked: false,
         }
     }
 
@@ -105,7 +123,10 @@ impl Handshake {
             .iter()
             .flatten()
             .map(|(name, value)| (&config.args[name].to, value.clone()));
-        once_written(self.writer.set(cell, cx, values), || next(Self::start))
+        once_written(self.writer.set(cell, cx, values), || {
+            self.written = read_back_args(cx);
+            next(Self::start)
+        })
     }
 
     fn start(&mut self, cx: &mut Cx<Flow>) -> Step<Self> {
@@ -113,15 +134,24 @@ impl Handshake {
         if cx.is_first_tick() {
             match idle(cx) {
                 Err(fault) => return failed(fault),
-                Ok(view) if !view.ready || self.was_held => return next(Self::await_ready),
+                // The PLC may have restarted during a hold or at a breakpoint.
+                Ok(view) if !view.ready || self.was_held || self.written != read_back_args(cx) => {
+                    return next(Self::await_ready);
+                }
                 Ok(_) => {}
             }
         }
         let written = self.writer.switch(cell, cx, [&config.start], true);
+        let was_recalled = matches!(&written, Some(Err(fault)) if fault.code == code::STOPPED);
         let was_refused = cx.is_first_tick() && matches!(written, Some(Err(_)));
+        self.is_starting = written.is_none();
         self.has_signalled = !was_refused;
         self.is_under_way = !was_refused;
         match written {
+            Some(Err(_)) if was_recalled && !was_refused => {
+                self.is_under_way = false;
+                next(Self::await_ready)
+            }
             Some(Err(fault)) if fault.code == code::TIMEOUT => next(Self::find_out),
             written => once_written(written, || next(Self::work)),
         }
@@ -180,7 +210,7 @@ impl Handshake {
             || match read() {
                 Ok(results) => {
                     cell.set_results(cx, results);
-                    self.is_under_way = false;
+                    (self.is_under_way, self.has_worked) = (false, true);
                     next(Self::lower_start)
                 }
                 Err(fault) => failed(fault),
@@ -259,6 +289,7 @@ impl Task for Handshake {
         match cx.flow.view(cx) {
             Err(fault) => failed(fault),
             Ok(view) => {
+                cx.flow.unreported.set(false);
                 // Left by a controller that was killed.
                 if view.start {
                     cx.flow.abandon(cx);
@@ -275,6 +306,9 @@ impl Task for Handshake {
             self.writer.withdraw();
             return no_cleanup();
         }
+        if self.has_worked && matches!(outcome, Outcome::Failed(_)) {
+            cx.flow.unreported.set(true);
+        }
         if std::mem::take(&mut self.is_under_way) {
             cx.flow.abandon(cx);
         }
@@ -282,8 +316,11 @@ impl Task for Handshake {
             .make_safe(cell, cx, [&config.start, &config.acknowledge], outcome)
     }
 
-    /// The PLC may restart during a hold, so the arguments are written again before a start.
+    /// A start that still waits for the wire must not begin a cycle in a held cell.
     fn on_hold(&mut self, _: &mut Cx<Flow>) {
         self.was_held = true;
+        if self.is_starting {
+            self.writer.recall();
+        }
     }
 }

@@ -162,7 +162,7 @@ impl Task for Stroke {
         {
             self.writer.withdraw();
             self.was_interrupted = true;
-            // Should this be lost, the stroke runs to its end, as it does with one valve.
+            // Should this be lost, the cell keeps the safe state pending.
             drop(cell.write(cx, valve, false));
         }
     }

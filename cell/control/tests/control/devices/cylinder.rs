@@ -131,6 +131,18 @@ fn a_hold_takes_the_air_off_two_valves_and_resume_finishes_the_stroke() {
 }
 
 #[test]
+fn a_hold_that_is_lost_with_the_link_goes_first_when_that_is_back() {
+    let mut shop = with(CYLINDER);
+    let _started = shop.start_until("it.extend", "off_a");
+    shop.rig().inject("io", LinkFault::Unplugged, 1).unwrap();
+    shop.tell("hold_flow {flow: it}").unwrap();
+    shop.advance(ms(5000));
+    assert!(shop.alarms().contains(&"io:stop_unconfirmed".into()));
+    shop.plug_in("io");
+    assert!(!shop.is_on("off_a"));
+}
+
+#[test]
 fn a_stop_takes_the_air_off_two_valves_and_never_reverses_one() {
     for (settings, goes_on) in [(CYLINDER, false), (TIMED, true)] {
         let mut shop = with(settings);

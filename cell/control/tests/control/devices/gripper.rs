@@ -177,3 +177,15 @@ sequences:
         shop.done("s.t", "");
     }
 }
+
+#[test]
+fn an_interlock_on_opening_covers_activating() {
+    let mut shop = around(
+        &file(
+            CUP,
+            "interlocks: { over_nest: { require: far.a, for: it.open } }",
+        ),
+        None,
+    );
+    shop.refused("it.activate", "force: true", "interlock", "over_nest");
+}

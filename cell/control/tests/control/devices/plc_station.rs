@@ -278,3 +278,59 @@ fn arguments_are_written_again_after_a_hold_before_the_start() {
     shop.finishes(started);
     assert_eq!(shop.truth("program"), 7.into());
 }
+
+fn reach(shop: &mut Shop, step: &str) {
+    let is_there = |cell: &VirtualCell| {
+        let flows = cell.snapshot().flows;
+        (flows.iter().flat_map(|flow| &flow.runs)).any(|run| &*run.step == step)
+    };
+    assert!(shop.run_until(ms(5000), is_there), "never at `{step}`");
+}
+
+#[test]
+fn arguments_that_were_lost_at_a_breakpoint_are_written_again() {
+    let mut shop = with(STATION);
+    shop.tell("breakpoint {flow: it, step: start}").unwrap();
+    let started = shop.start("it.run", "program: 7").unwrap();
+    reach(&mut shop, "start");
+    shop.input("program", 0);
+    shop.tell("breakpoint {flow: it, step: start, on: false}")
+        .unwrap();
+    shop.tell("continue {flow: it}").unwrap();
+    shop.finishes(started);
+    assert_eq!(shop.truth("program"), 7.into());
+}
+
+#[test]
+fn a_hold_takes_back_a_start_that_waits_for_the_wire() {
+    let mut shop = with(STATION);
+    shop.tell("breakpoint {flow: it, step: start}").unwrap();
+    let started = shop.start("it.run", "").unwrap();
+    reach(&mut shop, "start");
+    shop.rig().inject("io", LinkFault::Late(ms(80)), 5).unwrap();
+    shop.advance(ms(30));
+    shop.tell("breakpoint {flow: it, step: start, on: false}")
+        .unwrap();
+    shop.tell("continue {flow: it}").unwrap();
+    shop.advance(ms(1));
+    shop.tell("hold_flow {flow: it}").unwrap();
+    shop.advance(ms(3000));
+    assert_eq!(shop.truth("cycles"), 0.into());
+    shop.tell("unhold_flow {flow: it}").unwrap();
+    shop.finishes(started);
+    assert_eq!(shop.truth("cycles"), 1.into());
+}
+
+#[test]
+fn a_cycle_whose_handshake_fails_after_its_end_is_not_repeated_until_a_reset() {
+    let mut shop = with(STATION);
+    let started = shop.start("it.run", "").unwrap();
+    reach(&mut shop, "finish");
+    shop.unplug("io");
+    assert_eq!(shop.wait(started.ended).unwrap().outcome, Outcome::Failed);
+    shop.plug_in("io");
+    shop.fails_saying("it.run", "not_ready", "handshake failed");
+    shop.done("it.reset", "");
+    shop.done("it.run", "");
+    assert_eq!(shop.truth("cycles"), 2.into());
+}
