@@ -37,10 +37,10 @@ impl Task for GroupTask {
     type Flow = ();
 
     fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
-        if cx.is_first_tick() {
-            if let Err(refusal) = self.begin_stage(cx) {
-                return self.fail(cx, failure(refusal));
-            }
+        if cx.is_first_tick()
+            && let Err(refusal) = self.begin_stage(cx)
+        {
+            return self.fail(cx, failure(refusal));
         }
         let ends: Vec<_> = self
             .running
