@@ -201,8 +201,8 @@ impl Signal {
             ("debounce", self.debounce.is_some() && !is_input, inputs),
             (
                 "debounce",
-                self.debounce.is_some() && ty.is_number(),
-                "bits and text; a number that drifts would keep its old value",
+                self.debounce.is_some() && ty.is_number() && !counts,
+                "bits, text and plain whole numbers; a measurement that drifts would keep its old value",
             ),
             ("watchdog", self.watchdog.is_some() && !is_input, inputs),
         ];

@@ -215,6 +215,21 @@ impl SerialLine {
         self.ask(bus, None, &Args::new()).await
     }
 
+    /// Reports every signal. One that `values` lacks is stale.
+    fn report(&self, bus: &Serial, values: &Args) {
+        let replies = self
+            .dialect
+            .signals
+            .iter()
+            .flat_map(|signals| &signals.reply);
+        for (index, (name, _)) in replies.flat_map(|reply| reply.fields()).enumerate() {
+            match values.get(name) {
+                Some(value) => bus.report(index, value.clone()),
+                None => bus.report_stale(index),
+            }
+        }
+    }
+
     fn is_free(&self, bus: &Serial) -> bool {
         (self.question.borrow().as_ref()).is_none_or(|question| question.open_until <= bus.now())
     }
@@ -235,13 +250,7 @@ impl Driver for SerialLine {
             return Ok(());
         };
         let values = self.sample(bus, signals).await;
-        let fields = signals.reply.iter().flat_map(|reply| reply.fields());
-        for (index, (name, _)) in fields.enumerate() {
-            match values.as_ref().ok().and_then(|values| values.get(name)) {
-                Some(value) => bus.report(index, value.clone()),
-                None => bus.report_stale(index),
-            }
-        }
+        self.report(bus, values.as_ref().unwrap_or(&Args::new()));
         values.map(drop)
     }
 
@@ -255,7 +264,10 @@ impl Driver for SerialLine {
         drop(runs);
         // A request such as a tare changes the signals, and the next step must see that.
         if self.dialect.signals.is_some() && self.dialect.tasks[index].request.is_some() {
-            bus.scanned_now().await;
+            // The answer stands even if no new sample comes.
+            if bus.within(bus.timeout(), bus.scanned_now()).await.is_none() {
+                self.report(bus, &Args::new());
+            }
         }
         Ok(results)
     }

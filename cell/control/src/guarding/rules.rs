@@ -6,7 +6,7 @@ use std::time::Duration;
 use uniflow::{Control, Timer};
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
-use crate::plan::{Formula, Rule, RuleKind};
+use crate::plan::{Formula, Place, Rule, RuleKind};
 use crate::runtime::{Core, Write, Writer};
 use crate::{Command, PackMl, State};
 
@@ -116,13 +116,12 @@ impl Core {
         Ok(())
     }
 
-    /// Whether something that `condition` reads is stale, or not a number.
-    fn misses_a_value(&self, condition: &Formula) -> bool {
-        let mut values = condition
-            .references()
-            .iter()
-            .map(|(_, place)| self.read(place));
-        values.any(|value| value.is_none_or(|value| !value.is_finite()))
+    /// Whether `condition` reads something that is stale, or that a broken sensor could spoil.
+    fn may_be_blind(&self, condition: &Formula) -> bool {
+        condition.references().iter().any(|(_, place)| match place {
+            Place::Signal(signal) if self.plan.signals[*signal].flow.is_some() => true,
+            _ => self.read(place).is_none(),
+        })
     }
 
     fn message(&self, message: &Formula) -> String {
@@ -254,7 +253,7 @@ impl Memory {
                 let is_blind = met.is_none()
                     && command.is_some_and(|command| command != PackMl::Suspend)
                     && core.supervisor.state().is_at_work()
-                    && core.misses_a_value(when);
+                    && core.may_be_blind(when);
                 let settled = self
                     .timer
                     .held_for(pump, met == Some(true) || is_blind, *settle);

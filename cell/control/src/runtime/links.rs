@@ -97,7 +97,7 @@ impl Core {
                     }
                 }
                 Report::Finished(id, result) => {
-                    self.write_finished(device, id, result.is_ok());
+                    self.write_finished(pump, device, id, result.as_ref().err());
                     if let Some(ticket) = self.links.open.borrow_mut().remove(&id) {
                         ticket.progress.set(Progress::Finished(result));
                     }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use uniflow::RunId;
+use uniflow::{Control, Failure, RunId};
 use uniflow_drivers::{Command, CommandId, DeviceId, QUEUE_LIMIT};
 use uniflow_value::{Fault, Refusal, Value, code};
 
@@ -26,7 +26,8 @@ pub(super) struct Outputs {
     /// For each output that is not safe, the outermost run that made it so.
     writers: RefCell<HashMap<usize, RunId>>,
     /// Writes of a safe value by a cleanup or for a hold, which must not be lost with the link.
-    insisted: RefCell<HashSet<CommandId>>,
+    /// The run is one that is held, and would go on with outputs that are not as it left them.
+    insisted: RefCell<HashMap<CommandId, Option<RunId>>>,
     /// Outputs that were found out of their safe state at start-up, and are still so.
     found_unsafe: RefCell<HashSet<usize>>,
     inspected: RefCell<HashSet<usize>>,
@@ -182,20 +183,20 @@ impl Core {
         self.outputs.writers.borrow_mut().remove(&signal);
         self.output_moved_on(signal);
         if let Writer::Run(run) = writer {
-            let (root, insists) = self
+            let (root, for_cleanup, held) = self
                 .runs
-                .with(run, |live| (live.info.root, live.in_cleanup || live.held))
+                .with(run, |live| (live.info.root, live.in_cleanup, live.held))
                 .unwrap_or_default();
             if !is_safe {
                 self.outputs
                     .writers
                     .borrow_mut()
                     .insert(signal, RunId(root));
-            } else if insists {
-                self.outputs.insisted.borrow_mut().insert(ticket.id);
-                if uniflow::untracked(|| ticket.is_finished()) {
-                    self.write_finished(device, ticket.id, false);
-                }
+            } else if (for_cleanup || held) && uniflow::untracked(|| ticket.is_finished()) {
+                self.stop_device(device, true);
+            } else if for_cleanup || held {
+                let held = (!for_cleanup).then_some(run);
+                self.outputs.insisted.borrow_mut().insert(ticket.id, held);
             }
         }
         Write {
@@ -207,10 +208,24 @@ impl Core {
         }
     }
 
-    pub(super) fn write_finished(&self, device: DeviceId, id: CommandId, succeeded: bool) {
+    pub(super) fn write_finished(
+        &self,
+        pump: &Control,
+        device: DeviceId,
+        id: CommandId,
+        fault: Option<&Fault>,
+    ) {
+        let insisted = self.outputs.insisted.borrow_mut().remove(&id);
+        let Some((held, fault)) = insisted.zip(fault) else {
+            return;
+        };
         // Only the whole device's safe state stays pending over a lost link.
-        if self.outputs.insisted.borrow_mut().remove(&id) && !succeeded {
-            self.stop_device(device, true);
+        self.stop_device(device, true);
+        if let Some(run) = held {
+            let name = &self.plan.wiring.devices[device].name;
+            let message =
+                format!("`{name}` did not take a hold, and is made safe instead: {fault}");
+            self.fail(pump, run, Failure::new(code::STOP_UNCONFIRMED, message));
         }
     }
 

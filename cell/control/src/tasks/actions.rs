@@ -131,9 +131,6 @@ impl Sequence {
                 }
             }
             Action::Event { event, into } => {
-                if let Some(slot) = into.filter(|_| cx.is_first_tick()) {
-                    frame.locals[slot].set(None);
-                }
                 // The event is left for the next step that waits for one.
                 if self.race.as_ref().is_some_and(|is_over| is_over.get()) {
                     return Ok(Tick::Wait);
@@ -261,17 +258,10 @@ impl Sequence {
     ) -> Result<Tick, Fault> {
         let frame = self.frame.clone();
         if let Doing::Nothing = self.doing {
-            let bound = match target.and_then(|slot| frame.locals[slot].get()) {
-                Some(Value::Map(first_try)) => Ok((*first_try).clone()),
-                _ => frame
-                    .eval_all(args)
-                    .and_then(|args| frame.core.bind(task, &args)),
+            let mut bound = match target.and_then(|slot| frame.locals[slot].get()) {
+                Some(Value::Map(first_try)) => (*first_try).clone(),
+                _ => frame.core.bind(task, &frame.eval_all(args)?)?,
             };
-            // Should it fail and be caught, the last pass's results must not stand for this one's.
-            for (_, slot) in into {
-                frame.locals[*slot].set(None);
-            }
-            let mut bound = bound?;
             if matches!(frame.core.plan[task].work, Work::Set)
                 && frame.core.is_safe_only(cx.run_id())
                 && SetOutputs::drop_unsafe(&frame.core, task, &mut bound)

@@ -19,11 +19,10 @@ impl Frame {
         count: Option<bool>,
     ) -> Result<(Vec<Write>, bool), Fault> {
         let (core, safe_only) = (&self.core, self.core.is_safe_only(run));
-        let (mut outputs, mut variables) = (Vec::new(), Vec::new());
+        let (mut outputs, mut variables, mut missing) = (Vec::new(), Vec::new(), Ok(()));
         for target in targets {
             match (target.place, self.value_of(target, &variables)) {
-                // A record is stored with all of its variables, or not at all.
-                (_, Err(_)) if safe_only && record.is_none() => {}
+                (_, Err(fault)) if safe_only => missing = Err(fault),
                 (Place::Signal(signal), value) if core.plan.signals[signal].output.is_some() => {
                     let value = value?;
                     outputs.extend(
@@ -34,7 +33,12 @@ impl Frame {
             }
         }
         let is_whole = outputs.len() + variables.len() == targets.len();
-        let fields = record.map(|fields| self.eval_all(fields)).transpose()?;
+        // A record is stored with all of its `set` or not at all, but safe values go out regardless.
+        let fields = record.map(|fields| missing.and_then(|()| self.eval_all(fields)));
+        if safe_only && matches!(fields, Some(Err(_))) {
+            core.write(Writer::Run(run), &outputs)?;
+        }
+        let fields = fields.transpose()?;
         for (signal, value) in &outputs {
             core.permit(Writer::Run(run), *signal, value)?;
         }

@@ -9,7 +9,7 @@ use uniflow::{Name, Signal};
 use uniflow_value::{Args, Fault, Value, code};
 
 use crate::TaskId;
-use crate::plan::{Formula, Place, Program};
+use crate::plan::{Action, Address, Formula, Place, Program};
 use crate::runtime::Core;
 
 pub(super) struct Frame {
@@ -92,6 +92,25 @@ impl Frame {
             formula.text(),
             formula.explain(&mut |place| self.read(place))
         )
+    }
+
+    /// Empties the `into` of the step at `at`, so that should it fail and be caught, the last pass's
+    /// results do not stand for this one's. Those that its own arguments read are kept.
+    pub(super) fn forget_results(&self, at: Address) {
+        match &self.program.ops[at].action {
+            Action::Event {
+                into: Some(slot), ..
+            } => drop(self.locals[*slot].set(None)),
+            Action::Run { args, into, .. } => {
+                let read = args.iter().flat_map(|(_, formula)| formula.references());
+                for (_, slot) in into {
+                    if read.clone().all(|(_, place)| *place != Place::Local(*slot)) {
+                        self.locals[*slot].set(None);
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 
     /// A local that the interpreter counts in.

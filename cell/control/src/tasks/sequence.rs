@@ -92,6 +92,10 @@ impl Sequence {
     }
 
     pub(super) fn branch(frame: Rc<Frame>, at: Address, race: Option<Rc<Cell<bool>>>) -> Self {
+        // Now, since another branch may have filled the same `into` by this one's first turn.
+        if let Some(first) = frame.program.step_from(at) {
+            frame.forget_results(first);
+        }
         Sequence {
             race,
             ..Self::starting(frame, at, true)
@@ -163,7 +167,10 @@ impl Sequence {
 
     fn go(&mut self, cx: &mut Cx<()>, address: Address) -> Step<Self> {
         match self.move_to(address) {
-            true => next(Self::step).named(self.frame.names[self.at]),
+            true => {
+                self.frame.forget_results(self.at);
+                next(Self::step).named(self.frame.names[self.at])
+            }
             false => self.finish(cx),
         }
     }

@@ -340,3 +340,18 @@ cleanup: [{ record: { n: 1 }, set: { vars.air: io.air }, count: good }]";
     shop.ends(started, Outcome::Cancelled, "aborted");
     assert_eq!(shop.signal("cell.good"), Some(0.into()));
 }
+
+#[test]
+fn a_record_that_cannot_be_made_behind_an_open_guard_still_sets_its_safe_values() {
+    let body = "steps: [{ set: { io.valve: true } }, { delay: 1h }]
+cleanup: [{ record: { n: 1 }, set: { io.valve: false, vars.at: x.position } }]";
+    let sections = "variables: { at: 0.0 }\nguards: { door: { open: io.door, then: hold } }\n";
+    let mut shop = Shop::unhomed(&format!("{sections}{}", task(body)));
+    let _started = shop.start("s.t", "").unwrap();
+    let unplugged = uniflow_drivers::LinkFault::Unplugged;
+    shop.rig().inject("x", unplugged, u32::MAX).unwrap();
+    shop.advance(ms(5000));
+    shop.input("door", true);
+    shop.advance(ms(100));
+    assert!(!shop.is_on("valve"));
+}

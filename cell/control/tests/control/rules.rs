@@ -231,3 +231,14 @@ supervisor: { plc: { command: io.order, recipe_command: io.order } }",
         (State::Execute, Some("b".into()))
     );
 }
+
+#[test]
+fn an_alarm_that_divides_by_a_dead_sensor_counts_as_met() {
+    let mut shop =
+        Shop::unhomed("rules: { low: { when: 100 / io.air > 50, alarm: Low, command: abort } }");
+    shop.input("air", 6.0);
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+    shop.input("air", 0.0);
+    shop.reach(State::Aborted);
+}

@@ -429,11 +429,27 @@ fn an_any_of_events_takes_one_and_leaves_the_other() {
     let mut shop = Shop::unhomed(&task(
         "steps:
 - delay: 1s
-- { repeat: 2, steps: [{ any: [{ event: a, timeout: 1s }, { event: b, timeout: 1s }] }] }",
+- { repeat: 2, steps: [{ any: [{ event: a, into: e, timeout: 1s }, { event: b, into: e, timeout: 1s }] }, { set: { io.level: size(e) } }] }",
     ));
     let started = shop.start("s.t", "").unwrap();
     for event in ["a", "b"] {
         let _ = shop.handle().post(event, Default::default());
     }
     shop.ends(started, Outcome::Done, "");
+}
+
+#[test]
+fn a_step_that_reads_its_own_into_can_be_retried() {
+    let mut shop = Shop::unhomed(
+        "sequences:
+  s:
+    tasks:
+      next: { args: { n: int }, results: { n: int }, steps: [{ wait: n == 0 || io.part, timeout: 1s }, { return: { n: n + 1 } }] }
+      t: { steps: [{ run: next, args: { n: 0 }, into: r }, { run: next, args: { n: r.n }, into: r, retry: 3 }, { set: { io.level: r.n } }] }",
+    );
+    let started = shop.start("s.t", "").unwrap();
+    shop.advance(ms(1500));
+    shop.input("part", true);
+    shop.ends(started, Outcome::Done, "");
+    assert_eq!(shop.signal("io.level"), Some(2.into()));
 }

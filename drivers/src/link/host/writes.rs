@@ -15,6 +15,7 @@ use crate::modbus::Progress;
 pub(super) struct Writes {
     queue: VecDeque<(CommandId, usize, Value)>,
     running: Option<(CommandId, Work)>,
+    has_sent: bool,
     /// Acknowledged writes, each with the number of the last scan that began before that.
     written: VecDeque<(CommandId, u64)>,
 }
@@ -40,15 +41,19 @@ impl Host {
         }
     }
 
-    pub(super) fn withdraw(&mut self, id: CommandId) {
-        let Writes { queue, running, .. } = &mut self.writes;
-        let place = queue.iter().position(|(queued, ..)| *queued == id);
-        // One that is on the wire or past it finishes as it would have.
+    /// Whether the running write has reached the wire. It may have gone on to read back.
+    fn has_sent_write(&self) -> bool {
         let slots = self.context.0.slots.borrow();
         let slot = &slots[Lane::Write as usize];
-        let on_wire = matches!(slot.progress, Progress::Sent | Progress::Done(_))
-            && !slot.operation.is_read();
-        drop(slots);
+        let is_sent = matches!(slot.progress, Progress::Sent | Progress::Done(_));
+        self.writes.has_sent || (is_sent && !slot.operation.is_read())
+    }
+
+    pub(super) fn withdraw(&mut self, id: CommandId) {
+        // One that is on the wire or past it finishes as it would have.
+        let on_wire = self.has_sent_write();
+        let Writes { queue, running, .. } = &mut self.writes;
+        let place = queue.iter().position(|(queued, ..)| *queued == id);
         if place.and_then(|place| queue.remove(place)).is_some()
             || running.take_if(|(own, _)| *own == id && !on_wire).is_some()
         {
@@ -93,6 +98,7 @@ impl Host {
             self.stops.safe.attempt = Some(self.make_safe());
             return true;
         }
+        self.writes.has_sent = self.writes.running.is_some() && self.has_sent_write();
         if let Some((id, work)) = &mut self.writes.running {
             let id = *id;
             match poll(&self.context, Lane::Write, work) {

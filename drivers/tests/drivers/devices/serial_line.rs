@@ -64,6 +64,15 @@ fn the_signals_are_newer_than_a_task_that_has_ended() {
 }
 
 #[test]
+fn a_task_that_is_done_stays_so_if_the_device_then_falls_silent() {
+    let mut bench = up(scale(), json!({}));
+    bench.wait(ms(30));
+    bench.set("stall", true);
+    bench.ok("show", &[("text", "hi".into())]);
+    assert_eq!(bench.signal("weight"), None);
+}
+
+#[test]
 fn a_scale_that_falls_silent_goes_stale_then_down_and_comes_back() {
     for more in [json!({}), json!({"signals": {"reply": "{weight:float} g"}})] {
         let mut bench = up(scale(), more);

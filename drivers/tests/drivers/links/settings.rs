@@ -87,7 +87,7 @@ fn each_mistake_in_a_signal_is_named_at_its_key() {
         (json!({ "coil": 0, "safe": 0 }), "must be true or false"),
         (json!({ "coil": 0, "safe": "off" }), "s.safe:"),
         (
-            json!({ "input_register": 0, "debounce": "5ms" }),
+            json!({ "input_register": 0, "scale": 0.1, "debounce": "5ms" }),
             "s.debounce:",
         ),
         (

@@ -142,7 +142,8 @@ impl Handshake {
             }
         }
         let written = self.writer.switch(cell, cx, [&config.start], true);
-        let was_recalled = matches!(&written, Some(Err(fault)) if fault.code == code::STOPPED);
+        let was_recalled =
+            self.was_held && matches!(&written, Some(Err(fault)) if fault.code == code::STOPPED);
         let was_refused = cx.is_first_tick() && matches!(written, Some(Err(_)));
         self.is_starting = written.is_none();
         self.has_signalled = !was_refused;

@@ -162,7 +162,7 @@ impl Task for Stroke {
         {
             self.writer.withdraw();
             self.was_interrupted = true;
-            // Should this be lost, the cell keeps the safe state pending.
+            // Should this be lost, the cell fails the stroke and keeps the safe state pending.
             drop(cell.write(cx, valve, false));
         }
     }

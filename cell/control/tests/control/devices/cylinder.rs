@@ -143,6 +143,18 @@ fn a_hold_that_is_lost_with_the_link_goes_first_when_that_is_back() {
 }
 
 #[test]
+fn a_stroke_does_not_go_on_after_its_hold_was_refused() {
+    let mut shop = with(CYLINDER);
+    let started = shop.start_until("it.extend", "off_a");
+    shop.advance(ms(100));
+    shop.rig().inject("io", LinkFault::Exception(4), 3).unwrap();
+    shop.tell("hold_flow {flow: it}").unwrap();
+    shop.ends(started, Outcome::Failed, "stop_unconfirmed");
+    shop.advance(ms(5000));
+    assert!(!shop.is_on("off_a"));
+}
+
+#[test]
 fn a_stop_takes_the_air_off_two_valves_and_never_reverses_one() {
     for (settings, goes_on) in [(CYLINDER, false), (TIMED, true)] {
         let mut shop = with(settings);

@@ -334,3 +334,28 @@ fn a_cycle_whose_handshake_fails_after_its_end_is_not_repeated_until_a_reset() {
     shop.done("it.run", "");
     assert_eq!(shop.truth("cycles"), 2.into());
 }
+
+#[test]
+fn a_start_whose_reply_is_lost_is_not_sent_again_after_a_hold() {
+    for hold_after in (0..400).step_by(20) {
+        let mut shop = with(BARE);
+        shop.make("clears_start", true);
+        shop.tell("breakpoint {flow: it, step: start}").unwrap();
+        let started = shop.start("it.run", "").unwrap();
+        reach(&mut shop, "start");
+        shop.rig().inject("io", LinkFault::Lost, 2).unwrap();
+        shop.tell("breakpoint {flow: it, step: start, on: false}")
+            .unwrap();
+        shop.tell("continue {flow: it}").unwrap();
+        shop.advance(ms(hold_after));
+        shop.tell("hold_flow {flow: it}").unwrap();
+        shop.advance(ms(5000));
+        shop.tell("unhold_flow {flow: it}").unwrap();
+        let record = shop.wait(started.ended).unwrap();
+        assert_eq!(
+            (&*record.message, shop.truth("cycles")),
+            ("", 1.into()),
+            "{hold_after}"
+        );
+    }
+}
