@@ -100,25 +100,23 @@ def test_a_stalled_subscriber_and_a_vanished_client_do_not_hold_up_the_cell(ros,
         frozen.end(signal.SIGKILL)
 
 
-def test_a_client_that_cannot_be_answered_holds_up_a_stop_by_one_answer(ros, cell):
-    def blocked(log):
-        return log.count("a client of `~/start_task` could not be answered")
+def test_a_client_that_cannot_be_answered_does_not_put_its_backlog_before_a_stop(ros, cell):
+    def blocked():
+        return cell.process.output.count("a client of `~/start_task` could not be answered")
 
     assert cell.call("stop").success
     # Its requests arrive, but a latched reader never matches the service's writer.
     qos = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     deaf = ros.node.create_client(StartTask, "cell/start_task", qos_profile=qos)
-    ros.until(lambda: deaf.call_async(StartTask.Request()) and blocked(cell.process.output))
+    ros.until(lambda: deaf.call_async(StartTask.Request()) and blocked())
     for _ in range(5):
         for _ in range(100):
             deaf.call_async(StartTask.Request())
-        cell.state(lambda state: state.state_name == "stopped")
-        begun = len(cell.process.output)
-        cell.send("stop")
-        sent = len(cell.process.output)
-        taken = ros.until(lambda: cell.process.output.find("cell is stopping", begun) + 1)  # noqa: B023
-        # One that was under way, and slack for a busy machine.
-        assert blocked(cell.process.output[sent:taken]) <= 10
+        stop = cell.send("stop")
+        before = blocked()
+        assert ros.result(stop).success
+        # One before it is received, one before it is answered, and slack for a busy machine.
+        assert blocked() - before <= 10
 
 
 def resident_mib(cell):
