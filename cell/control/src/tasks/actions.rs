@@ -347,26 +347,26 @@ impl Sequence {
     }
 
     /// Decides the present step, and cancels what it has under way.
-    pub(super) fn abandon(&mut self, pump: &Control, result: Result<(), Failure>) {
+    pub(super) fn abandon(&mut self, cx: &Cx<()>, result: Result<(), Failure>) {
         let runs = match std::mem::replace(&mut self.doing, Doing::Nothing) {
             Doing::Running(child) => vec![child.run],
             Doing::Branches(runs) | Doing::Abandoning(runs, _) => runs,
             _ => Vec::new(),
         };
         let core = &self.frame.core;
-        for run in runs.iter().map(Run::id) {
+        if !runs.is_empty() && core.has_halted(cx, cx.run_id()) {
             match &result {
-                Ok(_) => {
-                    core.keep_still_if_held(pump, run);
-                    pump.cancel(run, uniflow::reason::OUTRUN);
-                }
-                Err(failure) => {
-                    if let Some(own) = pump.parent(run).filter(|_| core.has_halted(pump, run)) {
-                        core.fail(pump, own, failure.clone());
-                    }
-                    pump.cancel(run, uniflow::reason::PARENT_FAILED);
-                }
+                Ok(()) => (runs.iter()).for_each(|run| core.keep_still_if_held(cx, run.id())),
+                Err(failure) => drop(core.fail(cx, cx.run_id(), failure.clone())),
             }
+        }
+        let reason = if result.is_ok() {
+            uniflow::reason::OUTRUN
+        } else {
+            uniflow::reason::PARENT_FAILED
+        };
+        for run in &runs {
+            cx.cancel(run.id(), reason);
         }
         self.doing = Doing::Abandoning(runs, result);
     }
