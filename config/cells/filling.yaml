@@ -124,6 +124,8 @@ supervisor:
 
 interlocks:
   bottle_under_nozzle: { require: io.bottle_on_scale, for: io.valve }
+  # A scale that has stopped answering would let the bottle overflow.
+  scale_answers: { require: fresh(scale.weight), for: io.valve }
 
 estop: { pressed: "!io.estop_ok" }
 guards:

@@ -97,6 +97,17 @@ fn it_finds_a_wait_that_never_times_out() {
 }
 
 #[test]
+fn it_finds_a_valve_that_stays_open_while_its_scale_is_silent() {
+    let edit = ["fresh(scale.weight)", "fresh(io.tank)"];
+    finds(
+        "filling",
+        edit,
+        &["stall on scale", "for filler.dose.tare"],
+        "overflow",
+    );
+}
+
+#[test]
 fn a_sample_of_each_shipped_cells_cases_passes() {
     for cell in [DEMO, "press", "filling"] {
         let report = sweep(&Folder::new(&shipped(cell)), &[], Some(25));
