@@ -251,7 +251,10 @@ fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<(
             let message =
                 format!("the pump stalled for more than {limit:?}, so every device was stopped");
             tracing::error!("{message}");
-            let _ = handle.abort("cell", Fault::new("pump_stalled", message));
+            let _ = handle.abort(
+                "cell",
+                Fault::new(uniflow_value::code::PUMP_STALLED, message),
+            );
             // The log is to show what the pump did last.
             handle.streams.lock().flush();
         }

@@ -75,6 +75,8 @@ pub mod code {
     pub const DEVICE_FAULT: &str = "device_fault";
     /// A device has not confirmed that it has stopped, and so may still be moving.
     pub const STOP_UNCONFIRMED: &str = "stop_unconfirmed";
+    /// The pump has been in one round for longer than the cell's watchdog allows.
+    pub const PUMP_STALLED: &str = "pump_stalled";
     /// A deadline passed.
     pub const TIMEOUT: &str = "timeout";
     /// A value that was needed is stale.

@@ -176,7 +176,7 @@ impl CellHandle {
         match self.busy_for().ok_or_else(shut_down)? {
             time if time > self.plan.watchdog => {
                 let message = format!("the pump has been stalled for {time:.1?}");
-                Err(Fault::new("pump_stalled", message))
+                Err(Fault::new(code::PUMP_STALLED, message))
             }
             _ => Ok(()),
         }

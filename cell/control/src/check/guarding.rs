@@ -125,10 +125,8 @@ impl Checker {
             for guarded in self.one_or_more(&written.guarded) {
                 self.guarded(&guarded, &mut tasks, &mut outputs);
             }
-            for name in (written.except.iter())
-                .flat_map(|node| self.one_or_more(node))
-                .collect::<Vec<_>>()
-            {
+            let exceptions = written.except.as_ref().map(|node| self.one_or_more(node));
+            for name in exceptions.unwrap_or_default() {
                 self.exempt(&name, &mut tasks);
             }
             let Some(require) = self.standing_condition(&written.require) else {

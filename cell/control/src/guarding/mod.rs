@@ -27,9 +27,9 @@ use crate::tasks::GroupTask;
 pub(crate) fn stand(core: &Rc<Core>, pump: &Control) {
     (0..core.plan.guards.len()).for_each(|guard| guards::watch(core, pump, guard));
     (0..core.plan.interlocks.len()).for_each(|interlock| interlocks::watch(core, pump, interlock));
-    for flow in
-        (0..core.plan.flows.len()).filter(|flow| core.plan.production.groups.contains_key(flow))
-    {
+    let groups = &core.plan.production.groups;
+    let lifts = |flow: &usize| groups.get(flow).is_some_and(|group| group.lift.is_some());
+    for flow in (0..core.plan.flows.len()).filter(lifts) {
         GroupTask::watch_lift(core, pump, flow);
     }
     (0..core.plan.rules.len()).for_each(|rule| rules::watch(core, pump, rule));

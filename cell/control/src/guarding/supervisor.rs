@@ -8,7 +8,7 @@ use uniflow_drivers::Effect;
 use uniflow_value::{Args, Refusal, code};
 
 use crate::plan::{Own, Work};
-use crate::runtime::{Core, Origin, is_interruption};
+use crate::runtime::{Core, Live, Origin, is_interruption};
 use crate::{EventKind, Mode, State};
 
 pub(crate) struct Supervisor {
@@ -186,7 +186,7 @@ impl Core {
 
     /// Comes before a stop that nobody commanded, which must not set a held cell moving.
     pub(super) fn keep_still_if_halted(&self) {
-        let halted = self.runs.select(|live| live.held || live.paused);
+        let halted = self.runs.select(Live::is_halted);
         if self.supervisor.is_holding() || !halted.is_empty() {
             self.supervisor.keeps_still.set(true);
         }

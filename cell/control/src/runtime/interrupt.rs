@@ -65,7 +65,7 @@ impl Core {
     /// Whether `run` or a part of it is held or paused. Nobody has told that to go on, so when it is
     /// ended no cleanup and no `catch` may move.
     pub(crate) fn has_halted(&self, pump: &Control, run: RunId) -> bool {
-        let halted = self.runs.select(|live| live.held || live.paused);
+        let halted = self.runs.select(Live::is_halted);
         halted
             .into_iter()
             .any(|part| descends(pump, Some(part), run))

@@ -40,6 +40,11 @@ pub(crate) struct Live {
 }
 
 impl Live {
+    /// Whether it is held or paused.
+    pub(crate) fn is_halted(&self) -> bool {
+        self.held || self.paused
+    }
+
     /// Whether it only stops devices and sets safe states, so that nothing may hold it up.
     pub(crate) fn makes_safe(&self) -> bool {
         self.effect == Effect::Stops || self.safe_only

@@ -28,7 +28,7 @@ pub(super) struct Handshake {
     /// The link was lost during the cycle.
     was_blind: bool,
     /// How the arguments read back once they were written.
-    written: Vec<Option<Value>>,
+    args_read_back: Vec<Option<Value>>,
     /// It was held after it began to write them, which may have been before they were read back.
     was_held: bool,
     /// It is in the step `start`.
@@ -100,7 +100,7 @@ impl Handshake {
             has_signalled: false,
             is_under_way: false,
             was_blind: false,
-            written: Vec::new(),
+            args_read_back: Vec::new(),
             was_held: false,
             is_starting: false,
             has_worked: false,
@@ -124,7 +124,7 @@ impl Handshake {
             .flatten()
             .map(|(name, value)| (&config.args[name].to, value.clone()));
         once_written(self.writer.set(cell, cx, values), || {
-            self.written = read_back_args(cx);
+            self.args_read_back = read_back_args(cx);
             next(Self::start)
         })
     }
@@ -135,21 +135,24 @@ impl Handshake {
             match idle(cx) {
                 Err(fault) => return failed(fault),
                 // The PLC may have restarted during a hold or at a breakpoint.
-                Ok(view) if !view.ready || self.was_held || self.written != read_back_args(cx) => {
+                Ok(view)
+                    if !view.ready
+                        || self.was_held
+                        || self.args_read_back != read_back_args(cx) =>
+                {
                     return next(Self::await_ready);
                 }
                 Ok(_) => {}
             }
         }
         let written = self.writer.switch(cell, cx, [&config.start], true);
-        let was_recalled =
-            self.was_held && matches!(&written, Some(Err(fault)) if fault.code == code::STOPPED);
         let was_refused = cx.is_first_tick() && matches!(written, Some(Err(_)));
         self.is_starting = written.is_none();
         self.has_signalled = !was_refused;
         self.is_under_way = !was_refused;
         match written {
-            Some(Err(_)) if was_recalled && !was_refused => {
+            // The hold took it back.
+            Some(Err(fault)) if self.was_held && fault.code == code::STOPPED => {
                 self.is_under_way = false;
                 next(Self::await_ready)
             }
