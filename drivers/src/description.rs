@@ -1,5 +1,7 @@
 //! What a configured device offers, known before any link is opened.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use uniflow_value::{Choices, Fault, Signature, Type, Value};
 
 /// A device's signals and tasks. `check`, `describe` and the device's flow all derive from it.
@@ -59,15 +61,57 @@ pub struct SignalSpec {
     pub output: Option<Output>,
 }
 
-/// What makes a signal an output.
-#[derive(Clone, Debug)]
+/// What makes a signal an output. The default is an actuator with `safe: keep`.
+#[derive(Clone, Debug, Default)]
 pub struct Output {
-    /// What it is set to on an abort or at exit. `None` is `safe: keep`: it is left alone.
+    /// What it is set to when it may not be on. `None` is `safe: keep`: it is left alone.
     pub safe: Option<Value>,
     /// The numbers that fit it, low then high.
     pub range: Option<[f64; 2]>,
+    /// The step between the numbers that it can hold. A write is rounded to one of them.
+    pub resolution: f64,
     /// A write that gets no reply is sent again, so the device may see it twice.
     pub repeats: bool,
+    /// It acts on nothing, as a lamp or a status register does, and so may be on in every state.
+    pub indicator: bool,
+    /// What a hold does to it.
+    pub on_hold: HeldOutput,
+    /// The device changes it by itself, so it need not read back as it was set.
+    pub self_clearing: bool,
+}
+
+/// What a hold, a pause or an open guard that holds does to an output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HeldOutput {
+    /// It goes to its safe value, and is restored before the work goes on.
+    #[default]
+    Safe,
+    /// It stays as it is.
+    Keep,
+}
+
+impl Output {
+    /// Whether reading `read` shows that it has the value `set`, as nearly as it can hold that.
+    pub fn shows(&self, set: &Value, read: &Value) -> bool {
+        match (set, read) {
+            (Value::Text(set), Value::Text(read)) => set.trim_end() == read.trim_end(),
+            (Value::Float(_), _) | (_, Value::Float(_)) => {
+                let numbers = set.as_f64().zip(read.as_f64());
+                numbers.is_some_and(|(set, read)| {
+                    let rounding = self.resolution / 2.0 + set.abs() * f64::from(f32::EPSILON);
+                    (set - read).abs() <= rounding
+                })
+            }
+            _ => set == read,
+        }
+    }
+
+    /// Whether `value` is its safe one.
+    pub fn is_safe(&self, value: &Value) -> bool {
+        let safe = self.safe.as_ref();
+        safe.is_some_and(|safe| self.shows(safe, value))
+    }
 }
 
 /// One operation of a device.

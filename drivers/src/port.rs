@@ -40,6 +40,14 @@ pub enum Command {
     Stop(CommandId),
     /// A stop that also withdraws all writes and puts the outputs in their safe state.
     Safe(CommandId),
+    /// Puts only these outputs in their safe state, in this order, and withdraws the writes to
+    /// them. It overtakes and stays pending as a stop does, but ends no task.
+    MakeSafe {
+        /// Its id.
+        id: CommandId,
+        /// The signals' indices in the description.
+        outputs: Vec<usize>,
+    },
     /// Brings the device to rest but keeps the task, whose deadline pauses. It finishes at rest.
     Hold(CommandId),
     /// Goes on with the held task, to the same absolute target.
@@ -95,6 +103,9 @@ pub trait Port: Send + Sync {
     /// For when the pump has stalled or is gone: acts as [`Command::Safe`] on every device, ends
     /// the heartbeats, and refuses tasks and writes until [`Port::rearm`].
     fn trip(&self);
+
+    /// Whether it has tripped, and not been rearmed since.
+    fn is_tripped(&self) -> bool;
 
     /// Undoes [`Port::trip`]. Nothing moves because of it.
     fn rearm(&self);

@@ -31,7 +31,8 @@ impl Order {
     pub(crate) fn is_stop(&self) -> bool {
         matches!(
             self,
-            Order::Trip | Order::Command(Command::Stop(_) | Command::Safe(_))
+            Order::Trip
+                | Order::Command(Command::Stop(_) | Command::Safe(_) | Command::MakeSafe { .. })
         )
     }
 }
@@ -261,6 +262,10 @@ impl Port for Mailbox {
 
     fn trip(&self) {
         self.set_tripped(true);
+    }
+
+    fn is_tripped(&self) -> bool {
+        self.tripped.load(SeqCst)
     }
 
     fn rearm(&self) {

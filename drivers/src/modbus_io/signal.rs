@@ -6,7 +6,7 @@ use uniflow_value::{TimeSpan, Value};
 
 use super::address::{Addressing, wire_address};
 use super::point::{DataType, Point};
-use crate::{Function, Order, Output, Table};
+use crate::{Function, HeldOutput, Order, Output, Table};
 
 /// One input or output: exactly one of its first four keys, and how to read it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -37,8 +37,16 @@ pub(super) struct Signal {
     range: Option<[f64; 2]>,
     /// How long an input must keep a new value before that counts.
     debounce: Option<TimeSpan>,
-    /// Makes it an output, and is its value after an abort and at exit; `keep` leaves it alone.
+    /// Makes it an output, and is its value whenever it may not be on; `keep` leaves it alone.
     safe: Option<Value>,
+    /// Says that it acts on nothing, as a lamp or a status register does, and so may be on in every state.
+    #[serde(default)]
+    indicator: bool,
+    /// What a hold does to it: `safe` unless given, or `keep`.
+    on_hold: Option<HeldOutput>,
+    /// Says that the device clears it by itself, so it need not read back as it was set.
+    #[serde(default)]
+    self_clearing: bool,
     /// Says that writing a value twice does no harm, so that a lost write may be sent again.
     #[serde(default)]
     repeat: bool,
@@ -129,7 +137,7 @@ impl Signal {
         point.output = self
             .safe
             .as_ref()
-            .map(|safe| output(&point, safe, self.repeat))
+            .map(|safe| output(&point, safe, self))
             .transpose()?;
         Ok(point)
     }
@@ -147,7 +155,8 @@ impl Signal {
                 .or(self.range.map(|r| r[0]))
                 .is_none();
         let swaps_words = matches!(self.order, Some(Order::Cdab | Order::Dcba));
-        let (numbers, inputs) = ("numbers", "inputs");
+        let is_kept = self.safe.as_ref().and_then(Value::as_str) == Some("keep");
+        let (numbers, inputs, outputs) = ("numbers", "inputs", "outputs, which have `safe`");
         let rules = [
             (
                 "type",
@@ -193,10 +202,19 @@ impl Signal {
                 is_output && beats,
                 "outputs; a heartbeat just stops",
             ),
+            ("repeat", self.repeat && !is_output, outputs),
+            ("indicator", self.indicator && !is_output, outputs),
+            ("self_clearing", self.self_clearing && !is_output, outputs),
+            ("on_hold", self.on_hold.is_some() && !is_output, outputs),
             (
-                "repeat",
-                self.repeat && !is_output,
-                "outputs, which have `safe`",
+                "on_hold",
+                self.on_hold.is_some() && self.indicator,
+                "actuators; a hold leaves an indicator as it is",
+            ),
+            (
+                "on_hold",
+                self.on_hold == Some(HeldOutput::Safe) && (is_kept || self.self_clearing),
+                "outputs that have a safe value and can be restored",
             ),
             ("debounce", self.debounce.is_some() && !is_input, inputs),
             (
@@ -260,7 +278,7 @@ impl Signal {
     }
 }
 
-fn output(point: &Point, safe: &Value, repeats: bool) -> Result<Output, Mistake> {
+fn output(point: &Point, safe: &Value, signal: &Signal) -> Result<Output, Mistake> {
     let [least, most] = point.capacity();
     let [low, high] = point.range.unwrap_or([least, most]);
     let range = point
@@ -270,7 +288,15 @@ fn output(point: &Point, safe: &Value, repeats: bool) -> Result<Output, Mistake>
     let output = |safe| Output {
         safe,
         range,
-        repeats,
+        resolution: match point.scaling {
+            Some((scale, _)) if !point.ty.is_float() => scale.abs(),
+            Some((_, offset)) => offset.abs() * f64::from(f32::EPSILON),
+            None => 0.0,
+        },
+        repeats: signal.repeat,
+        indicator: signal.indicator,
+        on_hold: signal.on_hold.unwrap_or_default(),
+        self_clearing: signal.self_clearing,
     };
     if safe.as_str() == Some("keep") {
         return Ok(output(None));

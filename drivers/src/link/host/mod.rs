@@ -157,6 +157,7 @@ impl Host {
             Order::Command(Command::Withdraw(id)) => self.withdraw(id),
             Order::Command(Command::Stop(id)) => self.stop(Some(id), false),
             Order::Command(Command::Safe(id)) => self.stop(Some(id), true),
+            Order::Command(Command::MakeSafe { id, outputs }) => self.make_safe(id, outputs),
             Order::Command(Command::Hold(id)) => self.hold(id),
             Order::Command(Command::Resume) => self.resume(),
             Order::Trip => {

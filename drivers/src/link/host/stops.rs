@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use uniflow_value::{Args, Fault, code};
 
 use super::{Host, guarded, poll, stopped};
@@ -33,12 +34,22 @@ pub(super) struct Stops {
     pub(super) safe: Demand,
     /// A pause or a resumption that is under way.
     pausing: Option<Work>,
-    /// The stops and holds to finish, and whether each also waits for the safe state.
-    waiting: VecDeque<(CommandId, bool)>,
+    /// The outputs that the next attempt is to make safe, and those of the present one.
+    pub(super) owed: IndexSet<usize>,
+    pub(super) attempted: IndexSet<usize>,
+    /// The commands to finish, and what each waits for.
+    waiting: VecDeque<(CommandId, Awaits)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Awaits {
+    Rest,
+    SafeState,
+    Both,
 }
 
 impl Demand {
-    fn raise(&mut self) {
+    pub(super) fn raise(&mut self) {
         self.pending = true;
         self.retry_at = Duration::ZERO;
         self.failure = None;
@@ -75,7 +86,7 @@ impl Demand {
 
 impl Stops {
     pub(super) fn await_rest(&mut self, id: CommandId) {
-        self.waiting.push_back((id, false));
+        self.waiting.push_back((id, Awaits::Rest));
     }
 
     /// See [`Demand::obstacle`].
@@ -96,11 +107,25 @@ impl Host {
         }
         if safe {
             self.end_writes(&stopped("the safe state overtook it"));
-            if self.safe_outputs().next().is_some() {
-                self.stops.safe.raise();
-            }
+            self.owe_safe_state(0..self.description.signals.len());
         }
-        self.stops.waiting.extend(id.map(|id| (id, safe)));
+        let awaits = if safe { Awaits::Both } else { Awaits::Rest };
+        self.stops.waiting.extend(id.map(|id| (id, awaits)));
+    }
+
+    pub(super) fn make_safe(&mut self, id: CommandId, outputs: Vec<usize>) {
+        self.overtake_writes(&outputs);
+        self.owe_safe_state(outputs.into_iter());
+        self.stops.waiting.push_back((id, Awaits::SafeState));
+    }
+
+    fn owe_safe_state(&mut self, signals: impl Iterator<Item = usize>) {
+        let has_safe_value = |signal: &usize| self.safe_value(*signal).is_some();
+        let outputs: Vec<_> = signals.filter(has_safe_value).collect();
+        if !outputs.is_empty() {
+            self.stops.owed.extend(outputs);
+            self.stops.safe.raise();
+        }
     }
 
     /// Whether a stop or a safe state is pending.
@@ -117,6 +142,7 @@ impl Host {
     /// The device is down. What is pending starts afresh when it is back.
     pub(super) fn suspend_stops(&mut self) {
         self.stops.pausing = None;
+        self.stops.owed.extend(self.stops.attempted.drain(..));
         for demand in [&mut self.stops.standstill, &mut self.stops.safe] {
             demand.attempt = None;
             demand.retry_at = Duration::ZERO;
@@ -182,8 +208,10 @@ impl Host {
         }
         let moving = stops.standstill.pending || stops.pausing.is_some() || self.tasks.is_active();
         let mut excess = stops.waiting.len().saturating_sub(WAITING_LIMIT);
-        stops.waiting.retain(|&(id, safe)| {
-            let result = if !(moving || (safe && stops.safe.pending)) {
+        stops.waiting.retain(|&(id, awaits)| {
+            let is_pending = (moving && awaits != Awaits::SafeState)
+                || (stops.safe.pending && awaits != Awaits::Rest);
+            let result = if !is_pending {
                 Ok(Args::new())
             } else if excess > 0 {
                 excess -= 1;

@@ -11,10 +11,13 @@ use crate::driver::context::Lane;
 use crate::driver::erased::Work;
 use crate::modbus::Progress;
 
+/// A write's id, output and value.
+type Write = (CommandId, usize, Value);
+
 #[derive(Default)]
 pub(super) struct Writes {
-    queue: VecDeque<(CommandId, usize, Value)>,
-    running: Option<(CommandId, Work)>,
+    queue: VecDeque<Write>,
+    running: Option<(Write, Work)>,
     has_sent: bool,
     /// Acknowledged writes, each with the number of the last scan that began before that.
     written: VecDeque<(CommandId, u64)>,
@@ -55,9 +58,27 @@ impl Host {
         let Writes { queue, running, .. } = &mut self.writes;
         let place = queue.iter().position(|(queued, ..)| *queued == id);
         if place.and_then(|place| queue.remove(place)).is_some()
-            || running.take_if(|(own, _)| *own == id && !on_wire).is_some()
+            || running
+                .take_if(|((own, ..), _)| *own == id && !on_wire)
+                .is_some()
         {
             self.finish(id, Err(stopped("the write was withdrawn")));
+        }
+    }
+
+    /// Ends the writes to `outputs`. One to another output gives way, unless it is on the wire.
+    pub(super) fn overtake_writes(&mut self, outputs: &[usize]) {
+        let on_wire = self.has_sent_write();
+        let Writes { queue, running, .. } = &mut self.writes;
+        let gives_way =
+            |((_, signal, _), _): &mut (Write, Work)| !on_wire || outputs.contains(signal);
+        if let Some((write, _)) = running.take_if(gives_way) {
+            queue.push_front(write);
+        }
+        let (ended, kept) = (queue.drain(..)).partition(|(_, signal, _)| outputs.contains(signal));
+        *queue = kept;
+        for (id, ..) in ended {
+            self.finish(id, Err(stopped("the safe state overtook it")));
         }
     }
 
@@ -66,7 +87,7 @@ impl Host {
         let written = writes.written.into_iter().map(|(id, _)| id);
         let queued = writes.queue.into_iter().map(|(id, ..)| id);
         for id in written
-            .chain(writes.running.map(|(id, _)| id))
+            .chain(writes.running.map(|((id, ..), _)| id))
             .chain(queued)
         {
             self.finish(id, Err(fault.clone()));
@@ -78,9 +99,9 @@ impl Host {
         self.stops.safe.attempt.is_some()
     }
 
-    pub(super) fn safe_outputs(&self) -> impl Iterator<Item = (usize, &Value)> {
-        let signals = self.description.signals.iter().enumerate();
-        signals.filter_map(|(index, spec)| Some((index, spec.output.as_ref()?.safe.as_ref()?)))
+    pub(super) fn safe_value(&self, signal: usize) -> Option<&Value> {
+        let output = self.description.signals.get(signal)?.output.as_ref()?;
+        output.safe.as_ref()
     }
 
     pub(super) fn step_writes(&mut self, now: Duration) -> bool {
@@ -90,16 +111,27 @@ impl Host {
             self.finish(id, Ok(Args::new()));
         }
         if let Some(work) = &mut self.stops.safe.attempt {
-            let result = poll(&self.context, Lane::Write, work);
-            let settle = |result| self.stops.safe.settle(&self.name, now, result);
-            return result.map(settle).is_some();
+            let Some(result) = poll(&self.context, Lane::Write, work) else {
+                return false;
+            };
+            let stops = &mut self.stops;
+            let attempted = std::mem::take(&mut stops.attempted);
+            if result.is_err() {
+                stops.owed.extend(attempted);
+            }
+            stops.safe.settle(&self.name, now, result);
+            if !stops.safe.pending && !stops.owed.is_empty() {
+                stops.safe.raise();
+            }
+            return true;
         }
-        if self.stops.safe.is_due(self, now) {
-            self.stops.safe.attempt = Some(self.make_safe());
+        if self.writes.running.is_none() && self.stops.safe.is_due(self, now) {
+            self.stops.attempted = std::mem::take(&mut self.stops.owed);
+            self.stops.safe.attempt = Some(self.write_safe_values());
             return true;
         }
         self.writes.has_sent = self.writes.running.is_some() && self.has_sent_write();
-        if let Some((id, work)) = &mut self.writes.running {
+        if let Some(((id, ..), work)) = &mut self.writes.running {
             let id = *id;
             match poll(&self.context, Lane::Write, work) {
                 None => return false,
@@ -121,16 +153,20 @@ impl Host {
         };
         match self.stops.safe.obstacle("its safe state").flatten() {
             Some(fault) => self.finish(id, Err(fault)),
-            None => self.writes.running = Some((id, self.driver.clone().write(signal, value))),
+            None => {
+                let work = self.driver.clone().write(signal, value.clone());
+                self.writes.running = Some(((id, signal, value), work));
+            }
         }
         true
     }
 
-    /// Writes every safe value, since the last sample may be out of date; first those known to
+    /// Writes each safe value that is owed, since the last sample may be out of date; first those known to
     /// differ. One that is refused does not hold back the others.
-    fn make_safe(&self) -> Work {
+    fn write_safe_values(&self) -> Work {
         let known = self.shared().signals.borrow();
-        let mut outputs: Vec<_> = self.safe_outputs().map(|(s, v)| (s, v.clone())).collect();
+        let with_value = |signal: &usize| Some((*signal, self.safe_value(*signal)?.clone()));
+        let mut outputs: Vec<_> = self.stops.attempted.iter().filter_map(with_value).collect();
         outputs.sort_by_key(|(signal, safe)| known[*signal].as_ref() == Some(safe));
         let (driver, context) = (self.driver.clone(), self.context.clone());
         Box::pin(async move {
