@@ -33,6 +33,7 @@ use uniflow_file::Source;
 /// Every driver and section that uniflow ships.
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
+    uniflow_devices::register(&mut registry);
     registry.flow::<uniflow_remote::Remote>();
     uniflow_monitor::register(&mut registry);
     uniflow_sim::register(&mut registry);

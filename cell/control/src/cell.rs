@@ -260,7 +260,7 @@ fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<(
         }
         tripped = stalled;
     }
-    if !handle.mailbox.lock().in_good_order {
+    if handle.mailbox.lock().ending.is_none() {
         port.trip();
     }
 }

@@ -19,13 +19,9 @@
 
 mod api;
 mod cell;
-mod check;
 mod custom;
-mod devices;
-mod format;
 mod guarding;
 mod log;
-mod plan;
 mod production;
 mod realtime;
 mod registry;
@@ -35,12 +31,13 @@ mod virtual_cell;
 
 pub use api::*;
 pub use cell::{Cell, Listener, Options};
-pub use custom::{
-    Call, CellContext, Contact, FlowConfig, Input, Launch, Launched, Output, Uses, Wire,
-};
-pub use plan::{FlowPlan, Outline, OutlineStep, Plan, SignalPlan, TaskId, TaskPlan};
+pub use custom::{CellContext, FlowConfig, Launch, Launched};
 pub use realtime::Realtime;
-pub use registry::{Registry, Section};
+pub use registry::Registry;
 pub use runtime::{Child, Write};
+pub use uniflow_plan::{
+    Call, Command, Contact, FlowPlan, Input, Mode, Outline, OutlineStep, Output, PackMl, Plan,
+    Section, Severity, SignalPlan, State, TaskId, TaskPlan, Uses, Wire, command_signatures,
+};
 pub use uniflow_store::Record;
 pub use virtual_cell::VirtualCell;

@@ -83,6 +83,14 @@ pub mod code {
     pub const STALE: &str = "stale";
     /// An expression could not be worked out, as on division by zero.
     pub const EXPRESSION: &str = "expression";
+    /// The cell's node is not active.
+    pub const INACTIVE: &str = "inactive";
+    /// An actuator is on that nothing switched on, or stays on when it is switched off.
+    pub const NOT_SAFE: &str = "not_safe";
+    /// An output no longer reads back as it was set.
+    pub const OUTPUT_LOST: &str = "output_lost";
+    /// Rust code panicked.
+    pub const PANIC: &str = "panic";
 }
 
 /// What to tell someone who wrote the unknown name `given`: the nearest known name,

@@ -49,6 +49,7 @@ simulation:
 
 fn registry() -> Registry {
     let mut registry = Registry::default();
+    uniflow_devices::register(&mut registry);
     registry.flow::<uniflow_remote::Remote>();
     uniflow_sim::register(&mut registry);
     registry

@@ -7,7 +7,8 @@ use serde::Serialize;
 use uniflow_value::{Args, Refusal, Value};
 
 use super::snapshot::seconds;
-use super::{Alarm, DeviceHealth, Mode, RunRecord, State};
+use super::{Alarm, DeviceHealth, RunRecord};
+use crate::{Mode, State};
 
 /// One thing that happened.
 #[derive(Clone, Debug, Serialize)]

@@ -4,12 +4,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
-use super::mailbox::{Mailbox, QueueStats, Request, Urgent};
+use super::mailbox::{Mail, Mailbox, QueueStats, Responder, Urgent};
 use super::reply::shut_down;
 use super::{
-    Answer, Command, EventKind, Events, PackMl, Reply, RunRecord, Snapshot, Streams, reply,
+    Answer, Body, Caller, Class, EventKind, Events, Reply, Request, RunRecord, Snapshot, Streams,
+    reply,
 };
-use crate::Plan;
+use crate::{Command, PackMl, Plan};
 
 /// A start that was accepted.
 #[derive(Debug)]
@@ -27,6 +28,7 @@ pub struct CellHandle {
     pub(crate) mailbox: Arc<Mutex<Mailbox>>,
     pub(crate) streams: Arc<Mutex<Streams>>,
     pub(crate) pump: uniflow::Handle,
+    pub(crate) caller: Caller,
 }
 
 impl CellHandle {
@@ -37,57 +39,57 @@ impl CellHandle {
 
     /// Answers once every device has been heard from or found to be down.
     pub fn ready(&self) -> Reply<()> {
-        self.ask(Request::Ready)
+        self.ask(Mail::Ready)
+    }
+
+    /// A handle whose requests name `caller`, for the log and the records.
+    pub fn called(&self, caller: impl Into<Caller>) -> CellHandle {
+        CellHandle {
+            caller: caller.into(),
+            ..self.clone()
+        }
+    }
+
+    /// Sends any request. A start is answered with its run, and all others with `None`.
+    pub fn send(&self, request: Request) -> Reply<Option<Started>> {
+        self.submit(request, Responder::Any)
     }
 
     /// Starts a task, or refuses with the cause. Nothing is queued behind a busy flow.
     pub fn start(&self, flow: &str, task: &str, args: Args) -> Reply<Started> {
-        let stops = self.plan.only_stops(flow, task);
-        self.ask(|answer| Request::Start {
-            stops,
-            flow: flow.into(),
-            task: task.into(),
-            args,
-            answer,
-        })
+        let (flow, task) = (flow.into(), task.into());
+        self.submit(
+            self.request(Body::Start { flow, task, args }),
+            Responder::Run,
+        )
     }
 
     /// Cancels a run with its children. Cancelling one that has ended is no error.
     pub fn cancel(&self, run: u64) -> Reply<()> {
-        self.ask(|answer| Request::Cancel { run, answer })
+        self.tell(Body::Cancel { run })
     }
 
     /// Cancels whatever a flow is running.
     pub fn cancel_flow(&self, flow: &str) -> Reply<()> {
-        self.ask(|answer| Request::CancelFlow {
-            flow: flow.into(),
-            answer,
-        })
+        self.tell(Body::CancelFlow { flow: flow.into() })
     }
 
     /// Answers when a run has ended, at once if it has. The last 4,096 that were started from
     /// outside are remembered.
     pub fn outcome(&self, run: u64) -> Reply<Arc<RunRecord>> {
-        self.ask(|answer| Request::Outcome { run, answer })
+        self.ask(|answer| Mail::Outcome(run, answer))
     }
 
     /// Gives a command to the supervisor. Stop and abort overtake the queue.
     /// One that changes what the cell remembers is answered once that is on the disk.
     pub fn command(&self, command: impl Into<Command>) -> Reply<()> {
-        let taken = match command.into() {
-            Command::PackMl(PackMl::Stop) => self.stop(),
-            Command::PackMl(PackMl::Abort) => {
-                self.abort("cell", Fault::new(code::ABORTED, "an abort was commanded"))
-            }
-            command => return self.ask(|answer| Request::Command { command, answer }),
-        };
-        Reply::ready(taken)
+        self.tell(Body::Command(command.into()))
     }
 
     /// A controlled stop: stops every device and cancels every run, in any state. It overtakes the
     /// queue, and refuses every start that waits there, other than those that only stop a device.
     pub fn stop(&self) -> Result<(), Refusal> {
-        self.overtake(|urgent| urgent.stop = true)
+        self.overtake(|urgent| urgent.stop = Some(self.caller.clone()))
     }
 
     /// Aborts the cell, with an alarm that gives `source` and `cause`.
@@ -101,7 +103,9 @@ impl CellHandle {
     /// its own buttons' too. Disabling it also stops it.
     pub fn set_enabled(&self, enabled: bool) -> Result<(), Refusal> {
         self.overtake(|urgent| {
-            urgent.stop |= !enabled;
+            if !enabled {
+                urgent.stop = Some(self.caller.clone());
+            }
             urgent.enabled = Some(enabled);
         })
     }
@@ -113,19 +117,10 @@ impl CellHandle {
 
     /// Posts an event to the steps that wait for it. A name that no step waits for is refused.
     pub fn post(&self, name: &str, payload: Args) -> Reply<()> {
-        let event = self.plan.event(name).and_then(|event| {
-            let finite = payload.values().all(Value::is_finite);
-            let bad = || Refusal::new(code::BAD_ARGUMENT, "the payload holds a NaN or an infinity");
-            finite.then_some(event).ok_or_else(bad)
-        });
-        match event {
-            Ok(event) => self.ask(|answer| Request::Post {
-                event,
-                payload,
-                answer,
-            }),
-            Err(refusal) => Reply::ready(Err(refusal)),
-        }
+        self.tell(Body::Post {
+            event: name.into(),
+            payload,
+        })
     }
 
     /// The value of a signal such as `io.part`, or of a cell variable. `None` is stale.
@@ -135,7 +130,7 @@ impl CellHandle {
             .signal(name)
             .or_else(|| self.plan.signal(&format!("vars.{name}")))
         {
-            Some(signal) => self.ask(|answer| Request::Get { signal, answer }),
+            Some(signal) => self.ask(|answer| Mail::Get(signal, answer)),
             None => {
                 let hint = uniflow_value::suggest(
                     name,
@@ -156,7 +151,7 @@ impl CellHandle {
 
     /// The state of the whole cell. A stalled pump does not answer.
     pub fn snapshot(&self) -> Reply<Snapshot> {
-        self.ask(Request::Snapshot)
+        self.ask(Mail::Snapshot)
     }
 
     /// A stream of the events from now on that `wants` picks, holding at most `capacity`.
@@ -198,16 +193,59 @@ impl CellHandle {
         if mailbox.closed {
             return Err(shut_down());
         }
-        mailbox.overtake();
+        mailbox.overtake(|_| true);
         ask(&mut mailbox.urgent);
         drop(mailbox);
         self.wake();
         Ok(())
     }
 
-    fn ask<T>(&self, request: impl FnOnce(Answer<T>) -> Request) -> Reply<T> {
+    fn request(&self, body: Body) -> Request {
+        Request {
+            caller: self.caller.clone(),
+            body,
+        }
+    }
+
+    fn tell(&self, body: Body) -> Reply<()> {
+        self.submit(self.request(body), Responder::Plain)
+    }
+
+    fn submit<T>(&self, request: Request, responder: fn(Answer<T>) -> Responder) -> Reply<T> {
         let (answer, reply) = reply();
-        self.mailbox.lock().push(request(answer));
+        let (class, responder) = (request.body.class(&self.plan), responder(answer));
+        if class == Class::Overtakes {
+            let taken = if request.body == Body::Command(PackMl::Abort.into()) {
+                let message = format!("an abort was commanded by {}", request.caller);
+                self.abort("cell", Fault::new(code::ABORTED, message))
+            } else {
+                self.called(request.caller).stop()
+            };
+            responder.send(taken.map(|()| None));
+            return reply;
+        }
+        let mut mailbox = self.mailbox.lock();
+        if let (
+            Class::Halts,
+            Body::Start {
+                flow: stopped,
+                task,
+                ..
+            },
+        ) = (class, &request.body)
+            && task != "hold"
+        {
+            mailbox.overtake(|body| matches!(body, Body::Start { flow, .. } if flow == stopped));
+        }
+        mailbox.push(Mail::Request(request, class, responder));
+        drop(mailbox);
+        self.wake();
+        reply
+    }
+
+    fn ask<T>(&self, mail: impl FnOnce(Answer<T>) -> Mail) -> Reply<T> {
+        let (answer, reply) = reply();
+        self.mailbox.lock().push(mail(answer));
         self.wake();
         reply
     }

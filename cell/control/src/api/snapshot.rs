@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 use uniflow_value::{Args, Value};
 
-use super::{Mode, RunInfo, State};
+use super::RunInfo;
+use crate::{Mode, Severity, State};
 
 /// Everything that an operator can be shown.
 #[derive(Clone, Debug, Serialize)]
@@ -207,15 +208,6 @@ pub struct Alarm {
     pub active: bool,
     /// Whether an operator has seen it.
     pub acknowledged: bool,
-}
-
-/// How much an [`Alarm`] matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[allow(missing_docs)]
-pub enum Severity {
-    Warning,
-    Alarm,
 }
 
 pub(super) fn seconds<S: Serializer>(time: &Duration, out: S) -> Result<S::Ok, S::Error> {

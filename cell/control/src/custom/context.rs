@@ -7,9 +7,9 @@ use std::sync::Arc;
 use uniflow::{Control, Cx};
 use uniflow_value::{Args, Fault, Refusal, Value};
 
-use super::{Call, Input, Output};
 use crate::runtime::{Core, Origin, Writer};
 use crate::{Child, Plan, Severity, Write};
+use uniflow_plan::{Call, Input, Output};
 
 /// A Rust flow's way to the rest of its cell. Reading anything through it wakes a waiting step
 /// when that changes.

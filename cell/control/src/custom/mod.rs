@@ -1,8 +1,6 @@
 //! Flows written in Rust that a cell file lists among its devices.
 
 mod context;
-mod settings;
-mod wire;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,17 +8,15 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use uniflow::{Control, Flow, FlowId, Run, Task};
-use uniflow_drivers::{ConfigError, Description, Rig, WiredSimulator};
+use uniflow_drivers::{ConfigError, Description, WiredSimulator};
 use uniflow_value::Args;
 
 pub use context::CellContext;
-pub use settings::{Call, Input, Output, Uses};
-pub use wire::{Contact, Wire};
 
-use crate::Plan;
-use crate::plan::Work;
 use crate::runtime::{Host, Launcher};
 use crate::tasks::Halt;
+use uniflow_plan::Work;
+use uniflow_plan::{FlowPlan, FlowSettings, Plan, Uses};
 
 /// The settings of a flow written in Rust, as [`Registry::flow`](crate::Registry::flow) takes them.
 ///
@@ -51,19 +47,6 @@ pub trait FlowConfig: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     }
 }
 
-impl Plan {
-    /// A simulator for every device that has one, on a bus or not, just powered up.
-    pub fn rig(&self) -> Rig {
-        let rig = Rig::new(&self.wiring);
-        for flow in &self.flows {
-            if let Some(simulator) = flow.rust.as_ref().and_then(|rust| rust.simulator(self)) {
-                rig.attach(&flow.name, simulator);
-            }
-        }
-        rig
-    }
-}
-
 /// Takes the [`Task`] that [`FlowConfig::start`] chooses.
 pub struct Launch<'a, F> {
     flow: &'a Flow<F>,
@@ -80,15 +63,47 @@ impl<F: 'static> Launch<'_, F> {
     }
 }
 
-/// Any [`FlowConfig`], behind a pointer.
-pub(crate) trait AnyFlow: Send + Sync {
+/// Any [`FlowConfig`], as a plan keeps it.
+pub(crate) struct RustFlow(Arc<dyn AnyConfig>);
+
+trait AnyConfig: Send + Sync {
     fn description(&self) -> Result<Description, Vec<ConfigError>>;
     fn connect(&mut self, uses: &mut Uses);
     fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>>;
-    fn host(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host>;
+    fn add_to(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host>;
 }
 
-impl<C: FlowConfig> AnyFlow for C {
+impl RustFlow {
+    /// Puts a flow on the pump, if it is written in Rust.
+    pub(crate) fn add(flow: &FlowPlan, pump: &Control, cell: CellContext) -> Option<Rc<dyn Host>> {
+        let settings: &dyn std::any::Any = flow.rust.as_deref()?;
+        let RustFlow(config) = settings.downcast_ref()?;
+        Some(config.clone().add_to(pump, cell))
+    }
+}
+
+impl<C: FlowConfig> From<C> for RustFlow {
+    fn from(config: C) -> Self {
+        RustFlow(Arc::new(config))
+    }
+}
+
+impl FlowSettings for RustFlow {
+    fn description(&self) -> Result<Description, Vec<ConfigError>> {
+        self.0.description()
+    }
+
+    fn connect(&mut self, uses: &mut Uses) {
+        let config = Arc::get_mut(&mut self.0).expect("no cell has been built from it yet");
+        config.connect(uses);
+    }
+
+    fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>> {
+        self.0.simulator(plan)
+    }
+}
+
+impl<C: FlowConfig> AnyConfig for C {
     fn description(&self) -> Result<Description, Vec<ConfigError>> {
         self.describe()
     }
@@ -101,7 +116,7 @@ impl<C: FlowConfig> AnyFlow for C {
         FlowConfig::simulator(self, plan)
     }
 
-    fn host(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host> {
+    fn add_to(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host> {
         let name = cell.name().to_owned();
         Rc::new(RustHost {
             flow: pump.add(name, self.clone().build(cell, pump)),

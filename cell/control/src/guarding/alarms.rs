@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use uniflow_value::Fault;
 
-use crate::plan::Own;
 use crate::runtime::Core;
 use crate::{Alarm, EventKind, Severity};
+use uniflow_plan::Own;
 
 /// Joins the first cause of an alarm that has returned to its latest.
 const AGAIN: &str = "; raised again";

@@ -14,7 +14,7 @@ impl Core {
         command: &Command,
         giver: &str,
     ) -> Result<(), Refusal> {
-        if command.can_move() {
+        if crate::Class::of(command) == crate::Class::Moves {
             self.check_enabled()?;
         }
         let state = self.supervisor.state();

@@ -6,10 +6,10 @@ use uniflow::{Control, RunId};
 use uniflow_drivers::Effect;
 use uniflow_value::{Refusal, code};
 
-use crate::format::Reaction;
-use crate::plan::Guard;
 use crate::runtime::Core;
 use crate::{PackMl, Severity, State};
+use uniflow_plan::Guard;
+use uniflow_plan::Reaction;
 
 impl Core {
     /// Why a guard counts as open, if it does. One that cannot be read does.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use uniflow::{Control, Timer};
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
-use crate::plan::{Formula, Place, Rule, RuleKind};
 use crate::runtime::{Core, Write, Writer};
 use crate::{Command, PackMl, State};
+use uniflow_plan::{Formula, Place, Rule, RuleKind};
 
 /// The pause before a write that failed is tried again.
 const RETRY: Duration = Duration::from_millis(250);

@@ -7,9 +7,9 @@ use uniflow::{Control, Outcome, Run, RunId, Signal};
 use uniflow_drivers::Effect;
 use uniflow_value::{Args, Refusal, code};
 
-use crate::plan::{Own, Work};
 use crate::runtime::{Core, Live, Origin, is_interruption};
 use crate::{EventKind, Mode, State};
+use uniflow_plan::{Own, Work};
 
 pub(crate) struct Supervisor {
     state: Signal<State>,

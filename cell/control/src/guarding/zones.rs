@@ -7,9 +7,9 @@ use uniflow_drivers::Coordinate;
 use uniflow_value::{Args, Fault, Refusal, Value, code, suggest};
 
 use super::claims::Claimant;
-use crate::plan::{Axis, Extent, Member, Way, Work, Zone};
 use crate::runtime::{Core, descends};
 use crate::{Plan, Severity, TaskId, ZoneStatus};
+use uniflow_plan::{Axis, Extent, Member, Way, Work, Zone};
 
 const OVERRIDDEN: &str = "zone_override";
 

@@ -14,7 +14,7 @@ use uniflow::{Control, Signal};
 use uniflow_store::{Batch, Record, Storage};
 use uniflow_value::{Args, Fault, Value, code};
 
-use crate::api::Answer;
+use crate::api::mailbox::Responder;
 use crate::runtime::Core;
 use crate::{EventKind, Severity};
 
@@ -79,7 +79,7 @@ pub(crate) struct Memory {
     committed: Cell<u64>,
     failure: RefCell<String>,
     retry_at: Cell<Duration>,
-    answers: RefCell<Vec<(Commit, Answer<()>)>>,
+    answers: RefCell<Vec<(Commit, Responder)>>,
     /// Stored values that no longer fit the cell file, by signal.
     pub(super) misfits: RefCell<std::collections::HashMap<usize, Value>>,
 }
@@ -176,7 +176,7 @@ impl Core {
     }
 
     /// Answers once all that has changed so far is stored.
-    pub(crate) fn answer_when_stored(&self, answer: Answer<()>) {
+    pub(crate) fn answer_when_stored(&self, answer: Responder) {
         self.memory
             .answers
             .borrow_mut()
@@ -187,7 +187,7 @@ impl Core {
     fn answer_stored(&self) {
         for (commit, answer) in self.memory.answers.take() {
             match self.memory.result(commit) {
-                Some(result) => answer.send(result.map_err(|fault| {
+                Some(result) => answer.send(result.map(|()| None).map_err(|fault| {
                     Fault::new(fault.code, format!("it is in force, but {}", fault.message))
                 })),
                 None => self.memory.answers.borrow_mut().push((commit, answer)),

@@ -8,7 +8,6 @@ mod variables;
 
 pub(crate) use memory::{Commit, Keeper, Memory};
 pub(crate) use questions::{Asked, Questions};
-pub(crate) use variables::{check_shape, item_type, with_item};
 
 use std::rc::Rc;
 

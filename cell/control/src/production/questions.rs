@@ -7,9 +7,9 @@ use std::sync::Arc;
 use uniflow::Signal;
 use uniflow_value::{Args, Refusal, code, suggest};
 
-use crate::plan::Own;
 use crate::runtime::Core;
 use crate::{EventKind, Question};
+use uniflow_plan::Own;
 
 #[derive(Default)]
 pub(crate) struct Questions {

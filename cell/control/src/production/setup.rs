@@ -2,10 +2,10 @@
 
 use uniflow_value::{Args, Refusal, Value, code, suggest};
 
-use super::with_item;
 use crate::State;
-use crate::plan::named;
 use crate::runtime::Core;
+use uniflow_plan::named;
+use uniflow_plan::with_item;
 
 fn refusal(code: &'static str, message: String) -> Result<(), Refusal> {
     Err(Refusal::new(code, message))

@@ -4,8 +4,8 @@ use uniflow_drivers::Kind;
 use uniflow_value::{Args, Param, Refusal, Value, code};
 
 use crate::TaskId;
-use crate::plan::{Own, Way, Work};
 use crate::runtime::{Core, Live};
+use uniflow_plan::{Own, Way, Work};
 
 impl Core {
     /// The speed override, as a factor of at most 1.
@@ -16,7 +16,7 @@ impl Core {
     }
 
     pub(crate) fn set_speed(&self, percent: f64, giver: &str) -> Result<(), Refusal> {
-        let value = crate::api::speed_param().check(&percent.into())?;
+        let value = uniflow_plan::speed_param().check(&percent.into())?;
         // A stage keeps its queue through a hold, and emptying that would stop its spindle.
         let is_stage = |live: &Live| matches!(self.plan.flows[live.flow].kind, Kind::Stage(_));
         let held = self.runs.select(|live| live.held && is_stage(live));

@@ -7,9 +7,9 @@ use uniflow_value::{Args, Refusal, Value, code};
 use super::runs::Live;
 use super::start::{Starting, for_pump};
 use super::{Core, Origin, Results};
-use crate::plan::Work;
 use crate::tasks::SetOutputs;
 use crate::{RunInfo, State, TaskId};
+use uniflow_plan::Work;
 
 impl Core {
     /// The pump's admission hook.

@@ -9,8 +9,8 @@ use uniflow_drivers::{Command, CommandId, DeviceId, Health, Report};
 use uniflow_value::{Args, Fault, Refusal, code};
 
 use super::Core;
-use crate::plan::{Formula, Place};
 use crate::{DeviceHealth, EventKind, Plan, Severity};
+use uniflow_plan::{Formula, Place};
 
 /// How long a device that answers gets to confirm a stop before that is an alarm.
 const CONFIRM_WITHIN: Duration = Duration::from_secs(10);

@@ -24,19 +24,19 @@ use uniflow_value::{Fault, Value};
 pub(crate) use self::interrupt::{descends, is_catchable, is_interruption, unfinished};
 pub(crate) use self::links::{Progress, Ticket};
 pub use self::outputs::Write;
-pub(crate) use self::outputs::{Writer, check_write_count};
+pub(crate) use self::outputs::Writer;
 pub(crate) use self::runs::{Live, Results, dotted};
 pub use self::start::Child;
 pub(crate) use self::start::{Host, Launcher, Origin};
 use crate::api::mailbox::Mailbox;
 use crate::api::{Answer, Streams};
 use crate::guarding::{self, Alarms, Supervisor, Zones};
-use crate::plan::{Formula, Own, Place, Work};
 use crate::production::{Keeper, Memory, Questions};
 use crate::tasks::Watch;
 use crate::{
     CellContext, CellHandle, Counts, Event, EventKind, Listener, Mode, Options, Plan, State, TaskId,
 };
+use uniflow_plan::{Formula, Own, Place, Work};
 
 /// What the flows of one cell share. It lives on the pump thread.
 ///
@@ -197,12 +197,9 @@ impl Machine {
         guarding::stand(&core, &pump);
         crate::production::stand(&core, &pump);
         for (index, flow) in core.plan.flows.iter().enumerate() {
-            let host: Rc<dyn Host> = match &flow.rust {
-                Some(rust) => rust
-                    .clone()
-                    .host(&pump, CellContext::new(core.clone(), index)),
-                None => Rc::new(pump.add(flow.name.clone(), ())),
-            };
+            let host =
+                crate::custom::RustFlow::add(flow, &pump, CellContext::new(core.clone(), index))
+                    .unwrap_or_else(|| Rc::new(pump.add(flow.name.clone(), ())));
             core.flows[index].id.set(Some(host.id()));
             core.hosts.borrow_mut().push(host);
         }
@@ -211,6 +208,7 @@ impl Machine {
             mailbox: core.mailbox.clone(),
             streams: core.streams.clone(),
             pump: pump.handle(),
+            caller: Default::default(),
         };
         Machine { pump, handle, core }
     }
@@ -233,7 +231,7 @@ impl Drop for Machine {
         self.core
             .mailbox
             .lock()
-            .close(self.core.supervisor.is_closing());
+            .close(self.core.supervisor.is_closing().then(Default::default));
         self.pump.shutdown();
         self.core.hosts.take();
         self.core.memory.close();

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use uniflow::{Control, Failure, RunId};
-use uniflow_drivers::{Command, CommandId, DeviceId, QUEUE_LIMIT};
+use uniflow_drivers::{Command, CommandId, DeviceId};
 use uniflow_value::{Fault, Refusal, Value, code};
 
 use super::{Core, Origin, Progress, Ticket};
 use crate::Severity;
+use uniflow_plan::check_write_count;
 
 const NOT_SAFE: &str = "not_safe";
 
@@ -87,16 +88,6 @@ impl Drop for Write {
     fn drop(&mut self) {
         self.withdraw();
     }
-}
-
-/// Refuses more writes at once than a link takes, of which only some would be made.
-pub(crate) fn check_write_count(outputs: usize) -> Result<(), Refusal> {
-    if outputs <= QUEUE_LIMIT {
-        return Ok(());
-    }
-    let message =
-        format!("at most {QUEUE_LIMIT} outputs can be set at once; split these {outputs}");
-    Err(Refusal::new(code::OUT_OF_RANGE, message))
 }
 
 impl Core {

@@ -6,9 +6,9 @@ use uniflow::{Control, RunId};
 use uniflow_value::{Args, Refusal, code};
 
 use super::{Core, Origin};
-use crate::api::mailbox::{Request, Urgent};
+use crate::api::mailbox::{Mail, Urgent};
 use crate::api::{Answer, reply};
-use crate::{EventKind, Started};
+use crate::{Body, EventKind, Request, Started};
 
 /// How many requests one round takes, so that a flood does not hold the steps up.
 const PER_ROUND: usize = 64;
@@ -54,7 +54,7 @@ impl Core {
             self.raise_once(&source, cause, String::new());
             self.abort(pump);
         }
-        if stop {
+        if stop.is_some() {
             self.stop(pump);
         }
         if let Some(enabled) = enabled {
@@ -65,57 +65,58 @@ impl Core {
         }
     }
 
-    fn serve_one(self: &Rc<Self>, pump: &Control, request: Request) {
-        match request {
-            Request::Start {
-                flow,
-                task,
-                args,
-                answer,
-                ..
-            } => self.serve_start(pump, flow, task, &args, answer),
-            Request::Cancel { run, answer } => {
-                let is_live = self.runs.with(RunId(run), |_| ()).is_some();
-                if is_live {
-                    self.cancel(pump, RunId(run), code::CANCELLED);
-                }
-                answer.send(if is_live {
-                    Ok(())
-                } else {
-                    self.runs.ended(run).map(drop)
-                });
-            }
-            Request::CancelFlow { flow, answer } => {
-                answer.send(self.plan.flow(&flow).map(|flow| {
-                    self.cancel_where(pump, code::CANCELLED, |live| {
-                        live.flow == flow && live.effect != uniflow_drivers::Effect::Stops
-                    });
-                }))
-            }
-            Request::Command { command, answer } => {
-                match self.command(pump, &command, "a client") {
-                    Ok(()) if command.is_stored() => self.answer_when_stored(answer),
-                    result => answer.send(result),
+    fn serve_one(self: &Rc<Self>, pump: &Control, mail: Mail) {
+        match mail {
+            Mail::Request(request, _, responder) => {
+                let is_stored =
+                    matches!(&request.body, Body::Command(command) if command.is_stored());
+                match self.carry_out(pump, request) {
+                    Ok(_) if is_stored => self.answer_when_stored(responder),
+                    result => responder.send(result),
                 }
             }
-            Request::Get { signal, answer } => answer.send(Ok(self.signals[signal].get())),
-            Request::Post {
-                event,
-                payload,
-                answer,
-            } => {
-                self.post(event, payload);
-                answer.send(Ok(()));
-            }
-            Request::Outcome { run, answer } => self.runs.tell_end(run, answer),
-            Request::Snapshot(answer) if answer.is_wanted() => answer.send(Ok(self.snapshot(pump))),
-            Request::Snapshot(_) => {}
-            Request::Ready(answer) => {
+            Mail::Get(signal, answer) => answer.send(Ok(self.signals[signal].get())),
+            Mail::Outcome(run, answer) => self.runs.tell_end(run, answer),
+            Mail::Snapshot(answer) if answer.is_wanted() => answer.send(Ok(self.snapshot(pump))),
+            Mail::Snapshot(_) => {}
+            Mail::Ready(answer) => {
                 let mut awaiting = self.awaiting_ready.borrow_mut();
                 awaiting.retain(Answer::is_wanted);
                 awaiting.push(answer);
             }
         }
+    }
+
+    fn carry_out(
+        self: &Rc<Self>,
+        pump: &Control,
+        Request { caller, body }: Request,
+    ) -> Result<Option<Started>, Refusal> {
+        match body {
+            Body::Start { flow, task, args } => {
+                return self.serve_start(pump, flow, task, &args).map(Some);
+            }
+            Body::Cancel { run } if self.runs.with(RunId(run), |_| ()).is_some() => {
+                self.cancel(pump, RunId(run), code::CANCELLED)
+            }
+            Body::Cancel { run } => drop(self.runs.ended(run)?),
+            Body::CancelFlow { flow } => {
+                let flow = self.plan.flow(&flow)?;
+                self.cancel_where(pump, code::CANCELLED, |live| {
+                    live.flow == flow && live.effect != uniflow_drivers::Effect::Stops
+                });
+            }
+            Body::Command(command) => self.command(pump, &command, caller.as_str())?,
+            Body::Post { event, payload } => {
+                let event = self.plan.event(&event)?;
+                if !payload.values().all(uniflow_value::Value::is_finite) {
+                    let message = "the payload holds a NaN or an infinity";
+                    return Err(Refusal::new(code::BAD_ARGUMENT, message));
+                }
+                self.post(event, payload);
+            }
+        }
+        Ok(None)
     }
 
     fn serve_start(
@@ -124,8 +125,7 @@ impl Core {
         flow: String,
         task: String,
         args: &Args,
-        answer: Answer<Started>,
-    ) {
+    ) -> Result<Started, Refusal> {
         let start = || -> Result<_, Refusal> {
             let task = self.plan.task(&flow, &task)?;
             let args = self.bind(task, args)?;
@@ -147,7 +147,7 @@ impl Core {
             Ok(RunId(run)) => {
                 let (tell, ended) = reply();
                 self.runs.tell_end(run, tell);
-                answer.send(Ok(Started { run, ended }));
+                Ok(Started { run, ended })
             }
             Err(refusal) => {
                 self.emit(EventKind::Refused {
@@ -155,7 +155,7 @@ impl Core {
                     task,
                     refusal: refusal.clone(),
                 });
-                answer.send(Err(refusal));
+                Err(refusal)
             }
         }
     }

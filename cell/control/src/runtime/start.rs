@@ -8,8 +8,8 @@ use uniflow_value::{Args, Refusal, code};
 
 use super::{Core, Results};
 use crate::TaskId;
-use crate::plan::Work;
 use crate::tasks::{DeviceTask, GroupTask, Halt, Jog, Sequence, SetOutputs};
+use uniflow_plan::Work;
 
 /// Who starts a task.
 #[derive(Clone, Copy, PartialEq)]

@@ -11,9 +11,9 @@ use super::frame::Frame;
 use super::{Sequence, SetOutputs};
 use crate::TaskId;
 use crate::guarding::Claim;
-use crate::plan::{Action, Address, Formula, Work};
 use crate::production::{Asked, Commit};
 use crate::runtime::{Child, Origin, Write, failure, unfinished};
+use uniflow_plan::{Action, Address, Formula, Work};
 
 /// What the present step has under way.
 pub(super) enum Doing {

@@ -4,9 +4,9 @@ use uniflow::RunId;
 use uniflow_value::{Fault, Value};
 
 use super::frame::Frame;
-use crate::plan::{Assignment, Formula, Place};
-use crate::production::{check_shape, with_item};
 use crate::runtime::{Write, Writer};
+use uniflow_plan::{Assignment, Formula, Place};
+use uniflow_plan::{check_shape, with_item};
 
 impl Frame {
     /// Works out every value, and only then changes anything. Gives the writes to wait for,

@@ -9,8 +9,8 @@ use uniflow_drivers::{Command, DeviceId, Effect, Kind};
 use uniflow_value::{Args, Fault, Refusal, code};
 
 use crate::TaskId;
-use crate::plan::{Way, Work};
 use crate::runtime::{Core, Progress, Ticket, failure};
+use uniflow_plan::{Way, Work};
 
 /// Longer than the cell waits for a stop to be confirmed, so that this never decides.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);

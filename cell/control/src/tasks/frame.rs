@@ -9,8 +9,8 @@ use uniflow::{Name, Signal};
 use uniflow_value::{Args, Fault, Value, code};
 
 use crate::TaskId;
-use crate::plan::{Action, Address, Formula, Place, Program};
 use crate::runtime::Core;
+use uniflow_plan::{Action, Address, Formula, Place, Program};
 
 pub(super) struct Frame {
     pub core: Rc<Core>,

@@ -10,8 +10,8 @@ use uniflow_value::{Args, Refusal, Value, code};
 
 use super::actions::ended;
 use crate::TaskId;
-use crate::plan::{Axis, GroupWork};
 use crate::runtime::{Core, Origin, failure};
+use uniflow_plan::{Axis, GroupWork};
 
 /// A target this near is no travel, and needs no lift.
 const NEAR: f64 = 0.1;

@@ -9,8 +9,8 @@ use uniflow_drivers::Effect;
 use uniflow_value::code;
 
 use crate::TaskId;
-use crate::plan::Work;
 use crate::runtime::{Core, failure};
+use uniflow_plan::Work;
 
 /// Runs beside the flow's own task, and acts on it. `F` is the flow's state.
 pub(crate) struct Halt<F> {

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use uniflow::prelude::*;
 use uniflow::{Control, Name, Run};
-use uniflow_value::{Args, Refusal, Signature, Value, code};
+use uniflow_plan::{JOG_RENEWAL, top_speed};
+use uniflow_value::{Args, Refusal, Value, code};
 
 use super::actions::ended;
 use crate::TaskId;
@@ -58,15 +59,6 @@ impl Task for Jog {
 }
 
 impl Jog {
-    /// How long a request lasts.
-    pub(crate) const RENEW_WITHIN: Duration = Duration::from_millis(300);
-
-    /// The highest speed that a move with this signature takes.
-    pub(crate) fn fastest(moves: &Signature) -> f64 {
-        let speed = moves.param("speed").ok();
-        speed.and_then(|speed| speed.max).unwrap_or(f64::MAX)
-    }
-
     pub(crate) fn new(core: &Rc<Core>, pump: &Control, task: TaskId, args: Args) -> Self {
         let coordinates = core.plan.flows[task.flow].coordinates();
         // An axis has one coordinate, and a stage's signature allows only its own.
@@ -81,7 +73,7 @@ impl Jog {
             task,
             args,
             coordinate,
-            until: (pump.now() + Jog::RENEW_WITHIN).into(),
+            until: (pump.now() + JOG_RENEWAL).into(),
             moving: None,
         }
     }
@@ -90,7 +82,7 @@ impl Jog {
     pub(crate) fn renew(&self, pump: &Control, task: TaskId, args: &Args) -> bool {
         let is_same = self.task == task && self.args == *args && pump.now() < self.until.get();
         if is_same {
-            self.until.set(pump.now() + Jog::RENEW_WITHIN);
+            self.until.set(pump.now() + JOG_RENEWAL);
         }
         is_same
     }
@@ -131,7 +123,7 @@ impl Jog {
             )
         };
         let task = core.plan.task(&flow.name, task).map_err(not_homed)?;
-        let fastest = Jog::fastest(&core.plan[task].signature);
+        let fastest = top_speed(&core.plan[task].signature);
         let args = core.bind(
             task,
             &Args::from([

@@ -14,8 +14,8 @@ use super::actions::{Doing, Tick};
 use super::frame::Frame;
 use crate::TaskId;
 use crate::guarding::Claim;
-use crate::plan::{Action, Address, Op, Program};
 use crate::runtime::{Core, failure, is_catchable, is_interruption};
+use uniflow_plan::{Action, Address, Op, Program};
 
 /// How long a step other than `wait` waits for a stale value before it fails.
 const STALE_GRACE: Duration = Duration::from_secs(2);

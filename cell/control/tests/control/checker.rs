@@ -1,13 +1,12 @@
 //! What `check` finds, and where.
 
-use uniflow_control::Registry;
 use uniflow_file::Source;
 
 use crate::production::GANTRY;
 use crate::shop::{DEVICES, plan_in, task, with_stage};
 
 fn problems(file: &str) -> Vec<(usize, String)> {
-    let report = Registry::default()
+    let report = crate::shop::registry()
         .check(&Source::new("shop.yaml", file))
         .expect_err("it passed");
     report
@@ -234,7 +233,7 @@ fn files_as_people_save_them_give_the_same_cell() {
         "{DEVICES}sequences:\n  투입기:\n    description: Café\n    tasks:\n      이동:\n        steps: [{{ name: déjà, delay: 1.5s }}, {{ delay: 1.5s }}]\n"
     );
     let describe = |file: &str| {
-        let plan = plan_in(&Registry::default(), file);
+        let plan = plan_in(&crate::shop::registry(), file);
         let outline = plan.outline(plan.task("투입기", "이동").unwrap()).unwrap();
         format!("{} {outline:?}", plan.describe())
     };

@@ -1,6 +1,6 @@
 //! The manual's examples, each added to the cell at the top of its first page.
 
-use uniflow_control::{Outcome, Registry, TaskId, VirtualCell};
+use uniflow_control::{Outcome, TaskId, VirtualCell};
 
 use crate::shop::{ms, plan_in};
 
@@ -24,7 +24,7 @@ fn every_example_checks_and_its_tasks_run_to_their_end() {
         .into_iter()
         .flat_map(examples)
     {
-        let plan = plan_in(&Registry::default(), &format!("{cell}{example}"));
+        let plan = plan_in(&crate::shop::registry(), &format!("{cell}{example}"));
         let mut cell = VirtualCell::simple(plan.clone());
         cell.rig().set("io", "part", true.into()).unwrap();
         cell.rig().set("io", "air", 6.0.into()).unwrap();

@@ -46,6 +46,12 @@ pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
+pub fn registry() -> Registry {
+    let mut registry = Registry::default();
+    uniflow_devices::register(&mut registry);
+    registry
+}
+
 pub fn plan_in(registry: &Registry, file: &str) -> Arc<Plan> {
     registry
         .check(&Source::new("shop.yaml", file))
@@ -87,7 +93,7 @@ impl Shop {
     }
 
     fn build(file: &str, prepare: impl FnOnce(&Rig), storage: Option<Box<dyn Storage>>) -> Shop {
-        let plan = plan_in(&Registry::default(), file);
+        let plan = plan_in(&registry(), file);
         let rig = plan.rig();
         prepare(&rig);
         let events = Arc::<Mutex<Vec<Event>>>::default();

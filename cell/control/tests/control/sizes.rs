@@ -53,7 +53,7 @@ devices:
 {calls}"
     );
     assert_eq!(
-        plan_in(&Registry::default(), &file).flows[1].tasks[1]
+        plan_in(&crate::shop::registry(), &file).flows[1].tasks[1]
             .steps
             .len(),
         4000
@@ -67,7 +67,7 @@ fn templates_that_multiply_a_few_huge_steps_are_refused() {
     let file = format!(
         "templates:\n  big:\n    tasks:\n      t:\n        steps:\n          - record:\n{fields}sequences:\n{uses}"
     );
-    let report = Registry::default()
+    let report = crate::shop::registry()
         .check(&Source::new("big.yaml", file))
         .unwrap_err();
     assert!(
@@ -88,7 +88,7 @@ fn axes_that_are_at_home_home_together_and_again_on_a_full_bus() {
         let steps = task(&format!("steps: [{}, {}]", all("enable"), all("home")));
         let bus = format!("{{ modbus_rtu: {{ port: /nonexistent/rs485, baud: {baud} }} }}");
         let file = format!("buses: {{ rs485: {bus} }}\ndevices:\n{devices}\n{steps}");
-        let mut cell = VirtualCell::simple(plan_in(&Registry::default(), &file));
+        let mut cell = VirtualCell::simple(plan_in(&crate::shop::registry(), &file));
         for _ in 0..2 {
             let record = cell.run("s.t", "").unwrap();
             assert_eq!(record.outcome, Outcome::Done, "{baud}: {}", record.message);

@@ -8,8 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use uniflow::prelude::*;
 use uniflow_control::{
-    Cell, CellContext, EventKind, FlowConfig, Launch, Launched, Options, Outcome, PackMl, Registry,
-    State,
+    Cell, CellContext, EventKind, FlowConfig, Launch, Launched, Options, Outcome, PackMl, State,
 };
 use uniflow_drivers::{ConfigError, Description, Effect, Kind, LinkObserver, Rig, TaskSpec};
 use uniflow_file::parse_args;
@@ -106,7 +105,7 @@ fn file(sections: &str) -> String {
 
 impl Live {
     fn new(sections: &str) -> Live {
-        let plan = plan_in(Registry::default().flow::<Rogue>(), &file(sections));
+        let plan = plan_in(crate::shop::registry().flow::<Rogue>(), &file(sections));
         let (rig, gate) = (Rig::new(&plan.wiring), Arc::<Gate>::default());
         let simulators = Some(rig.serve(&plan.wiring, |_| true).unwrap());
         let requests = Arc::<Requests>::default();
@@ -275,7 +274,7 @@ sequences: { s: { tasks: { t: { steps: [{ set: { vars.n: 1 } }] } } } }";
         state: Some(folder.path().into()),
         ..Options::default()
     };
-    let cell = Cell::start(plan_in(&Registry::default(), file), options).unwrap();
+    let cell = Cell::start(plan_in(&crate::shop::registry(), file), options).unwrap();
     let started = cell.handle().start("s", "t", Args::new()).wait().unwrap();
     assert_eq!(started.ended.wait().unwrap().outcome, Outcome::Done);
     eventually(|| {
@@ -331,7 +330,7 @@ fn a_task_switch_passes_the_same_interlocks() {
 
 #[test]
 fn simulated_time_is_refused_while_any_device_is_real() {
-    let plan = plan_in(Registry::default().flow::<Rogue>(), &file(""));
+    let plan = plan_in(crate::shop::registry().flow::<Rogue>(), &file(""));
     let simulators = Some(
         Rig::new(&plan.wiring)
             .serve(&plan.wiring, |device| device != 2)

@@ -36,7 +36,7 @@ fn each_cycles_in_virtual_time_with_nothing_declared() {
 #[test]
 fn each_cycles_on_the_wire() {
     for file in cells() {
-        let plan = plan_in(&Registry::default(), file);
+        let plan = plan_in(&crate::shop::registry(), file);
         let served = plan.rig().serve(&plan.wiring, |_| true).unwrap();
         let options = Options {
             simulators: Some(served),

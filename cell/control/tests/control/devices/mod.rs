@@ -8,7 +8,7 @@ mod plc_station;
 mod settings;
 mod vacuum;
 
-use uniflow_control::{Outcome, Registry, Started, VirtualCell};
+use uniflow_control::{Outcome, Started, VirtualCell};
 use uniflow_drivers::{LinkFault, Rig};
 use uniflow_value::Value;
 
@@ -62,7 +62,7 @@ fn with(settings: &str) -> Shop {
 
 /// A controller that has just started, on new simulators or on those that another one left.
 fn around(file: &str, rig: Option<Rig>) -> Shop {
-    let plan = plan_in(&Registry::default(), file);
+    let plan = plan_in(&crate::shop::registry(), file);
     let rig = rig.unwrap_or_else(|| plan.rig());
     let mut shop = Shop::unhomed("");
     *shop = VirtualCell::new(plan, rig, Default::default());

@@ -80,7 +80,7 @@ fn each_mistake_is_refused_with_its_cause() {
         (station("{ program:", "{ 'a b':"), "cannot be a name"),
         (station("10s", "0s"), "would time out"),
     ] {
-        let checked = Registry::default().check(&Source::new("cell.yaml", file(&settings, "")));
+        let checked = crate::shop::registry().check(&Source::new("cell.yaml", file(&settings, "")));
         let report = checked.expect_err(&settings).to_string();
         assert!(report.contains(cause), "{settings}\n{report}");
     }

@@ -1,0 +1,111 @@
+//! The cell file as written. The doc comments here are the help that editors show.
+//!
+//! Parts that can be wrong on their own stay [`Node`]s and are decoded one by one,
+//! so that one mistake hides no other.
+
+mod guarding;
+mod production;
+mod schema;
+mod sequence;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use uniflow_drivers::BusConfig;
+use uniflow_file::{Node, Spanned};
+use uniflow_value::{TimeSpan, Value};
+
+pub(crate) use guarding::*;
+pub use guarding::{Exception, Reaction};
+pub(crate) use production::*;
+pub(crate) use schema::cell_schema;
+pub(crate) use sequence::*;
+
+pub(crate) type Name = Spanned<String>;
+pub(crate) type Named<T> = IndexMap<Name, T>;
+
+/// A robot cell: its buses and devices, and what they do.
+#[derive(Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct CellFile {
+    /// The version of the file's format: 1.
+    #[schemars(with = "Option<u32>")]
+    pub version: Option<Node>,
+    /// The cell's name. By default, the file's.
+    pub name: Option<String>,
+    /// What the cell does.
+    pub description: String,
+    /// The links to the devices.
+    #[schemars(with = "IndexMap<String, BusConfig>")]
+    pub buses: Named<Node>,
+    /// The devices. Each becomes a flow.
+    pub devices: Named<Node>,
+    /// Named numbers, or groups of them, read as `positions.NAME`.
+    #[schemars(with = "IndexMap<String, Value>")]
+    pub positions: Named<Node>,
+    /// Variables that all sequences share, read and set as `vars.NAME`.
+    #[schemars(with = "IndexMap<String, VariableForm>")]
+    pub variables: Named<Node>,
+    /// Axes that move together. Each group becomes a flow.
+    #[schemars(with = "IndexMap<String, Group>")]
+    pub groups: Named<Node>,
+    /// Places that groups move to, which can be taught.
+    #[schemars(with = "IndexMap<String, Pose>")]
+    pub poses: Named<Node>,
+    /// Trays of pockets.
+    #[schemars(with = "IndexMap<String, Pallet>")]
+    pub pallets: Named<Node>,
+    /// The values of each product, read as `recipe.NAME`. `number` is the recipe's for a PLC.
+    #[schemars(with = "IndexMap<String, IndexMap<String, Value>>")]
+    pub recipes: Named<Node>,
+    /// The recipe to use until one has been chosen.
+    pub recipe: Option<Name>,
+    /// Tasks that several sequences share.
+    #[schemars(with = "IndexMap<String, Template>")]
+    pub templates: Named<Node>,
+    /// Flows whose tasks are written here.
+    #[schemars(with = "IndexMap<String, Sequence>")]
+    pub sequences: Named<Node>,
+    /// The `FLOW.TASK` that makes the cell ready to cycle, such as by homing.
+    pub setup: Option<Name>,
+    /// The `FLOW.TASK` that makes one part.
+    pub cycle: Option<Name>,
+    /// Spaces that only one member may be in.
+    #[schemars(with = "IndexMap<String, Zone>")]
+    pub zones: Named<Node>,
+    /// Conditions that tasks and outputs need.
+    #[schemars(with = "IndexMap<String, Interlock>")]
+    pub interlocks: Named<Node>,
+    /// The hardwired e-stop, which the cell observes.
+    #[schemars(with = "Option<Estop>")]
+    pub estop: Option<Node>,
+    /// Doors and light curtains.
+    #[schemars(with = "IndexMap<String, Guard>")]
+    pub guards: Named<Node>,
+    /// Lights, buttons and alarms, which work in every state.
+    #[schemars(with = "IndexMap<String, Rule>")]
+    pub rules: Named<Node>,
+    /// The tasks attached to PackML states, and the registers for a line PLC.
+    #[schemars(with = "Option<Supervisor>")]
+    pub supervisor: Option<Node>,
+    /// How long the pump may stall before every device is stopped. 1s by default.
+    #[schemars(with = "Option<TimeSpan>")]
+    pub watchdog: Option<Node>,
+}
+
+/// The keys that every device on a bus has, beside its driver's settings.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct OnBus {
+    /// The bus that it is on.
+    pub bus: Name,
+    /// Its Modbus unit id.
+    pub unit: Option<u8>,
+    /// How often it is read, if not as often as its bus.
+    pub scan: Option<TimeSpan>,
+    /// How long a reply may take, if not as long as on its bus.
+    pub timeout: Option<TimeSpan>,
+}
+
+impl OnBus {
+    pub(crate) const KEYS: [&str; 4] = ["bus", "unit", "scan", "timeout"];
+}

@@ -1,0 +1,222 @@
+//! A checked cell file, with every name resolved: all that is needed to build the cell.
+
+mod cause;
+mod flow;
+mod guarding;
+mod outline;
+mod production;
+mod program;
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexSet;
+use serde_json::json;
+use uniflow_drivers::{Effect, Wiring};
+use uniflow_value::{Refusal, code, suggest};
+
+pub use cause::Cause;
+pub use flow::*;
+pub use guarding::*;
+pub use outline::{Outline, OutlineStep};
+pub use production::*;
+pub use program::*;
+
+use crate::{Section, State, command_signatures};
+
+/// A checked cell file. Any number of cells can be built from one.
+#[derive(Default)]
+pub struct Plan {
+    /// The cell's name.
+    pub name: String,
+    /// What the cell does.
+    pub description: String,
+    /// The SHA-256 of the cell file, in hexadecimal.
+    pub hash: String,
+    /// The buses, and the devices on them.
+    pub wiring: Wiring,
+    /// For each device of the wiring, its index in `flows`.
+    pub devices: Vec<usize>,
+    /// Devices, then sequences, in the file's order.
+    pub flows: Vec<FlowPlan>,
+    /// Every signal: the cell's own, the variables, and the devices'.
+    pub signals: Vec<SignalPlan>,
+    /// The task that makes the cell ready to cycle.
+    pub setup: Option<TaskId>,
+    /// The task that makes one part.
+    pub cycle: Option<TaskId>,
+    pub zones: Vec<Zone>,
+    pub production: Production,
+    pub interlocks: Vec<Interlock>,
+    /// The e-stop, then the guards.
+    pub guards: Vec<Guard>,
+    pub rules: Vec<Rule>,
+    /// The events that steps wait for.
+    pub events: IndexSet<Arc<str>>,
+    pub state_tasks: HashMap<State, TaskId>,
+    /// The kind, name and description of each zone, interlock, guard, rule, pose, pallet and recipe.
+    pub guarding: Vec<(&'static str, String, String)>,
+    /// How long the pump may stall before every device is stopped.
+    pub watchdog: Duration,
+    pub flow_names: HashMap<Arc<str>, usize>,
+    pub signal_names: HashMap<Arc<str>, usize>,
+    pub sections: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+/// A task's place in a [`Plan`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TaskId {
+    /// Its flow's index in [`Plan::flows`].
+    pub flow: usize,
+    /// Its index in that flow's tasks.
+    pub task: usize,
+}
+
+impl std::ops::Index<TaskId> for Plan {
+    type Output = TaskPlan;
+
+    fn index(&self, id: TaskId) -> &TaskPlan {
+        &self.flows[id.flow].tasks[id.task]
+    }
+}
+
+impl std::fmt::Debug for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Plan")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Plan {
+    /// The index in `flows` of the flow called `name`.
+    pub fn flow(&self, name: &str) -> Result<usize, Refusal> {
+        self.flow_names.get(name).copied().ok_or_else(|| {
+            let hint = suggest(name, self.flows.iter().map(|flow| &*flow.name));
+            Refusal::new(
+                code::UNKNOWN_FLOW,
+                format!("there is no flow {name:?}; {hint}"),
+            )
+        })
+    }
+
+    /// The task called `task` of the flow called `flow`.
+    pub fn task(&self, flow: &str, task: &str) -> Result<TaskId, Refusal> {
+        let index = self.flow(flow)?;
+        let tasks = &self.flows[index].tasks;
+        let found = tasks
+            .get_index_of(task)
+            .map(|task| TaskId { flow: index, task });
+        found.ok_or_else(|| {
+            let hint = suggest(task, tasks.keys().map(|name| &**name));
+            Refusal::new(
+                code::UNKNOWN_TASK,
+                format!("`{flow}` has no task {task:?}; {hint}"),
+            )
+        })
+    }
+
+    /// The names of a task's flow and of the task.
+    pub fn names(&self, id: TaskId) -> (&str, &str) {
+        (&self.flows[id.flow].name, &self[id].signature.name)
+    }
+
+    /// A task as `FLOW.TASK`.
+    pub fn label(&self, id: TaskId) -> String {
+        let (flow, task) = self.names(id);
+        format!("{flow}.{task}")
+    }
+
+    /// The index in `signals` of the signal called `name`, such as `io.part`.
+    pub fn signal(&self, name: &str) -> Option<usize> {
+        self.signal_names.get(name).copied()
+    }
+
+    /// The index in `signals` of one flow's own signal, such as `position`.
+    pub fn signal_of(&self, flow: usize, name: &str) -> Option<usize> {
+        self.signal(&format!("{}.{name}", self.flows[flow].name))
+    }
+
+    /// The checked section of the file that `S` registered, if the file has it.
+    pub fn section<S: Section>(&self) -> Option<&S> {
+        self.sections
+            .iter()
+            .find_map(|section| section.downcast_ref())
+    }
+
+    pub fn outputs_of(&self, flow: usize) -> impl Iterator<Item = usize> {
+        let signals = self.flows[flow].signals.clone();
+        signals.filter(|signal| self.signals[*signal].output.is_some())
+    }
+
+    /// Whether this names a task that only makes a device safer, and so is refused by no stop.
+    pub fn only_stops(&self, flow: &str, task: &str) -> bool {
+        let task = self
+            .flow_names
+            .get(flow)
+            .and_then(|flow| self.flows[*flow].tasks.get(task));
+        task.is_some_and(|task| task.effect == Effect::Stops)
+    }
+
+    /// Every task of every flow.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        let flows = self.flows.iter().enumerate();
+        flows.flat_map(|(flow, plan)| (0..plan.tasks.len()).map(move |task| TaskId { flow, task }))
+    }
+
+    /// Why an output cannot be set by anything but the flow `owner`.
+    pub fn owned_by(&self, signal: usize, owner: usize) -> String {
+        format!(
+            "`{}` is driven by `{}`; run its tasks instead",
+            self.signals[signal].name, self.flows[owner].name
+        )
+    }
+
+    pub fn event(&self, name: &str) -> Result<usize, Refusal> {
+        self.events.get_index_of(name).ok_or_else(|| {
+            let hint = suggest(name, self.events.iter().map(|name| &**name));
+            Refusal::new(
+                code::UNKNOWN_EVENT,
+                format!("no step waits for the event {name:?}; {hint}"),
+            )
+        })
+    }
+
+    /// What a client can ask of this cell: flows, tasks with their arguments, signals, events and commands.
+    pub fn describe(&self) -> serde_json::Value {
+        let flows = self.flows.iter().map(|flow| {
+            let tasks: Vec<_> = flow.tasks.values().map(|task| &task.signature).collect();
+            json!({
+                "name": flow.name,
+                "driver": flow.driver,
+                "description": flow.description,
+                "tasks": tasks,
+            })
+        });
+        let signals = self.signals.iter().map(|signal| {
+            json!({
+                "name": signal.name,
+                "type": signal.ty,
+                "description": signal.description,
+                "output": signal.output.is_some(),
+                "retained": signal.retained,
+            })
+        });
+        let guarding = self.guarding.iter().map(|(kind, name, description)| {
+            json!({ "kind": kind, "name": name, "description": description })
+        });
+        json!({
+            "name": self.name,
+            "description": self.description,
+            "setup": self.setup.map(|task| self.label(task)),
+            "cycle": self.cycle.map(|task| self.label(task)),
+            "flows": flows.collect::<Vec<_>>(),
+            "signals": signals.collect::<Vec<_>>(),
+            "declared": guarding.collect::<Vec<_>>(),
+            "events": self.events,
+            "commands": command_signatures(),
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! A sequence's task, compiled to a flat list of operations.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow_file::Expr;
+use uniflow_value::{Type, Value};
+
+use super::TaskId;
+use crate::PackMl;
+
+/// What a name in an expression stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// An index in the plan's signals.
+    Signal(usize),
+    /// An index in the program's locals.
+    Local(usize),
+}
+
+pub type Formula = Expr<Place>;
+
+/// An index in [`Program::ops`].
+pub type Address = usize;
+
+#[derive(Default)]
+pub struct Program {
+    /// The task begins at 0.
+    pub ops: Vec<Op>,
+    pub handlers: Vec<Handler>,
+    /// The arguments, in the signature's order, then everything else that a run remembers.
+    pub locals: Vec<Local>,
+    pub cleanup: Option<Address>,
+    pub cleanup_timeout: Duration,
+    /// The events that it waits for.
+    pub events: Vec<usize>,
+}
+
+pub struct Local {
+    pub name: String,
+    pub ty: Type,
+    pub initial: Option<Value>,
+}
+
+pub struct Op {
+    pub name: Arc<str>,
+    pub action: Action,
+    pub timeout: Option<Duration>,
+    /// Whether it waits for something that travels, so that the speed override stretches its timeout.
+    pub travels: bool,
+    /// The innermost handler of a failure here.
+    pub handler: Option<usize>,
+    /// How many `claim` steps of the same lane surround it.
+    pub claims: usize,
+}
+
+pub struct Assignment {
+    pub place: Place,
+    /// Which item of a list or a mapping.
+    pub index: Option<Formula>,
+    pub value: Formula,
+}
+
+pub enum Action {
+    // These three take no time, and are no step of their own.
+    Jump(Address),
+    Forget(usize),
+    End,
+
+    Run {
+        task: TaskId,
+        args: Vec<(String, Formula)>,
+        /// The local for each result.
+        into: Vec<(String, usize)>,
+        /// The local that keeps a relative move's target for its retries.
+        target: Option<usize>,
+    },
+    /// All of it is one change to what the cell remembers.
+    Set {
+        targets: Vec<Assignment>,
+        record: Option<Vec<(String, Formula)>>,
+        /// Counts a good part, or a rejected one.
+        count: Option<bool>,
+        /// Whether the step waits until the change is stored.
+        commit: bool,
+    },
+    Ask {
+        message: Formula,
+        choices: Vec<(Arc<str>, Address)>,
+        after: Address,
+    },
+    Wait {
+        condition: Formula,
+        settle: Duration,
+    },
+    Event {
+        event: usize,
+        into: Option<usize>,
+    },
+    Post {
+        event: usize,
+        payload: Vec<(String, Formula)>,
+    },
+    /// In seconds.
+    Delay(Formula),
+    Branch {
+        condition: Formula,
+        otherwise: Address,
+    },
+    /// Goes on to the next operation `times` times, or for ever, and then to `exit`.
+    Repeat {
+        times: Option<Formula>,
+        left: usize,
+        exit: Address,
+    },
+    /// Runs each branch, named and starting at its address, in a lane of its own.
+    Lanes {
+        branches: Vec<(Arc<str>, Address)>,
+        any: bool,
+        after: Address,
+    },
+    Claim(Vec<usize>),
+    Fail {
+        code: String,
+        message: Formula,
+    },
+    Return(Vec<(String, Formula)>),
+    Log(Formula),
+    Command(PackMl),
+}
+
+impl Action {
+    pub fn is_step(&self) -> bool {
+        !matches!(self, Action::Jump(_) | Action::Forget(_) | Action::End)
+    }
+}
+
+/// What `retry`, `on_timeout` and `catch` on one step do.
+#[derive(Default)]
+pub struct Handler {
+    pub retry: Option<Retry>,
+    pub on_timeout: Option<Address>,
+    pub catch: Option<Address>,
+    /// The local for `error.code`. The next is `error.message`.
+    pub error: usize,
+    pub outer: Option<usize>,
+}
+
+pub struct Retry {
+    pub times: u16,
+    /// The local that counts them.
+    pub tried: usize,
+    pub restart: Address,
+}

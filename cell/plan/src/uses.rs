@@ -1,0 +1,129 @@
+//! Settings by which a Rust flow names other parts of the cell.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use uniflow_file::{Node, Spanned};
+use uniflow_value::Type;
+
+use crate::check::{Checker, Resource, Scope};
+use crate::plan::Formula;
+use crate::{Plan, TaskId};
+
+/// An expression over the cell's signals, such as `io.closed && !io.open`.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Input {
+    node: Node,
+    #[serde(skip)]
+    formula: Option<Formula>,
+}
+
+/// The name of an output, such as `io.valve`.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Output {
+    name: Spanned<String>,
+    #[serde(skip)]
+    signal: Option<usize>,
+}
+
+/// The name of another flow's task, such as `x.move_to`.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Call {
+    name: Spanned<String>,
+    #[serde(skip)]
+    task: Option<TaskId>,
+}
+
+const UNCONNECTED: &str = "`FlowConfig::connect` must give every input, output and call to `Uses`";
+
+impl Input {
+    /// Its checked expression.
+    pub fn formula(&self) -> &Formula {
+        self.formula.as_ref().expect(UNCONNECTED)
+    }
+
+    /// Its expression as written.
+    pub fn text(&self) -> &str {
+        self.formula().text()
+    }
+
+    /// The signals that it reads, as indices in [`Plan::signals`]. None if it has a mistake.
+    pub fn signals(&self) -> impl Iterator<Item = usize> {
+        self.formula
+            .iter()
+            .flat_map(|formula| formula.references())
+            .filter_map(|(_, place)| match place {
+                crate::plan::Place::Signal(signal) => Some(*signal),
+                crate::plan::Place::Local(_) => None,
+            })
+    }
+}
+
+impl Output {
+    /// Its index in [`Plan::signals`].
+    pub fn signal(&self) -> usize {
+        self.signal.expect(UNCONNECTED)
+    }
+}
+
+impl Call {
+    /// The task that it names.
+    pub fn task(&self) -> TaskId {
+        self.task.expect(UNCONNECTED)
+    }
+}
+
+/// Resolves a Rust flow's settings. A mistake is reported with its line, along with all others.
+pub struct Uses<'a> {
+    pub(crate) checker: &'a mut Checker,
+    pub(crate) flow: usize,
+}
+
+impl Uses<'_> {
+    /// The flow reads this, as a value of type `ty`.
+    pub fn input(&mut self, input: &mut Input, ty: Type) {
+        input.formula = self.checker.bare_formula(&input.node, ty);
+    }
+
+    /// The flow writes values of type `ty` to this, and no rule or other such flow does.
+    /// Returns its index in [`Plan::signals`] if it is sound.
+    pub fn output(&mut self, output: &mut Output, ty: Type) -> Option<usize> {
+        let owner = self.checker.plan.flows[self.flow].name.clone();
+        let signal = self.checker.own_output(&output.name, &owner)?;
+        let has = self.checker.plan.signals[signal].ty;
+        if !has.accepts(ty) {
+            self.reject(
+                output,
+                format!("`{}` is {has}, and `{owner}` writes {ty}", *output.name),
+                "",
+            );
+        }
+        self.checker
+            .uses
+            .entry(self.flow)
+            .or_default()
+            .push(Resource::Output(signal));
+        self.checker.plan.signals[signal].owner = Some(self.flow);
+        output.signal = Some(signal);
+        output.signal
+    }
+
+    /// The flow runs this task.
+    pub fn call(&mut self, call: &mut Call) {
+        call.task = self.checker.task(&call.name, &Scope::default());
+        let used = call.task.map(|task| Resource::Flow(task.flow));
+        self.checker.uses.entry(self.flow).or_default().extend(used);
+    }
+
+    /// Reports a mistake at an output's name, such as a safe state that does not suit its use.
+    pub fn reject(&mut self, output: &Output, message: impl Into<String>, help: impl Into<String>) {
+        self.checker.problem(output.name.span, message, help);
+    }
+
+    /// The cell's flows and signals.
+    pub fn plan(&self) -> &Plan {
+        &self.checker.plan
+    }
+}
