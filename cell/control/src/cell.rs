@@ -11,9 +11,9 @@ use crate::production::Keeper;
 use uniflow::{ClockKind, Config, Observer, Pump};
 use uniflow_drivers::{DeviceSpec, LinkObserver, Links, Port, Served};
 use uniflow_store::{Storage, Store};
-use uniflow_value::Fault;
 
 use crate::runtime::Machine;
+use crate::watchdog::watchdog;
 use crate::{CellHandle, Event, Plan, Realtime};
 
 /// How long a shutdown waits for cleanups and for devices to confirm that they are safe.
@@ -239,28 +239,4 @@ fn open_store(
         false => tracing::info!("the cell's state is in {}", store.path().display()),
     }
     Ok(Some(Box::new(store)))
-}
-
-/// Makes the devices safe when the pump stalls or dies. It uses real time, and never wakes the pump.
-fn watchdog(handle: &CellHandle, port: &dyn Port, pump_ended: &flume::Receiver<()>) {
-    let (limit, mut tripped) = (handle.plan.watchdog, false);
-    while pump_ended.recv_timeout(limit / 4) != Err(flume::RecvTimeoutError::Disconnected) {
-        let stalled = handle.pump.round_time() > limit;
-        if stalled && !tripped {
-            port.trip();
-            let message =
-                format!("the pump stalled for more than {limit:?}, so every device was stopped");
-            tracing::error!("{message}");
-            let _ = handle.abort(
-                "cell",
-                Fault::new(uniflow_value::code::PUMP_STALLED, message),
-            );
-            // The log is to show what the pump did last.
-            handle.streams.lock().flush();
-        }
-        tripped = stalled;
-    }
-    if handle.mailbox.lock().ending.is_none() {
-        port.trip();
-    }
 }

@@ -28,6 +28,7 @@ mod registry;
 mod runtime;
 mod tasks;
 mod virtual_cell;
+mod watchdog;
 
 pub use api::*;
 pub use cell::{Cell, Listener, Options};
