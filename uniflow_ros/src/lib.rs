@@ -17,6 +17,8 @@ use tokio::sync::Notify;
 pub use uniflow_app::registry;
 use uniflow_control::Registry;
 
+use crate::ros::reach::Reach;
+
 /// Why the node ends other than well: the exit status, and the cause.
 struct Exit(u8, String);
 
@@ -41,6 +43,9 @@ impl From<r2r::Error> for Exit {
 /// Runs the node, with the process's ROS arguments, until a signal comes or its cycles are made.
 ///
 /// The status is 0 if all went well, 1 if the cell failed, and 2 for a wrong parameter or cell file.
+///
+/// Call it before the program starts any thread: it sets environment variables, which is the only
+/// way to configure the middleware.
 pub fn main(registry: Registry) -> ExitCode {
     ExitCode::from(run(registry).unwrap_or_else(|Exit(status, cause)| {
         eprintln!("error: {cause}");
@@ -50,6 +55,7 @@ pub fn main(registry: Registry) -> ExitCode {
 
 fn run(registry: Registry) -> Result<u8, Exit> {
     // Before any thread starts or any link opens.
+    let (reach, _profile) = Reach::apply().map_err(Exit::bad_input)?;
     let signal = Arc::new(Notify::new());
     let signalled = signal.clone();
     uniflow_app::on_ending(move |_| signalled.notify_one()).map_err(Exit::failed)?;
@@ -63,5 +69,5 @@ fn run(registry: Registry) -> Result<u8, Exit> {
     runtime
         .build()
         .map_err(Exit::failed)?
-        .block_on(node::run(registry, &signal))
+        .block_on(node::run(registry, reach, &signal))
 }

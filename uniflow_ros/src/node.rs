@@ -19,7 +19,9 @@ use crate::inbound::Inbound;
 use crate::outbound::Outbound;
 use crate::ros::lifecycle::{Lifecycle, Requested, State};
 use crate::ros::logging::Logs;
+use crate::ros::name::Name;
 use crate::ros::parameters::Parameters;
+use crate::ros::reach::Reach;
 use crate::ros::{Clock, Spin, Spinner};
 use crate::{Exit, settings};
 
@@ -29,22 +31,30 @@ const READY_TIMEOUT: Duration = Duration::from_secs(10);
 const REST_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Gives the exit status. An error is one that came too early for the log.
-pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit> {
+pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Result<u8, Exit> {
     // r2r panics on bad arguments, after rcl has said what is wrong with them.
     let context = std::panic::catch_unwind(r2r::Context::create);
-    let context =
-        context.map_err(|_| Exit::bad_input("ROS could not start with these arguments"))??;
+    let context = context
+        .map_err(|_| Exit::bad_input("ROS could not start with these arguments"))?
+        .map_err(|_| {
+            Exit::failed("ROS could not open its log; set ROS_LOG_DIR to a writable folder")
+        })?;
     let mut spinner = Spinner::new(r2r::Node::create(context, "cell", "")?);
+    reach.verify().map_err(Exit::failed)?;
     let clock = Clock::default();
     let logs = Logs::install(&mut spinner, clock.clone())?;
     let declared = settings::declare(&spinner.node).map_err(Exit::bad_input)?;
-    let inbound = Inbound::serve(&mut spinner, clock.clone())?;
+    // Before any service is offered, so that a refused node never answers for the one that runs.
+    let name = Name::claim(&mut spinner, &reach).map_err(Exit::failed)?;
+    tracing::info!("{reach}");
+    let inbound = Inbound::serve(&mut spinner, clock.clone(), &reach, name)?;
     let outbound = Outbound::new(&mut spinner, clock.clone())?;
     let (lifecycle, requests) = Lifecycle::serve(&mut spinner, clock.clone())?;
     let parameters = Parameters::serve(&mut spinner, declared, lifecycle.clone(), clock.clone())?;
     let (spin, mut spin_ended) = spinner.start()?;
     let mut node = Node {
         registry,
+        reach,
         parameters,
         lifecycle,
         inbound,
@@ -60,8 +70,8 @@ pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit>
         batch: JoinSet::new(),
     };
 
-    let lived = tokio::select! {
-        lived = node.live(requests) => lived,
+    let ran = tokio::select! {
+        ran = node.serve(requests) => ran,
         _ = &mut spin_ended => Err(Exit::failed("the thread that receives from ROS has died")),
         () = signal.notified() => Ok(()),
     };
@@ -73,7 +83,7 @@ pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit>
         .join_next()
         .await
         .and_then(|summary| node.report(summary));
-    let exits = [lived, closed]
+    let exits = [ran, closed]
         .into_iter()
         .chain(made)
         .filter_map(Result::err);
@@ -88,6 +98,7 @@ pub(crate) async fn run(registry: Registry, signal: &Notify) -> Result<u8, Exit>
 
 struct Node {
     registry: Registry,
+    reach: Reach,
     parameters: Arc<Parameters>,
     lifecycle: Arc<Lifecycle>,
     inbound: Inbound,
@@ -114,7 +125,7 @@ struct Configured {
 
 impl Node {
     /// Returns when the cycles are made, or start-up has failed.
-    async fn live(&mut self, mut requests: UnboundedReceiver<Requested>) -> Result<(), Exit> {
+    async fn serve(&mut self, mut requests: UnboundedReceiver<Requested>) -> Result<(), Exit> {
         if self.parameters.get("autostart") {
             for transition in [State::Configuring, State::Activating] {
                 if self.lifecycle.begin(transition) {
@@ -138,7 +149,7 @@ impl Node {
                 _ = ticks.tick() => {
                     self.inbound.goals.expire();
                     if self.configured.is_none() {
-                        self.outbound.vacant();
+                        self.outbound.publish_unconfigured();
                     }
                 }
             }
@@ -196,7 +207,12 @@ impl Node {
                 "`use_sim_time` needs `sim`: it cannot be used while a device is real",
             ));
         }
-        let bridge = Bridge::new(sim && !self.parameters.get::<bool>("live_remotes"));
+        let is_all_simulated = sim && !self.parameters.get::<bool>("live_remotes");
+        if !is_all_simulated {
+            self.reach.admit_real_cell().map_err(Exit::bad_input)?;
+        }
+        self.inbound.gate.name().check().map_err(Exit::failed)?;
+        let bridge = Bridge::new(is_all_simulated);
         let state: String = self.parameters.get("state");
         let spin = self.parameters.get::<String>("spin").parse::<TimeSpan>();
         let priority = self.parameters.get::<i64>("priority").try_into();
@@ -232,7 +248,7 @@ impl Node {
         let cell = app.handle();
         let reporters = self.outbound.follow(&app, &self.inbound);
         let _ = timeout(READY_TIMEOUT, cell.ready()).await;
-        self.inbound.gate.open(cell, false);
+        self.inbound.gate.set_cell(Some(cell.clone()));
         if let Some(address) = app.http() {
             tracing::info!("the live page and /metrics are at http://{address}/");
         }
@@ -252,7 +268,7 @@ impl Node {
                 let time =
                     Duration::from_nanos(i64::from(tick.clock).try_into().unwrap_or_default());
                 if clock.tick(time)
-                    && let Ok(cell) = gate.configured()
+                    && let Ok(cell) = gate.cell()
                 {
                     cell.set_time(time);
                 }
@@ -267,6 +283,7 @@ impl Node {
     }
 
     fn activate(&mut self) -> Result<(), Exit> {
+        self.inbound.gate.name().check().map_err(Exit::failed)?;
         let cycles: i64 = self.parameters.get("cycles");
         // Only the first time: activating again must not restart a machine that was stopped.
         let first = !std::mem::replace(&mut self.was_active, true);
@@ -274,7 +291,7 @@ impl Node {
         let batch = batch.transpose().map_err(Exit::bad_input)?;
         let cell = self.app().handle();
         cell.set_enabled(true).map_err(Exit::failed)?;
-        self.inbound.gate.open(cell, true);
+        self.inbound.gate.set_active(true);
         if let Some(batch) = batch {
             self.batch.spawn_blocking(|| batch.run());
         }
@@ -283,12 +300,12 @@ impl Node {
 
     async fn deactivate(&mut self) -> Result<(), Exit> {
         let cell = self.app().handle();
-        self.inbound.gate.open(cell, false);
-        let _ = cell.set_enabled(false);
+        self.inbound.gate.set_active(false);
+        let _ = cell.called("the node's lifecycle").set_enabled(false);
         if timeout(REST_TIMEOUT, at_rest(cell)).await.is_err() {
             // The node stays active, so it must take commands again.
             let _ = cell.set_enabled(true);
-            self.inbound.gate.open(cell, true);
+            self.inbound.gate.set_active(true);
             return Err(Exit::failed("the cell has not come to rest"));
         }
         Ok(())
@@ -297,7 +314,7 @@ impl Node {
     /// Stops the cell, if there is one, and closes its links. Fails if the last cell to be closed
     /// left a device unconfirmed.
     async fn close(&mut self) -> Result<(), Exit> {
-        self.inbound.gate.close();
+        self.inbound.gate.set_cell(None);
         if let Some(Configured {
             app,
             bridge,
@@ -310,7 +327,7 @@ impl Node {
                 let mut unconfirmed = spawn_blocking(|| app.shutdown()).await?;
                 unconfirmed.extend(bridge.finish().await);
                 reporters.shutdown().await;
-                outbound.vacant();
+                outbound.publish_unconfigured();
                 goals.settle().await;
                 Ok(unconfirmed)
             });

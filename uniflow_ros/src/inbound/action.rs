@@ -8,12 +8,14 @@ use r2r::uniflow_msgs::action::RunTask;
 use r2r::uniflow_msgs::msg::Outcome;
 use tokio::sync::broadcast::{self, error::RecvError};
 use tokio::time::timeout;
-use uniflow_control::{Event, EventKind, Reply, Started};
+use uniflow_control::{Event, EventKind, Started};
 use uniflow_value::Refusal;
 
-use super::{Gate, ended, refused};
+use super::{Gate, Sent, ended, refused, start, started};
 use crate::ros::goals::{Goal, Goals};
 use crate::ros::{Clock, Spinner, text};
+
+const CALLER: &str = "a ROS action client";
 
 /// How long a result waits for the last feedback. The stream of events may have dropped it.
 const LAST_FEEDBACK: Duration = Duration::from_millis(200);
@@ -24,12 +26,13 @@ pub(super) fn serve(
     gate: Arc<Gate>,
     progress: broadcast::Sender<Event>,
 ) -> r2r::Result<Arc<Goals>> {
-    Goals::serve(spinner, "~/run_task", clock, move |request, goal| {
+    Goals::serve(spinner, "~/run_task", clock, move |request, stamp, goal| {
         let events = progress.subscribe();
-        let reply = gate.start(&request.flow, &request.task, &request.args);
+        let sent = start(request.flow, request.task, &request.args)
+            .and_then(|body| gate.send(CALLER, stamp, body));
         let gate = gate.clone();
         tokio::spawn(async move {
-            let outcome = follow(&gate, &goal, reply, events)
+            let outcome = follow(&gate, &goal, sent, events)
                 .await
                 .unwrap_or_else(refused);
             goal.finish(
@@ -43,18 +46,15 @@ pub(super) fn serve(
 async fn follow(
     gate: &Gate,
     goal: &Goal,
-    reply: Result<Reply<Started>, Refusal>,
+    sent: Sent,
     events: broadcast::Receiver<Event>,
 ) -> Result<Outcome, Refusal> {
-    let Started { run, ended: record } = reply?.await?;
+    let Started { run, ended: record } = started(sent).await?;
     let feedback = feed_back(goal, run, events).shared();
     let cancel = async {
         goal.cancelled().await;
-        // A full queue refuses a cancel, but the client has been promised it.
-        while let Ok(cell) = gate.configured()
-            && cell.cancel(run).await.is_err()
-        {
-            tokio::time::sleep(Duration::from_millis(1)).await;
+        if let Ok(cell) = gate.cell() {
+            cell.called(CALLER).cancel(run);
         }
     };
     let meanwhile = async {

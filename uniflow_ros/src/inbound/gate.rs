@@ -1,122 +1,132 @@
-//! Decides whether a request reaches the cell.
+//! Hands requests to the cell. A request's [`Class`] says what may hold it back.
 
-use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
-use uniflow_control::{CellHandle, Reply, Started};
+use uniflow_control::{Body, CellHandle, Class, Reply, Request, Started};
 use uniflow_value::{Refusal, code};
 
-use crate::ros::args;
-use crate::ros::{SERVICE_DEPTH, Spinner};
+use super::order::StopOrder;
+use crate::ros::name::Name;
+use crate::ros::reach::Reach;
+use crate::ros::stamp::Stamp;
 
-/// The code of a refusal by a node that is not in the lifecycle state "active".
-const INACTIVE: &str = "inactive";
+/// The code of a refusal by a node whose name another one has too.
+const NAME_TAKEN: &str = "name_taken";
+/// The cell reports a stop that the node gave it within this time.
+const REPORT_TIME: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+/// The answer to a request, which holds a run if the request was a start.
+pub(super) type Sent = Result<Reply<Option<Started>>, Refusal>;
+
 pub(crate) struct Gate {
-    /// The configured cell, and whether the node is active.
-    cell: Mutex<Option<(CellHandle, bool)>>,
-    fence: Mutex<Fence>,
+    name: Name,
+    /// Requests are sent under this lock, so that no stop comes between a check and its request.
+    state: Mutex<State>,
 }
 
-/// A stop overtakes the starts that still wait in the middleware's queues, and those must not run
-/// after it. So a stop raises a fence, which refuses starts until a spin finds the queues empty.
-#[derive(Default)]
-struct Fence {
-    /// While this is above zero the fence is up. No queue holds more than it starts at.
-    spins_left: usize,
-    /// Whether this spin took a start, or the stop itself.
-    stirred: bool,
-    waiting: Vec<oneshot::Sender<()>>,
+struct State {
+    /// The cell, while the node is configured.
+    cell: Option<CellHandle>,
+    is_active: bool,
+    order: StopOrder,
+    /// When the node last stopped the whole cell.
+    stopped: Option<Instant>,
 }
 
-impl Fence {
-    /// Says whether it is still up.
-    fn end_spin(&mut self) -> bool {
-        let stirred = std::mem::take(&mut self.stirred);
-        self.spins_left = if stirred {
-            self.spins_left.saturating_sub(1)
-        } else {
-            0
-        };
-        if self.spins_left == 0 {
-            self.waiting.clear();
-        }
-        self.spins_left > 0
+impl State {
+    fn note_stop(&mut self, request: Option<Stamp>) {
+        let now = Instant::now();
+        self.stopped = Some(now);
+        self.order.stop(now, request, None);
+    }
+
+    fn cell(&self) -> Result<&CellHandle, Refusal> {
+        let cell = self.cell.as_ref();
+        cell.ok_or_else(|| Refusal::new(code::INACTIVE, "the node is not configured"))
     }
 }
 
 impl Gate {
-    pub(super) fn new(spinner: &mut Spinner) -> Arc<Gate> {
-        let gate = Arc::new(Gate::default());
-        let this = gate.clone();
-        spinner.after_round(move || this.fence.lock().end_spin());
-        gate
+    pub(super) fn new(reach: &Reach, name: Name) -> Gate {
+        let state = Mutex::new(State {
+            cell: None,
+            is_active: false,
+            order: StopOrder::new(*reach == Reach::ThisComputer),
+            stopped: None,
+        });
+        Gate { name, state }
     }
 
-    /// Lets requests through to `cell`: all if `active`, and else those that cannot move it.
-    pub(crate) fn open(&self, cell: &CellHandle, active: bool) {
-        *self.cell.lock() = Some((cell.clone(), active));
+    pub(crate) fn name(&self) -> &Name {
+        &self.name
     }
 
-    pub(crate) fn close(&self) {
-        *self.cell.lock() = None;
+    /// Gives the cell that requests go to, or takes it away. The node is then not active.
+    pub(crate) fn set_cell(&self, cell: Option<CellHandle>) {
+        self.set_active(false);
+        self.state.lock().cell = cell;
     }
 
-    /// The cell, for a request that cannot move it.
-    pub(crate) fn configured(&self) -> Result<CellHandle, Refusal> {
-        let cell = self.cell.lock().as_ref().map(|(cell, _)| cell.clone());
-        cell.ok_or_else(|| Refusal::new(INACTIVE, "the node is not configured"))
-    }
-
-    /// The cell, if the node is active.
-    pub(crate) fn active<T>(&self, ask: impl FnOnce(&CellHandle) -> T) -> Result<T, Refusal> {
-        // Asking under the lock puts the request ahead of the stop that deactivation gives.
-        match &*self.cell.lock() {
-            Some((cell, true)) => Ok(ask(cell)),
-            _ => Err(Refusal::new(INACTIVE, "the node is not active")),
+    /// Leaving the active state counts as a stop.
+    pub(crate) fn set_active(&self, is_active: bool) {
+        let mut state = self.state.lock();
+        if std::mem::replace(&mut state.is_active, is_active) && !is_active {
+            state.note_stop(None);
         }
     }
 
-    /// Fails if a stop has overtaken the request in hand. Only for the spin thread.
-    pub(super) fn pass_fence(&self) -> Result<(), Refusal> {
-        let mut fence = self.fence.lock();
-        fence.stirred = true;
-        match fence.spins_left {
-            0 => Ok(()),
-            _ => Err(Refusal::new(code::STOPPED, "a stop overtook this request")),
+    pub(crate) fn is_active(&self) -> bool {
+        self.state.lock().is_active
+    }
+
+    /// Notes that the cell has begun to stop or abort, as for a button or a line PLC.
+    pub(crate) fn cell_is_stopping(&self) {
+        let mut state = self.state.lock();
+        // Counting the node's own stop again would refuse a start that was sent after its answer.
+        if state.stopped.is_none_or(|it| it.elapsed() > REPORT_TIME) {
+            state.order.stop(Instant::now(), None, None);
         }
     }
 
-    /// Raises the fence, and completes when it is down again. Only for the spin thread.
-    pub(super) fn raise_fence(&self) -> impl Future<Output = ()> + use<> {
-        let (mut fence, (sender, lowered)) = (self.fence.lock(), oneshot::channel());
-        (fence.spins_left, fence.stirred) = (SERVICE_DEPTH + 1, true);
-        // Under an endless flood of stops and starts, the older stops are answered early.
-        if fence.waiting.len() >= 16 {
-            fence.waiting.clear();
-        }
-        fence.waiting.push(sender);
-        async { drop(lowered.await) }
+    /// The cell, for the node's own use.
+    pub(crate) fn cell(&self) -> Result<CellHandle, Refusal> {
+        self.state.lock().cell().cloned()
     }
 
-    /// Only for the spin thread.
-    pub(super) fn start(
-        &self,
-        flow: &str,
-        task: &str,
-        args: &str,
-    ) -> Result<Reply<Started>, Refusal> {
-        let passed = self.pass_fence();
-        match self.configured() {
-            Ok(cell) if cell.plan().only_stops(flow, task) => {
-                Ok(cell.start(flow, task, args::parse(args)?))
+    /// The cell, for a client's request that only reads it.
+    pub(super) fn read(&self, stamp: Stamp) -> Result<CellHandle, Refusal> {
+        let mut state = self.state.lock();
+        state.order.hear(stamp);
+        state.cell().cloned()
+    }
+
+    /// Sends a client's request, unless something that only the node knows forbids it.
+    pub(super) fn send(&self, caller: &str, stamp: Stamp, body: Body) -> Sent {
+        let mut state = self.state.lock();
+        state.order.hear(stamp);
+        let class = body.class(state.cell()?.plan());
+        if !class.is_always_taken() {
+            if !state.is_active {
+                return Err(Refusal::new(code::INACTIVE, "the node is not active"));
             }
-            _ => {
-                let args = passed.and_then(|()| args::parse(args))?;
-                self.active(|cell| cell.start(flow, task, args))
-            }
+            let name = self.name.check();
+            name.map_err(|cause| Refusal::new(NAME_TAKEN, cause))?;
         }
+        let flow = match &body {
+            Body::Start { flow, .. } => Some(flow.as_str()),
+            _ => None,
+        };
+        match (class, flow) {
+            (Class::Moves, _) => {
+                let order = state.order.check(stamp, flow);
+                order.map_err(|cause| Refusal::new(code::STOPPED, cause))?;
+            }
+            (Class::Overtakes, _) => state.note_stop(Some(stamp)),
+            (Class::Halts, Some(_)) => state.order.stop(Instant::now(), Some(stamp), flow),
+            (Class::Halts | Class::Sets, _) => {}
+        }
+        let caller = caller.into();
+        Ok(state.cell()?.send(Request { caller, body }))
     }
 }

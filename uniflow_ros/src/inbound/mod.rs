@@ -2,20 +2,24 @@
 
 mod action;
 mod gate;
+mod order;
 mod posts;
 mod services;
 
 use std::sync::Arc;
 
 pub(crate) use gate::Gate;
+use gate::Sent;
 pub(crate) use posts::PostCounts;
 use r2r::uniflow_msgs::msg::Outcome;
 use tokio::sync::broadcast;
-use uniflow_control::{Event, RunRecord};
+use uniflow_control::{Body, Event, RunRecord, Started};
 use uniflow_value::Refusal;
 
 use crate::ros::goals::Goals;
-use crate::ros::{Clock, Spinner, text};
+use crate::ros::name::Name;
+use crate::ros::reach::Reach;
+use crate::ros::{Clock, Spinner, args, text};
 
 /// What the rest of the node shares with the handlers.
 pub(crate) struct Inbound {
@@ -27,8 +31,13 @@ pub(crate) struct Inbound {
 }
 
 impl Inbound {
-    pub(crate) fn serve(spinner: &mut Spinner, clock: Clock) -> r2r::Result<Inbound> {
-        let gate = Gate::new(spinner);
+    pub(crate) fn serve(
+        spinner: &mut Spinner,
+        clock: Clock,
+        reach: &Reach,
+        name: Name,
+    ) -> r2r::Result<Inbound> {
+        let gate = Arc::new(Gate::new(reach, name));
         let progress = broadcast::Sender::new(1024);
         services::serve(spinner, &gate)?;
         let goals = action::serve(spinner, clock, gate.clone(), progress.clone())?;
@@ -40,6 +49,24 @@ impl Inbound {
             progress,
         })
     }
+}
+
+fn start(flow: String, task: String, args: &str) -> Result<Body, Refusal> {
+    args::parse(args).map(|args| Body::Start { flow, task, args })
+}
+
+fn post(event: String, payload: &str) -> Result<Body, Refusal> {
+    args::parse(payload).map(|payload| Body::Post { event, payload })
+}
+
+/// The run that a start has begun.
+async fn started(sent: Sent) -> Result<Started, Refusal> {
+    Ok(sent?.await?.expect("a start is answered with its run"))
+}
+
+/// Whether any other request was taken.
+async fn taken(sent: Sent) -> Result<(), Refusal> {
+    sent?.await.map(drop)
 }
 
 fn ended(record: &RunRecord) -> Outcome {

@@ -12,7 +12,10 @@ use uniflow_file::MAX_ARGS_BYTES;
 
 use super::Gate;
 use crate::ros::Spinner;
-use crate::ros::args::{self, Strict};
+use crate::ros::args::Strict;
+use crate::ros::stamp::{Stamp, Stamped};
+
+const CALLER: &str = "the ROS topic ~/post";
 
 /// How many posts may wait to be parsed. Past this, new ones are counted and dropped.
 const QUEUE: usize = 1024;
@@ -31,7 +34,7 @@ pub(super) fn listen(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<A
         "~/wake",
         QosProfile::sensor_data().keep_last(1),
         move |_: Empty| {
-            let _ = gate.configured().map(|cell| cell.wake());
+            let _ = gate.cell().map(|cell| cell.wake());
         },
     )?;
 
@@ -48,11 +51,12 @@ pub(super) fn listen(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<A
     spinner.listen(
         "~/post",
         QosProfile::default().keep_last(QUEUE),
-        move |Strict(post): Strict<Post>| {
-            // Refused here, so that the queue is bounded in bytes too.
+        move |message: Stamped<Strict<Post>>| {
+            let (Strict(post), stamp) = message.split();
+            // A long post is refused here, so that the queue is bounded in bytes too.
             if post.name.len().max(post.payload.len()) > MAX_ARGS_BYTES {
                 tally.refused.fetch_add(1, Relaxed);
-            } else if queue.try_send(post).is_err() {
+            } else if queue.try_send((post, stamp)).is_err() {
                 tally.dropped.fetch_add(1, Relaxed);
             }
         },
@@ -60,12 +64,11 @@ pub(super) fn listen(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<A
     Ok(counts)
 }
 
-fn deliver(gate: &Gate, posts: mpsc::Receiver<Post>, counts: &PostCounts) {
+fn deliver(gate: &Gate, posts: mpsc::Receiver<(Post, Stamp)>, counts: &PostCounts) {
     let mut quiet_until = Instant::now();
-    for Post { name, payload } in posts {
-        let reply =
-            args::parse(&payload).and_then(|payload| gate.active(|cell| cell.post(&name, payload)));
-        let Err(refusal) = reply.and_then(|reply| reply.wait()) else {
+    for (Post { name, payload }, stamp) in posts {
+        let sent = super::post(name, &payload).and_then(|body| gate.send(CALLER, stamp, body));
+        let Err(refusal) = sent.and_then(|reply| reply.wait()) else {
             counts.delivered.fetch_add(1, Relaxed);
             continue;
         };

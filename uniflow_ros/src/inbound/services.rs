@@ -5,13 +5,16 @@ use std::sync::Arc;
 use r2r::std_srvs::srv::Trigger;
 use r2r::uniflow_msgs::msg::Outcome;
 use r2r::uniflow_msgs::srv::{self, CancelTask, Describe, GetRun, GetValue, PostEvent, StartTask};
-use uniflow_control::{Command, PackMl};
+use uniflow_control::{Body, Command, PackMl};
 use uniflow_value::{Refusal, code};
 
-use super::{Gate, ended};
+use super::{Gate, ended, post, start, started, taken};
 use crate::ros::args::{self, Strict};
 use crate::ros::json::to_json;
+use crate::ros::stamp::Stamped;
 use crate::ros::{Pace, Spinner, text};
+
+const CALLER: &str = "a ROS service client";
 
 /// The response of `$service` to a `Result`, with `$field` taken from what was accepted.
 macro_rules! verdict {
@@ -32,78 +35,67 @@ macro_rules! verdict {
 }
 
 pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()> {
-    // First, so that within one spin it is handled ahead of every start.
+    // This service comes first, so that within one spin it is handled ahead of every start.
     let gate = shared.clone();
-    spinner.serve::<Trigger::Service, _>("~/stop", move |_| {
-        let (success, message) = match gate.configured().and_then(|cell| cell.stop()) {
-            Ok(()) => (true, "stopping".into()),
-            Err(refusal) => (false, text(refusal)),
-        };
-        let fence = gate.raise_fence();
-        async move {
-            fence.await;
+    spinner.serve::<Stamped<Trigger::Service>, _>("~/stop", move |request| {
+        let (_, stamp) = request.split();
+        let sent = gate.send(CALLER, stamp, Body::Command(PackMl::Stop.into()));
+        async {
+            let (success, message) = match taken(sent).await {
+                Ok(()) => (true, "stopping".into()),
+                Err(refusal) => (false, text(refusal)),
+            };
             Trigger::Response { success, message }
         }
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<Strict<srv::Command::Service>, _>("~/command", move |Strict(request)| {
-        let mut fence = None;
-        let command =
-            args::parse(&request.args).and_then(|args| Command::parse(&request.command, &args));
-        let reply = command.and_then(|command| match command {
-            Command::PackMl(PackMl::Stop | PackMl::Abort) => {
-                fence = Some(gate.raise_fence());
-                Ok(gate.configured()?.command(command))
-            }
-            _ => gate
-                .pass_fence()
-                .and_then(|()| gate.active(|cell| cell.command(command))),
-        });
-        async {
-            if let Some(fence) = fence {
-                fence.await;
-            }
-            verdict!(srv::Command, async { reply?.await }.await)
-        }
+    spinner.serve::<Stamped<Strict<srv::Command::Service>>, _>("~/command", move |request| {
+        let (Strict(request), stamp) = request.split();
+        let sent = args::parse(&request.args)
+            .and_then(|args| Command::parse(&request.command, &args))
+            .and_then(|command| gate.send(CALLER, stamp, Body::Command(command)));
+        async { verdict!(srv::Command, taken(sent).await) }
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<CancelTask::Service, _>("~/cancel_task", move |request| {
-        let reply = gate
-            .configured()
-            .and_then(|cell| match (request.run_id, &*request.flow) {
-                (run @ 1.., "") => Ok(cell.cancel(run)),
-                (0, flow) if !flow.is_empty() => Ok(cell.cancel_flow(flow)),
-                _ => Err(Refusal::new(
-                    code::BAD_ARGUMENT,
-                    "give either `run_id` or `flow`",
-                )),
-            });
-        async { verdict!(CancelTask, async { reply?.await }.await) }
+    spinner.serve::<Stamped<CancelTask::Service>, _>("~/cancel_task", move |request| {
+        let (CancelTask::Request { run_id: run, flow }, stamp) = request.split();
+        let sent = match (run, flow.is_empty()) {
+            (1.., true) => gate.send(CALLER, stamp, Body::Cancel { run }),
+            (0, false) => gate.send(CALLER, stamp, Body::CancelFlow { flow }),
+            _ => Err(Refusal::new(
+                code::BAD_ARGUMENT,
+                "give either `run_id` or `flow`",
+            )),
+        };
+        async { verdict!(CancelTask, taken(sent).await) }
     })?;
 
     let gate = shared.clone();
-    spinner.serve_at::<Strict<StartTask::Service>, _>(
+    spinner.serve_at::<Stamped<Strict<StartTask::Service>>, _>(
         Pace::Prompt,
         "~/start_task",
-        move |Strict(request)| {
-            let reply = gate.start(&request.flow, &request.task, &request.args);
-            async { verdict!(StartTask, async { Ok((reply?.await?.run,)) }.await, run_id) }
+        move |request| {
+            let (Strict(request), stamp) = request.split();
+            let sent = start(request.flow, request.task, &request.args)
+                .and_then(|body| gate.send(CALLER, stamp, body));
+            async { verdict!(StartTask, started(sent).await.map(|it| (it.run,)), run_id) }
         },
     )?;
 
     let gate = shared.clone();
-    spinner.serve::<Strict<PostEvent::Service>, _>("~/post_event", move |Strict(request)| {
-        let payload = args::parse(&request.payload);
-        let reply =
-            payload.and_then(|payload| gate.active(|cell| cell.post(&request.name, payload)));
-        async { verdict!(PostEvent, async { reply?.await }.await) }
+    spinner.serve::<Stamped<Strict<PostEvent::Service>>, _>("~/post_event", move |request| {
+        let (Strict(request), stamp) = request.split();
+        let sent =
+            post(request.name, &request.payload).and_then(|body| gate.send(CALLER, stamp, body));
+        async { verdict!(PostEvent, taken(sent).await) }
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<GetRun::Service, _>("~/get_run", move |GetRun::Request { run_id }| {
-        let cell = gate.configured();
+    spinner.serve::<Stamped<GetRun::Service>, _>("~/get_run", move |request| {
+        let (GetRun::Request { run_id }, stamp) = request.split();
+        let cell = gate.read(stamp);
         let outcome = async move {
             let cell = cell?;
             let record = cell.outcome(run_id);
@@ -122,8 +114,9 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<GetValue::Service, _>("~/get_value", move |GetValue::Request { name }| {
-        let reply = gate.configured().map(|cell| cell.get(&name));
+    spinner.serve::<Stamped<GetValue::Service>, _>("~/get_value", move |request| {
+        let (GetValue::Request { name }, stamp) = request.split();
+        let reply = gate.read(stamp).map(|cell| cell.get(&name));
         let value = async move {
             let stale = || Refusal::new(code::STALE, format!("`{name}` is stale"));
             Ok((to_json(&reply?.await?.ok_or_else(stale)?).to_string(),))
@@ -132,8 +125,9 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
     })?;
 
     let gate = shared.clone();
-    spinner.serve::<Describe::Service, _>("~/describe", move |_| {
-        let cell = gate.configured();
+    spinner.serve::<Stamped<Describe::Service>, _>("~/describe", move |request| {
+        let (_, stamp) = request.split();
+        let cell = gate.read(stamp);
         async {
             verdict!(
                 Describe,

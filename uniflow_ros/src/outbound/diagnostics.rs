@@ -14,7 +14,7 @@ use uniflow_control::{CellHandle, DeviceHealth, EventKind, Outcome, Plan, Severi
 use uniflow_monitor::Monitor;
 
 use super::Outbound;
-use crate::inbound::PostCounts;
+use crate::inbound::{Gate, PostCounts};
 use crate::ros::text;
 
 const OK: u8 = DiagnosticStatus::OK as u8;
@@ -24,7 +24,7 @@ const STALE: u8 = DiagnosticStatus::STALE as u8;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// A pump that takes longer to give a snapshot is stalled.
-const PATIENCE: Duration = Duration::from_millis(900);
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_millis(900);
 
 /// How long each step took the last time, by task and step.
 type Times = IndexMap<[Arc<str>; 2], Duration>;
@@ -53,6 +53,7 @@ pub(super) struct Sources {
     pub(super) steps: Arc<Steps>,
     pub(super) monitor: Monitor,
     pub(super) posts: Arc<PostCounts>,
+    pub(super) gate: Arc<Gate>,
 }
 
 /// One component's level, message and values.
@@ -80,7 +81,7 @@ pub(super) async fn publish(out: Arc<Outbound>, sources: Sources) {
     let (mut lost, mut errors) = (sources.lost(), vec![0; plan.wiring.buses.len()]);
     loop {
         ticks.tick().await;
-        let answer = timeout(PATIENCE, sources.cell.snapshot()).await;
+        let answer = timeout(SNAPSHOT_TIMEOUT, sources.cell.snapshot()).await;
         let stalled = answer.is_err() || sources.cell.busy_for().is_none();
         let snapshot = answer.ok().and_then(Result::ok);
         let known = |status: &mut dyn FnMut(&Snapshot) -> Status| {
@@ -89,8 +90,12 @@ pub(super) async fn publish(out: Arc<Outbound>, sources: Sources) {
                 .map_or_else(|| Status::new(STALE, "no word from the pump"), status)
         };
 
+        let mut whole = known(&mut cell);
+        if let Err(cause) = sources.gate.name().check() {
+            whole = Status(ERROR, text(cause), whole.2);
+        }
         let mut all = vec![
-            ("cell".into(), known(&mut cell)),
+            ("cell".into(), whole),
             ("pump".into(), sources.pump(stalled, &mut lost)),
         ];
         for (index, bus) in plan.wiring.buses.iter().enumerate() {
@@ -113,7 +118,7 @@ pub(super) async fn publish(out: Arc<Outbound>, sources: Sources) {
     }
 }
 
-pub(super) fn vacant(out: &Outbound) {
+pub(super) fn publish_unconfigured(out: &Outbound) {
     send(
         out,
         "",

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use r2r::uniflow_msgs::msg;
-use tokio::sync::{Notify, broadcast};
-use uniflow_control::{CellHandle, Event, EventKind};
+use tokio::sync::Notify;
+use uniflow_control::{CellHandle, Event, EventKind, State};
 
 use super::Outbound;
 use super::diagnostics::Steps;
+use crate::inbound::Inbound;
 use crate::ros::json::to_json;
 use crate::ros::text;
 
@@ -17,14 +18,22 @@ const CAPACITY: usize = 8192;
 pub(super) fn publish(
     out: Arc<Outbound>,
     cell: &CellHandle,
-    progress: broadcast::Sender<Event>,
+    inbound: &Inbound,
     changed: Arc<Notify>,
     steps: Arc<Steps>,
 ) -> impl Future<Output = ()> + use<> {
     // Signals change with every scan of a moving axis, and have `joint_states` and the bridge.
     let events = cell.subscribe(CAPACITY, |kind| !matches!(kind, EventKind::Signal { .. }));
+    let (gate, progress) = (inbound.gate.clone(), inbound.progress.clone());
     async move {
         while let Ok(event) = events.receiver.recv_async().await {
+            if let EventKind::State {
+                state: State::Stopping | State::Aborting,
+                ..
+            } = event.kind
+            {
+                gate.cell_is_stopping();
+            }
             changed.notify_one();
             steps.record(&event.kind);
             if out.events.is_heard() {

@@ -60,7 +60,7 @@ impl Outbound {
         tasks.spawn(events::publish(
             self.clone(),
             cell,
-            inbound.progress.clone(),
+            inbound,
             changed.clone(),
             steps.clone(),
         ));
@@ -80,17 +80,18 @@ impl Outbound {
                 steps,
                 monitor,
                 posts,
+                gate: inbound.gate.clone(),
             },
         ));
         tasks
     }
 
     /// Says that there is no cell, so that nobody is left with the last one's state.
-    pub(crate) fn vacant(&self) {
+    pub(crate) fn publish_unconfigured(&self) {
         self.state.publish(&CellState {
             stamp: self.clock.now(),
             ..Default::default()
         });
-        diagnostics::vacant(self);
+        diagnostics::publish_unconfigured(self);
     }
 }

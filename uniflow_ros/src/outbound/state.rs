@@ -24,7 +24,7 @@ pub(super) async fn publish(
 ) {
     loop {
         if let Ok(snapshot) = cell.snapshot().await {
-            let active = gate.active(|_| ()).is_ok();
+            let active = gate.is_active();
             out.state
                 .publish(&message(&cell.plan().name, active, &snapshot, &out.clock));
         }

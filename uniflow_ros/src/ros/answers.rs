@@ -12,11 +12,12 @@ use r2r::{ServiceRequest, WrappedServiceTypeSupport};
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
-/// An answer that takes longer has blocked, and the spin thread then gets as long.
+/// An answer that takes longer than this has blocked. The next one then waits as long, so that the
+/// spin thread can run.
 const BLOCKED: Duration = Duration::from_millis(20);
-/// An answer that cannot be sent in this time is dropped, which bounds those that wait.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// How long the spin thread looks out for a prompt answer.
+/// An answer that cannot be sent in this time is dropped, so that answers cannot pile up.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long the spin thread waits for a prompt answer before it leaves it to the runtime.
 const PROMPT: Duration = Duration::from_micros(150);
 
 /// Whose turn it is to answer.
@@ -43,7 +44,7 @@ impl Turns {
     ) {
         let response = response.await;
         let turn = async { (self.service.lock().await, self.node.lock().await) };
-        let Ok(_turn) = timeout(PATIENCE, turn).await else {
+        let Ok(_turn) = timeout(ANSWER_TIMEOUT, turn).await else {
             return tracing::warn!("an answer of `{name}` was dropped behind blocked ones");
         };
         let began = Instant::now();

@@ -16,6 +16,7 @@ use r2r::uniflow_msgs::action::RunTask::{self, FeedbackMessage, GetResult, SendG
 use tokio::sync::watch;
 
 use super::args::Strict;
+use super::stamp::{Stamp, Stamped};
 use super::{Clock, LATCHED, Spinner, Topic};
 
 const EXECUTING: i8 = GoalStatus::STATUS_EXECUTING as i8;
@@ -93,7 +94,7 @@ impl Goals {
         spinner: &mut Spinner,
         name: &str,
         clock: Clock,
-        mut execute: impl FnMut(RunTask::Goal, Goal) + Send + 'static,
+        mut execute: impl FnMut(RunTask::Goal, Stamp, Goal) + Send + 'static,
     ) -> r2r::Result<Arc<Goals>> {
         let part = |part: &str| format!("{name}/_action/{part}");
         let goals = Arc::new(Goals {
@@ -103,15 +104,16 @@ impl Goals {
         });
 
         let this = goals.clone();
-        spinner.serve::<Strict<SendGoal::Service>, _>(
+        spinner.serve::<Stamped<Strict<SendGoal::Service>>, _>(
             &part("send_goal"),
-            move |Strict(request)| {
+            move |request| {
+                let (Strict(request), sent) = request.split();
                 let stamp = clock.now();
                 let goal = this.accept(GoalInfo {
                     goal_id: request.goal_id,
                     stamp: stamp.clone(),
                 });
-                let accepted = goal.map(|goal| execute(request.goal, goal)).is_some();
+                let accepted = goal.map(|goal| execute(request.goal, sent, goal)).is_some();
                 let this = this.clone();
                 async move {
                     this.publish(&this.table.lock());
@@ -155,14 +157,14 @@ impl Goals {
 
     /// Gives the goals of a cell that has ended a moment to finish, and their results to go out.
     pub(crate) async fn settle(&self) {
-        const MOMENT: Duration = Duration::from_millis(300);
-        let is_recent = |(ended, _): &(Instant, Id)| ended.elapsed() < MOMENT;
+        const RESULT_TIME: Duration = Duration::from_millis(300);
+        let is_recent = |(ended, _): &(Instant, Id)| ended.elapsed() < RESULT_TIME;
         let any = {
             let table = self.table.lock();
             !table.running.is_empty() || table.expiry.back().is_some_and(is_recent)
         };
         if any {
-            tokio::time::sleep(MOMENT).await;
+            tokio::time::sleep(RESULT_TIME).await;
         }
     }
 

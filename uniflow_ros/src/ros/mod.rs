@@ -3,12 +3,16 @@
 mod answers;
 pub(crate) mod args;
 pub(crate) mod clients;
+mod ffi;
 pub(crate) mod goals;
 pub(crate) mod json;
 pub(crate) mod lifecycle;
 pub(crate) mod logging;
+pub(crate) mod name;
 pub(crate) mod parameters;
+pub(crate) mod reach;
 mod spin;
+pub(crate) mod stamp;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -17,7 +21,7 @@ pub(crate) use answers::Pace;
 use parking_lot::Mutex;
 use r2r::builtin_interfaces::msg::Time;
 use r2r::{QosProfile, WrappedTypesupport};
-pub(crate) use spin::{SERVICE_DEPTH, Spin, Spinner};
+pub(crate) use spin::{Spin, Spinner};
 
 /// For state that a late subscriber must still get.
 pub(crate) const LATCHED: QosProfile = QosProfile::default().transient_local().keep_last(1);

@@ -18,7 +18,7 @@ use super::Topic;
 use super::answers::{Pace, Turns};
 
 /// How many requests to one service, from all clients together, may wait in the middleware.
-pub(crate) const SERVICE_DEPTH: usize = 2048;
+const SERVICE_DEPTH: usize = 2048;
 
 /// r2r looks for newly available servers only between spins.
 const SPIN_TIMEOUT: Duration = Duration::from_millis(200);
@@ -28,20 +28,16 @@ type Job = Box<dyn FnOnce(&mut Spinner) + Send>;
 /// The node, and what to do with each thing it receives.
 pub(crate) struct Spinner {
     pub(crate) node: Node,
-    intakes: Vec<Box<dyn FnMut() + Send>>,
-    /// Returns whether the next spin must not wait.
-    after_round: Box<dyn FnMut() -> bool + Send>,
+    handlers: Vec<Box<dyn FnMut() + Send>>,
     turns: Turns,
     running: bool,
 }
 
 impl Spinner {
     pub(crate) fn new(node: Node) -> Self {
-        let (intakes, after_round) = (Vec::new(), Box::new(|| false));
         Spinner {
             node,
-            intakes,
-            after_round,
+            handlers: Vec::new(),
             turns: Turns::default(),
             running: true,
         }
@@ -54,7 +50,7 @@ impl Spinner {
         mut stream: impl Stream<Item = T> + Unpin + Send + 'static,
         mut handler: impl FnMut(T) + Send + 'static,
     ) {
-        self.intakes.push(Box::new(move || {
+        self.handlers.push(Box::new(move || {
             if let Some(Some(item)) = stream.next().now_or_never() {
                 handler(item);
             }
@@ -116,9 +112,10 @@ impl Spinner {
         Ok(Topic(Mutex::new(self.node.create_publisher(name, qos)?)))
     }
 
-    /// Calls `hook` after the handlers of each spin. While it returns true, spins do not wait.
-    pub(crate) fn after_round(&mut self, hook: impl FnMut() -> bool + Send + 'static) {
-        self.after_round = Box::new(hook);
+    /// Waits up to `timeout` for something to arrive, and handles it.
+    pub(super) fn spin_once(&mut self, timeout: Duration) {
+        self.node.spin_once(timeout);
+        self.handlers.iter_mut().for_each(|handler| handler());
     }
 
     /// Starts the thread. The receiver wakes when it has ended, by a panic too.
@@ -133,10 +130,7 @@ impl Spinner {
         let spin = move || {
             let _runtime = runtime.enter();
             while self.running {
-                let hurry = (self.after_round)();
-                self.node
-                    .spin_once(if hurry { Duration::ZERO } else { SPIN_TIMEOUT });
-                self.intakes.iter_mut().for_each(|intake| intake());
+                self.spin_once(SPIN_TIMEOUT);
                 inbox.try_iter().for_each(|job| job(&mut self));
             }
             // Dropping the node tells its peers at once that it has gone.
