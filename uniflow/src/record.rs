@@ -105,7 +105,7 @@ impl Trajectory {
     }
 }
 
-/// What a waiting run will be woken by, apart from its alarm.
+/// What a waiting run will be woken by, apart from its timer.
 #[derive(Default)]
 pub(crate) struct Wait {
     pub sources: Vec<Rc<Source>>,
@@ -128,7 +128,7 @@ pub(crate) struct Record {
     pub step: Cell<Option<StepId>>,
     pub phase: Cell<Phase>,
     pub queued: Cell<bool>,
-    /// Whether `wait` or `alarm` may hold something.
+    /// Whether `wait` or `timer` may hold something.
     pub parked: Cell<bool>,
     /// Whether `outcome` is set.
     pub ending: Cell<bool>,
@@ -156,7 +156,7 @@ pub(crate) struct Record {
     /// Counts waits, so that a source can tell a subscription that is out of date.
     pub wait_number: Cell<u64>,
     pub wait: RefCell<Wait>,
-    pub alarm: Cell<Deadline>,
+    pub timer: Cell<Deadline>,
     pub waker: OnceCell<Waker>,
 
     pub handle: Run,
@@ -205,7 +205,7 @@ impl Record {
             next_name: Cell::new(Name::new(0)),
             cleanup_name: Cell::new(Name::new(0)),
             phase: Cell::new(Phase::Running),
-            alarm: Cell::new(Deadline::NEVER),
+            timer: Cell::new(Deadline::NEVER),
             cleanup_deadline: Cell::new(Deadline::NEVER),
             timeout: Cell::new(NEVER),
             body: RefCell::default(),

@@ -9,7 +9,7 @@ use super::map::{Map, OBJECTS, Object};
 use super::profile::*;
 use crate::axis::Carriage;
 use crate::motion::{Checks, Switches, unknown};
-use crate::{Exception, Manners, ModbusSimulator, Simulator, Table};
+use crate::{Exception, ModbusSimulator, Quirks, Simulator, Table};
 
 /// How long the start bit waits with the quirk `late_start`.
 const LATE: Duration = Duration::from_millis(60);
@@ -238,10 +238,10 @@ impl ModbusSimulator for SimulatedCia402 {
         Ok(())
     }
 
-    fn manners(&self) -> Manners {
-        Manners {
+    fn quirks(&self) -> Quirks {
+        Quirks {
             deaf: self.carriage.booting(),
-            ..Manners::STANDARD
+            ..Quirks::STANDARD
         }
     }
 }

@@ -29,7 +29,7 @@ impl Lane {
     pub(crate) const ALL: [Lane; 4] = [Lane::Stop, Lane::Task, Lane::Write, Lane::Scan];
 }
 
-/// What a driver and its host leave for each other.
+/// What a driver and its runner leave for each other.
 #[derive(Default)]
 pub(crate) struct Shared {
     pub(crate) now: Cell<Duration>,
@@ -39,7 +39,7 @@ pub(crate) struct Shared {
     pub(crate) lane: Cell<Lane>,
     pub(crate) timeout: Duration,
     pub(crate) signals: RefCell<Vec<Option<Value>>>,
-    /// The signals that changed since the host last looked.
+    /// The signals that changed since the runner last looked.
     pub(crate) changed: RefCell<Vec<usize>>,
     pub(crate) alarm: RefCell<Option<Fault>>,
     pub(crate) alarm_changed: Cell<bool>,

@@ -1,4 +1,4 @@
-//! A driver of any type, as its host holds it.
+//! A driver of any type, as its runner holds it.
 
 use std::pin::Pin;
 use std::rc::Rc;
@@ -12,7 +12,7 @@ use crate::Effect;
 pub(crate) type Work<T = ()> = Pin<Box<dyn Future<Output = Result<T, Fault>>>>;
 
 /// A [`Driver`] that is waiting for its link.
-pub struct AnyDriver(Box<dyn FnOnce(Context) -> Rc<dyn Hosted>>);
+pub struct AnyDriver(Box<dyn FnOnce(Context) -> Rc<dyn DynDriver>>);
 
 impl AnyDriver {
     pub(super) fn new<D: Driver>(driver: D) -> Self {
@@ -22,13 +22,13 @@ impl AnyDriver {
         }))
     }
 
-    pub(crate) fn attach(self, context: Context) -> Rc<dyn Hosted> {
+    pub(crate) fn attach(self, context: Context) -> Rc<dyn DynDriver> {
         self.0(context)
     }
 }
 
 /// [`Driver`], with its bus filled in and futures that own what they use.
-pub(crate) trait Hosted {
+pub(crate) trait DynDriver {
     fn connect(self: Rc<Self>) -> Work;
     fn scan(self: Rc<Self>) -> Work;
     fn task(self: Rc<Self>, name: String, args: Args) -> Work<Args>;
@@ -49,7 +49,7 @@ struct Attached<D: Driver> {
     bus: D::Bus,
 }
 
-impl<D: Driver> Hosted for Attached<D> {
+impl<D: Driver> DynDriver for Attached<D> {
     fn connect(self: Rc<Self>) -> Work {
         Box::pin(async move { self.driver.connect(&self.bus).await })
     }

@@ -7,7 +7,7 @@ use uniflow_value::Value;
 use super::registers::*;
 use crate::axis::{Carriage, Settings};
 use crate::motion::{Switches, number, unknown};
-use crate::{Exception, Manners, ModbusSimulator, Simulator, Table};
+use crate::{Exception, ModbusSimulator, Quirks, Simulator, Table};
 
 const PULSES: u16 = 10_000;
 /// How long a trigger waits with the quirk `late_start`.
@@ -266,12 +266,12 @@ impl ModbusSimulator for SimulatedLeadshine {
         Ok(())
     }
 
-    fn manners(&self) -> Manners {
-        Manners {
+    fn quirks(&self) -> Quirks {
+        Quirks {
             functions: &[3, 6, 16],
             bad_crc: Some(CHECK_FAILED),
             deaf: self.carriage.booting(),
-            ..Manners::STANDARD
+            ..Quirks::STANDARD
         }
     }
 }

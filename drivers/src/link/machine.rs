@@ -1,4 +1,4 @@
-//! One bus as a state machine with no clock or socket. Its runner opens and closes the link when
+//! One bus as a state machine with no clock or socket. Its caller opens and closes the link when
 //! told to, feeds it bytes and the time, and sends what it leaves in `outgoing`.
 
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use uniflow_value::{Fault, code};
 
 use super::backoff::Backoff;
 use super::config::Medium;
-use super::host::{Host, NEVER};
 use super::mailbox::{Inbox, Mailbox, Order};
+use super::runner::{DeviceRunner, NEVER};
 use crate::modbus::Master;
 use crate::{DeviceId, Wiring};
 
@@ -21,9 +21,9 @@ const REPLACE_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
-    /// The runner must hold nothing open. The link opens again at this time.
+    /// The caller must hold nothing open. The link opens again at this time.
     Closed(Duration),
-    /// The runner must close what it holds, open the endpoint, and say how that went.
+    /// The caller must close what it holds, open the endpoint, and say how that went.
     Opening,
     Open,
 }
@@ -33,7 +33,7 @@ pub(crate) struct Link {
     pub(crate) state: State,
     pub(crate) outgoing: Vec<u8>,
     bus: usize,
-    hosts: Vec<Host>,
+    runners: Vec<DeviceRunner>,
     master: Option<Master>,
     mailbox: Arc<Mailbox>,
     orders: Vec<(DeviceId, Order)>,
@@ -45,11 +45,13 @@ pub(crate) struct Link {
 impl Link {
     pub(crate) fn new(wiring: &Wiring, bus: usize, mailbox: &Arc<Mailbox>) -> Self {
         let medium = wiring.buses[bus].config.medium();
-        let seats = wiring.seats(bus);
-        let host = |seat: &super::Seat| Host::new(&wiring.devices[seat.id], *seat, mailbox.clone());
+        let devices = wiring.devices_on(bus);
+        let runner = |settings: &super::DeviceSettings| {
+            DeviceRunner::new(&wiring.devices[settings.id], *settings, mailbox.clone())
+        };
         Link {
-            master: Master::new(&medium, &seats, mailbox),
-            hosts: seats.iter().map(host).collect(),
+            master: Master::new(&medium, &devices, mailbox),
+            runners: devices.iter().map(runner).collect(),
             medium,
             state: State::Closed(Duration::ZERO),
             outgoing: Vec::new(),
@@ -77,23 +79,26 @@ impl Link {
     }
 
     /// Whether the pump has been told, since the last call, of what steps tend to wait for.
-    pub(crate) fn take_cue(&mut self) -> bool {
-        let cues = self
-            .hosts
+    pub(crate) fn take_news(&mut self) -> bool {
+        let news = self
+            .runners
             .iter_mut()
-            .map(|host| std::mem::take(&mut host.cued));
-        cues.fold(false, |any, cued| any | cued)
+            .map(|runner| std::mem::take(&mut runner.has_news));
+        news.fold(false, |any, has_news| any | has_news)
     }
 
     /// How long opening a socket may take.
-    pub(crate) fn patience(&self) -> Duration {
-        let timeouts = self.hosts.iter().map(|host| host.seat.timeout * 3);
+    pub(crate) fn connect_timeout(&self) -> Duration {
+        let timeouts = self
+            .runners
+            .iter()
+            .map(|runner| runner.settings.timeout * 3);
         timeouts.fold(Duration::from_millis(500), Duration::max)
     }
 
     pub(crate) fn opened(&mut self) {
         self.state = State::Open;
-        self.hosts.iter_mut().for_each(Host::link_opened);
+        self.runners.iter_mut().for_each(DeviceRunner::link_opened);
     }
 
     /// The link could not be opened, or broke.
@@ -102,16 +107,18 @@ impl Link {
             master.disconnected(now);
         }
         let fault = Fault::new(code::DEVICE_DOWN, cause);
-        for host in &mut self.hosts {
-            host.link_closed(now, fault.clone());
+        for runner in &mut self.runners {
+            runner.link_closed(now, fault.clone());
         }
         self.reopen_later(now);
     }
 
     fn reopen_later(&mut self, now: Duration) {
-        let pause = match self.hosts.iter().any(Host::is_up) {
+        let pause = match self.runners.iter().any(DeviceRunner::is_up) {
             true => REPLACE_PAUSE,
-            false => self.backoff.next(self.hosts.iter().any(Host::is_stopping)),
+            false => self
+                .backoff
+                .next(self.runners.iter().any(DeviceRunner::is_stopping)),
         };
         self.state = State::Closed(now + pause);
         self.outgoing.clear();
@@ -120,7 +127,7 @@ impl Link {
     /// Fails what is still running, for good.
     pub(crate) fn close(&mut self, now: Duration) {
         self.step(now);
-        self.hosts.iter_mut().for_each(Host::close);
+        self.runners.iter_mut().for_each(DeviceRunner::close);
     }
 
     /// The link broke while it was open.
@@ -135,8 +142,8 @@ impl Link {
 
     pub(crate) fn received(&mut self, now: Duration, bytes: &[u8]) {
         match &mut self.master {
-            Some(master) => master.received(now, bytes, &mut self.hosts),
-            None => self.hosts[0].received(now, bytes),
+            Some(master) => master.received(now, bytes, &mut self.runners),
+            None => self.runners[0].received(now, bytes),
         }
     }
 
@@ -145,17 +152,21 @@ impl Link {
         if self.inbox().has_orders() {
             self.mailbox.inboxes[self.bus].take(&mut self.orders);
             for (device, order) in self.orders.drain(..) {
-                if let Some(host) = self.hosts.iter_mut().find(|host| host.seat.id == device) {
+                if let Some(runner) = self
+                    .runners
+                    .iter_mut()
+                    .find(|runner| runner.settings.id == device)
+                {
                     let is_stop = order.is_stop();
-                    host.order(now, order);
-                    if is_stop && host.is_stopping() && matches!(self.state, State::Closed(_)) {
+                    runner.order(now, order);
+                    if is_stop && runner.is_stopping() && matches!(self.state, State::Closed(_)) {
                         self.state = State::Closed(now);
                     }
                 }
             }
         }
         if let Some(master) = &mut self.master {
-            master.expire(now, &mut self.hosts);
+            master.expire(now, &mut self.runners);
             if master.take_reconnect() {
                 self.reopen_later(now);
             }
@@ -163,16 +174,16 @@ impl Link {
         if matches!(self.state, State::Closed(until) if now >= until) {
             self.state = State::Opening;
         }
-        for host in self.hosts.iter_mut().filter(|host| host.due() <= now) {
-            host.step(now);
-            if host.is_up() {
+        for runner in self.runners.iter_mut().filter(|runner| runner.due() <= now) {
+            runner.step(now);
+            if runner.is_up() {
                 self.backoff.reset();
             }
         }
         let own = match (self.state, &mut self.master) {
-            (State::Open, Some(master)) => master.send(now, &mut self.hosts, &mut self.outgoing),
+            (State::Open, Some(master)) => master.send(now, &mut self.runners, &mut self.outgoing),
             (state, _) => {
-                let mut bytes = self.hosts[0].shared().outgoing.borrow_mut();
+                let mut bytes = self.runners[0].shared().outgoing.borrow_mut();
                 if state == State::Open {
                     self.outgoing.extend_from_slice(&bytes);
                 }
@@ -187,6 +198,10 @@ impl Link {
         if self.outgoing.len() > OUTGOING_LIMIT {
             self.broke(now);
         }
-        self.due = self.hosts.iter().map(Host::due).fold(own, Duration::min);
+        self.due = self
+            .runners
+            .iter()
+            .map(DeviceRunner::due)
+            .fold(own, Duration::min);
     }
 }

@@ -46,7 +46,7 @@ pub(crate) enum Clock {
 pub(crate) struct Mailbox {
     pub(crate) clock: Clock,
     pub(crate) inboxes: Vec<Inbox>,
-    pub(crate) devices: Vec<Gauges>,
+    pub(crate) devices: Vec<DeviceStatus>,
     pub(crate) observer: Option<Arc<dyn LinkObserver>>,
     /// Present when the links only probe.
     pub(crate) findings: Option<Mutex<Vec<Findings>>>,
@@ -67,7 +67,7 @@ pub(crate) struct Inbox {
 
 /// What can be told of a device without asking its link.
 #[derive(Default)]
-pub(crate) struct Gauges {
+pub(crate) struct DeviceStatus {
     bus: usize,
     /// Tasks and writes that have not finished.
     pub(crate) unfinished: AtomicUsize,
@@ -86,7 +86,7 @@ struct Outbox {
     merged: usize,
 }
 
-impl Gauges {
+impl DeviceStatus {
     pub(crate) fn sampled_at(&self, time: Duration) {
         self.sampled.store(time.as_nanos() as u64 + 1, Relaxed);
     }
@@ -111,14 +111,14 @@ impl Mailbox {
         wake: impl Fn() + Send + Sync + 'static,
         observer: Option<Arc<dyn LinkObserver>>,
     ) -> Self {
-        let gauges = |bus| Gauges {
+        let status = |bus| DeviceStatus {
             bus,
-            ..Gauges::default()
+            ..DeviceStatus::default()
         };
         Mailbox {
             clock,
             inboxes: wiring.buses.iter().map(|_| Inbox::default()).collect(),
-            devices: wiring.devices.iter().map(|d| gauges(d.bus)).collect(),
+            devices: wiring.devices.iter().map(|d| status(d.bus)).collect(),
             observer,
             findings: None,
             closed: AtomicBool::new(false),
@@ -157,8 +157,8 @@ impl Mailbox {
     }
 
     fn order(&self, device: DeviceId, order: Order) -> Result<(), Fault> {
-        let gauges = &self.devices[device];
-        let inbox = &self.inboxes[gauges.bus];
+        let status = &self.devices[device];
+        let inbox = &self.inboxes[status.bus];
         // Deciding under the lock puts every task either before a trip, which ends it, or after.
         let mut orders = inbox.orders.lock();
         let closed = self.closed.load(SeqCst);
@@ -168,13 +168,13 @@ impl Mailbox {
             } else if self.tripped.load(SeqCst) {
                 let message = "its link has tripped to the safe state";
                 return Err(Fault::new(code::WRONG_STATE, message));
-            } else if gauges.unfinished.load(SeqCst) >= QUEUE_LIMIT {
+            } else if status.unfinished.load(SeqCst) >= QUEUE_LIMIT {
                 let message = format!("{QUEUE_LIMIT} commands are already waiting for it");
                 return Err(Fault::new(code::OVERLOADED, message));
             }
-            gauges.unfinished.fetch_add(1, SeqCst);
+            status.unfinished.fetch_add(1, SeqCst);
         } else if order.is_stop() {
-            gauges.stops_in_transit.fetch_add(1, SeqCst);
+            status.stops_in_transit.fetch_add(1, SeqCst);
         }
         if !closed {
             orders.push((device, order));
@@ -274,7 +274,8 @@ impl Port for Mailbox {
 
     fn unconfirmed(&self) -> Vec<DeviceId> {
         // The link sets `stopping` before it counts a stop as taken, so this order misses none.
-        let pending = |d: &Gauges| d.stops_in_transit.load(SeqCst) > 0 || d.stopping.load(SeqCst);
+        let pending =
+            |d: &DeviceStatus| d.stops_in_transit.load(SeqCst) > 0 || d.stopping.load(SeqCst);
         let all = 0..self.devices.len();
         all.filter(|id| pending(&self.devices[*id])).collect()
     }

@@ -8,7 +8,7 @@ use uniflow_value::Value;
 
 use super::mailbox::{Clock, Mailbox};
 use super::real::{Links, wait_for};
-use super::{Medium, Seat};
+use super::{DeviceSettings, Medium};
 use crate::modbus::Operation;
 use crate::{Effect, Health, Port, Report, Wiring};
 
@@ -66,7 +66,7 @@ struct BusRow {
 struct DeviceRow {
     name: String,
     driver: &'static str,
-    seat: Seat,
+    settings: DeviceSettings,
     moves: bool,
     /// `None` if its port was not opened.
     health: Option<Health>,
@@ -85,19 +85,19 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
                 .all(|spec| !spec.device.traits().reboots_on_open || named.contains(&spec.name))
     };
     let mut rows: Vec<Option<DeviceRow>> = wiring.devices.iter().map(|_| None).collect();
-    let mut patience = Duration::from_secs(30);
+    let mut time_limit = Duration::from_secs(30);
     for bus in wiring.used_buses() {
-        for seat in wiring.seats(bus) {
-            let spec = &wiring.devices[seat.id];
+        for settings in wiring.devices_on(bus) {
+            let spec = &wiring.devices[settings.id];
             let description = spec.device.description().ok();
             let mut tasks = description.iter().flat_map(|d| &d.tasks);
             let moves = tasks.any(|task| task.effect == Effect::Moves);
             let signals = description.into_iter().flat_map(|d| d.signals);
-            patience += seat.timeout * 6;
-            rows[seat.id] = Some(DeviceRow {
+            time_limit += settings.timeout * 6;
+            rows[settings.id] = Some(DeviceRow {
                 name: spec.name.clone(),
                 driver: spec.device.driver_name(),
-                seat,
+                settings,
                 moves,
                 health: opened(&bus).then_some(Health::Connecting),
                 signals: signals.map(|signal| (signal.name, None)).collect(),
@@ -110,7 +110,7 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
     let mut mailbox = Mailbox::new(wiring, Clock::Real(Instant::now()), || {}, None);
     mailbox.findings = Some(vec![Findings::default(); rows.len()].into());
     let links = Links::start(wiring, mailbox, wiring.used_buses().filter(opened))?;
-    wait_for(patience, || {
+    wait_for(time_limit, || {
         links.mailbox.drain(&mut |device, report| match report {
             Report::Signal { signal, value } => rows[device].signals[signal].1 = value,
             Report::Health(health) => rows[device].health = Some(health),
@@ -132,7 +132,7 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
     };
     let mut buses: Vec<_> = wiring.buses.iter().map(bus).collect();
     for (row, findings) in rows.into_iter().zip(findings) {
-        let bus = wiring.devices[row.seat.id].bus;
+        let bus = wiring.devices[row.settings.id].bus;
         buses[bus].devices.push(DeviceRow { findings, ..row });
     }
     buses.retain(|bus| !bus.devices.is_empty());
@@ -170,12 +170,12 @@ impl BusRow {
         let gap = self.medium.gap;
         let (mut share, mut longest, mut timeout) = (0.0, Duration::ZERO, Duration::ZERO);
         for device in &self.devices {
-            timeout = timeout.max(device.seat.timeout);
+            timeout = timeout.max(device.settings.timeout);
             for read in &device.findings.reads {
                 let busy = read.took.max(read.wire) + gap;
-                share += 100.0 * busy.div_duration_f64(device.seat.scan);
+                share += 100.0 * busy.div_duration_f64(device.settings.scan);
                 let as_write = busy + self.medium.wire_time(WRITE_SURPLUS);
-                longest = longest.max(as_write).max(device.seat.pace);
+                longest = longest.max(as_write).max(device.settings.pace);
             }
         }
         if longest.is_zero() {
@@ -206,7 +206,7 @@ impl DeviceRow {
         let Findings { raw, scan, reads } = &self.findings;
         write!(f, "  {} ({}", self.name, self.driver)?;
         if medium.framing.is_some() {
-            write!(f, ", unit {}", self.seat.unit)?;
+            write!(f, ", unit {}", self.settings.unit)?;
         }
         let alarm = match &self.health {
             None => {

@@ -14,10 +14,10 @@ use tokio::io::ReadBuf;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::{LocalSet, yield_now};
 
+use super::busy_wait::BusyWait;
 use super::machine::{Link, State};
 use super::mailbox::{Clock, Mailbox};
 use super::transport::{self, Stream};
-use super::vigil::Vigil;
 use crate::{LinkObserver, Port, Wiring};
 
 /// How long closing waits for pending stops and safe states.
@@ -111,11 +111,11 @@ fn run(runtime: Runtime, wiring: &Wiring, buses: &[usize], mailbox: &Arc<Mailbox
     let tasks = LocalSet::new();
     // On a single CPU the pump could not answer meanwhile.
     let has_room = thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
-    let vigil = Rc::<Vigil>::default();
+    let busy_wait = Rc::<BusyWait>::default();
     for &bus in buses {
         let link = Link::new(wiring, bus, mailbox);
-        let vigil = (has_room && link.medium.is_socket()).then(|| vigil.clone());
-        tasks.spawn_local(drive(link, bus, mailbox.clone(), vigil));
+        let busy_wait = (has_room && link.medium.is_socket()).then(|| busy_wait.clone());
+        tasks.spawn_local(drive(link, bus, mailbox.clone(), busy_wait));
     }
     runtime.block_on(tasks);
     // A name look-up may still be running, and is not worth waiting for.
@@ -131,7 +131,7 @@ enum Held {
     Open(Box<dyn Stream>),
 }
 
-async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, vigil: Option<Rc<Vigil>>) {
+async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, busy_wait: Option<Rc<BusyWait>>) {
     let bell = &mailbox.inboxes[bus].bell;
     let mut ring = pin!(bell.notified());
     let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
@@ -139,22 +139,22 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, vigil: Option<
     let mut held = Held::Nothing;
     let mut buffer = [0; 1024];
     while !mailbox.closed.load(SeqCst) {
-        if let Some(vigil) = vigil.as_ref().filter(|_| link.inbox().has_orders()) {
-            vigil.answered();
+        if let Some(busy_wait) = busy_wait.as_ref().filter(|_| link.inbox().has_orders()) {
+            busy_wait.answered();
         }
         link.step(mailbox.now());
         match (link.state, &held) {
             (State::Closed(_), _) => held = Held::Nothing,
             (State::Opening, Held::Nothing | Held::Open(_)) => {
-                let open = transport::open(link.medium.endpoint.clone(), link.patience());
+                let open = transport::open(link.medium.endpoint.clone(), link.connect_timeout());
                 held = Held::Opening(Box::pin(open));
             }
             _ => {}
         }
 
         let now = mailbox.now();
-        if let Some(vigil) = vigil.as_ref().filter(|_| link.take_cue()) {
-            vigil.begin(now);
+        if let Some(busy_wait) = busy_wait.as_ref().filter(|_| link.take_news()) {
+            busy_wait.begin(now);
         }
         let mut wait = link.due().saturating_sub(now);
         if !link.medium.is_socket() && link.awaits_gap() {
@@ -163,7 +163,10 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, vigil: Option<
             }
             wait = wait.saturating_sub(FINE);
         }
-        let stays_awake = wait.is_zero() || vigil.as_ref().is_some_and(|vigil| vigil.is_kept(now));
+        let stays_awake = wait.is_zero()
+            || busy_wait
+                .as_ref()
+                .is_some_and(|busy_wait| busy_wait.is_active(now));
         if stays_awake && link.outgoing.is_empty() {
             // Lets the runtime notice bytes that came meanwhile, and the other sockets run.
             yield_now().await;

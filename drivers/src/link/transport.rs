@@ -18,11 +18,12 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 pub(super) async fn open(
     endpoint: Endpoint,
-    patience: Duration,
+    connect_timeout: Duration,
 ) -> Result<Box<dyn Stream>, String> {
     match endpoint {
         Endpoint::Socket(address) => {
-            let connection = tokio::time::timeout(patience, TcpStream::connect(&address)).await;
+            let connection =
+                tokio::time::timeout(connect_timeout, TcpStream::connect(&address)).await;
             let stream = connection.unwrap_or_else(|elapsed| Err(elapsed.into()));
             match stream.and_then(tune) {
                 Ok(stream) => Ok(Box::new(stream)),

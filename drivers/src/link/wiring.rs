@@ -58,7 +58,7 @@ pub enum Place {
 
 /// A device's place on its bus, with the defaults filled in.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Seat {
+pub(crate) struct DeviceSettings {
     pub(crate) id: DeviceId,
     pub(crate) unit: u8,
     pub(crate) scan: Duration,
@@ -121,7 +121,7 @@ impl Wiring {
             }
             if let Some(medium) = &media[spec.bus] {
                 let unit = medium.framing.map(|_| spec.known_unit().unwrap_or(1));
-                found.extend(self.check_seat(spec, medium).or_else(|| {
+                found.extend(self.check_place(spec, medium).or_else(|| {
                     let other = taken.insert((medium.endpoint.to_string(), unit), &spec.name)?;
                     Some(clash(other, unit, &medium.endpoint))
                 }));
@@ -131,7 +131,7 @@ impl Wiring {
         errors
     }
 
-    fn check_seat(&self, spec: &DeviceSpec, medium: &Medium) -> Option<ConfigError> {
+    fn check_place(&self, spec: &DeviceSpec, medium: &Medium) -> Option<ConfigError> {
         let protocol = spec.device.protocol();
         let (key, message, help) = match (medium.framing, spec.known_unit()) {
             _ if protocol != medium.protocol() => (
@@ -173,7 +173,7 @@ impl Wiring {
     }
 
     /// The devices on a bus.
-    pub(crate) fn seats(&self, bus: usize) -> Vec<Seat> {
+    pub(crate) fn devices_on(&self, bus: usize) -> Vec<DeviceSettings> {
         let config = &self.buses[bus].config;
         let (scan, timeout) = match config.medium().framing {
             Some(Framing::Tcp) => (10, 200),
@@ -184,9 +184,9 @@ impl Wiring {
             let given = device.or(bus).map(|span| span.0);
             given.or(driver).unwrap_or(Duration::from_millis(millis))
         };
-        let seat = |(id, spec): (DeviceId, &DeviceSpec)| {
+        let settings = |(id, spec): (DeviceId, &DeviceSpec)| {
             let traits = spec.device.traits();
-            Seat {
+            DeviceSettings {
                 id,
                 unit: spec.known_unit().unwrap_or(1),
                 scan: choose(spec.scan, config.scan, traits.scan, scan),
@@ -195,7 +195,10 @@ impl Wiring {
             }
         };
         let devices = self.devices.iter().enumerate();
-        devices.filter(|(_, d)| d.bus == bus).map(seat).collect()
+        devices
+            .filter(|(_, d)| d.bus == bus)
+            .map(settings)
+            .collect()
     }
 
     /// The buses that have a device.

@@ -12,7 +12,7 @@ use super::receiver::{Heard, Receiver};
 use super::turns::Turns;
 use super::{Answer, Exception, Framing, Function, Operation, Progress};
 use crate::driver::context::Lane;
-use crate::link::{Host, Mailbox, Medium, Seat, TRIES};
+use crate::link::{DeviceRunner, DeviceSettings, Mailbox, Medium, TRIES};
 
 /// A USB adapter holds bytes back for up to 16 ms, so a shorter silence ends nothing.
 const LATENCY: Duration = Duration::from_millis(20);
@@ -31,16 +31,16 @@ pub(crate) struct Master {
     receiver: Receiver,
     turns: Turns,
     units: Vec<Unit>,
-    flight: Option<Flight>,
+    flight: Option<Transaction>,
     /// When the line will have been silent for a frame gap, and since when it has not been.
     quiet_at: Duration,
     noisy_since: Duration,
-    transaction: u16,
+    transaction_id: u16,
     reconnect: bool,
 }
 
 struct Unit {
-    seat: Seat,
+    settings: DeviceSettings,
     ledger: Ledger,
     /// Reads that it has answered, and their frames. A scan repeats them.
     known: Vec<Operation>,
@@ -51,7 +51,7 @@ struct Unit {
 }
 
 #[derive(Clone, Copy)]
-struct Flight {
+struct Transaction {
     unit: usize,
     lane: Lane,
     operation: Operation,
@@ -74,9 +74,13 @@ enum Failure {
 
 impl Master {
     /// `None` if the bus does not speak Modbus.
-    pub(crate) fn new(medium: &Medium, seats: &[Seat], mailbox: &Arc<Mailbox>) -> Option<Self> {
-        let unit = |seat: &Seat| Unit {
-            seat: *seat,
+    pub(crate) fn new(
+        medium: &Medium,
+        devices: &[DeviceSettings],
+        mailbox: &Arc<Mailbox>,
+    ) -> Option<Self> {
+        let unit = |settings: &DeviceSettings| Unit {
+            settings: *settings,
             ledger: Ledger::default(),
             known: Vec::new(),
             frames: Vec::new(),
@@ -89,12 +93,12 @@ impl Master {
             medium: medium.clone(),
             mailbox: mailbox.clone(),
             receiver: Receiver::default(),
-            turns: Turns::new(seats.len()),
-            units: seats.iter().map(unit).collect(),
+            turns: Turns::new(devices.len()),
+            units: devices.iter().map(unit).collect(),
             flight: None,
             quiet_at: Duration::ZERO,
             noisy_since: Duration::ZERO,
-            transaction: 0,
+            transaction_id: 0,
             reconnect: false,
         })
     }
@@ -121,24 +125,24 @@ impl Master {
     pub(crate) fn send(
         &mut self,
         now: Duration,
-        hosts: &mut [Host],
+        runners: &mut [DeviceRunner],
         out: &mut Vec<u8>,
     ) -> Duration {
         if let Some(flight) = &self.flight {
             return flight.due();
         }
-        let (index, lane) = match self.turns.next(now, self.quiet_at, hosts) {
+        let (index, lane) = match self.turns.next(now, self.quiet_at, runners) {
             Ok(turn) => turn,
             Err(when) => return when,
         };
-        let context = hosts[index].context.clone();
+        let context = runners[index].context.clone();
         let mut slots = context.0.slots.borrow_mut();
         let scan = &slots[Lane::Scan as usize];
         let scan = (scan.progress == Progress::Waiting).then_some(scan.operation);
         let slot = &mut slots[lane as usize];
         if !slot.operation.is_read() && self.mailbox.findings.is_some() {
             slot.progress = Progress::Done(Answer::Refused(Exception::FUNCTION));
-            hosts[index].rouse();
+            runners[index].wake();
             return now;
         }
 
@@ -167,11 +171,15 @@ impl Master {
         let frame = &mut self.receiver.sent;
         match unit.known.iter().position(|known| *known == operation) {
             Some(place) => frame.clone_from(&unit.frames[place]),
-            None => *frame = self.encoder.encode(unit.seat.unit, operation, &slot.words),
+            None => {
+                *frame = self
+                    .encoder
+                    .encode(unit.settings.unit, operation, &slot.words)
+            }
         }
         if self.framing == Framing::Tcp {
-            self.transaction = self.transaction.wrapping_add(1);
-            frame[..2].copy_from_slice(&self.transaction.to_be_bytes());
+            self.transaction_id = self.transaction_id.wrapping_add(1);
+            frame[..2].copy_from_slice(&self.transaction_id.to_be_bytes());
         }
         out.extend_from_slice(frame);
         let on_wire = self.medium.wire_time(frame.len() + shape.length() + 3);
@@ -181,20 +189,20 @@ impl Master {
         }
         self.receiver.begin();
         self.noisy_since = now;
-        let flight = self.flight.insert(Flight {
+        let flight = self.flight.insert(Transaction {
             unit: index,
             lane,
             operation,
             shape,
             check,
             began: now,
-            deadline: now + on_wire + unit.seat.timeout,
+            deadline: now + on_wire + unit.settings.timeout,
             give_up_at: None,
         });
         flight.due()
     }
 
-    pub(crate) fn received(&mut self, now: Duration, bytes: &[u8], hosts: &mut [Host]) {
+    pub(crate) fn received(&mut self, now: Duration, bytes: &[u8], runners: &mut [DeviceRunner]) {
         if now > self.quiet_at {
             self.noisy_since = now;
         }
@@ -218,17 +226,17 @@ impl Master {
         };
         match heard {
             Heard::Nothing => {}
-            Heard::Reply(pdu) => self.answered(now, pdu, hosts),
-            Heard::Misfit => self.fail(now, Failure::BadReply, hosts),
+            Heard::Reply(pdu) => self.answered(now, pdu, runners),
+            Heard::Misfit => self.fail(now, Failure::BadReply, runners),
             Heard::Broken => {
-                self.fail(now, Failure::BadReply, hosts);
+                self.fail(now, Failure::BadReply, runners);
                 self.drop_connection();
             }
         }
     }
 
     /// Gives up on a request whose time has run out.
-    pub(crate) fn expire(&mut self, now: Duration, hosts: &mut [Host]) {
+    pub(crate) fn expire(&mut self, now: Duration, runners: &mut [DeviceRunner]) {
         let Some(flight) = self.flight.filter(|flight| now >= flight.due()) else {
             return;
         };
@@ -237,12 +245,12 @@ impl Master {
             // The check has shortened the ledger, which is all that it was for.
             (_, true) if flight.check => {
                 self.flight = None;
-                let (took, pace) = (now - flight.began, self.units[flight.unit].seat.pace);
+                let (took, pace) = (now - flight.began, self.units[flight.unit].settings.pace);
                 self.turns.spent(flight.unit, now, took, pace, false);
             }
-            (true, _) => self.fail(now, Failure::BadReply, hosts),
-            (false, true) => self.fail(now, Failure::Late, hosts),
-            (false, false) => self.fail(now, Failure::Silence, hosts),
+            (true, _) => self.fail(now, Failure::BadReply, runners),
+            (false, true) => self.fail(now, Failure::Late, runners),
+            (false, false) => self.fail(now, Failure::Silence, runners),
         }
         if partial && self.framing == Framing::Tcp {
             self.drop_connection();
@@ -254,18 +262,23 @@ impl Master {
         self.receiver.clear();
     }
 
-    fn answered(&mut self, now: Duration, pdu: std::ops::Range<usize>, hosts: &mut [Host]) {
+    fn answered(
+        &mut self,
+        now: Duration,
+        pdu: std::ops::Range<usize>,
+        runners: &mut [DeviceRunner],
+    ) {
         let pdu = &self.receiver.bytes[pdu];
         let refusal = (pdu[0] & EXCEPTION != 0).then(|| Exception(pdu[1]));
         if let Some(exception @ Exception(10 | 11)) = refusal {
-            return self.fail(now, Failure::Gateway(exception), hosts);
+            return self.fail(now, Failure::Gateway(exception), runners);
         }
         let Some(flight) = self.flight.take() else {
             return;
         };
-        let (unit, host) = (&mut self.units[flight.unit], &mut hosts[flight.unit]);
+        let (unit, runner) = (&mut self.units[flight.unit], &mut runners[flight.unit]);
         let operation = flight.operation;
-        let mut pause = unit.seat.pace.saturating_sub(now - flight.began);
+        let mut pause = unit.settings.pace.saturating_sub(now - flight.began);
         if !flight.check {
             unit.failures = 0;
             let good_read = refusal.is_none() && operation.is_read();
@@ -273,7 +286,7 @@ impl Master {
                 unit.known.push(operation);
                 unit.frames.push(self.receiver.sent.clone());
             }
-            let slot = &mut host.shared().slots.borrow_mut()[flight.lane as usize];
+            let slot = &mut runner.shared().slots.borrow_mut()[flight.lane as usize];
             // Otherwise the request was withdrawn in flight, and its answer is for nobody.
             if slot.progress == Progress::Sent {
                 slot.tries += 1;
@@ -290,21 +303,21 @@ impl Master {
                     Some(exception) => Progress::Done(Answer::Refused(exception)),
                 };
             }
-            if let (Some(findings), true) = (&self.mailbox.findings, host.is_scanning()) {
+            if let (Some(findings), true) = (&self.mailbox.findings, runner.is_scanning()) {
                 let wire = self
                     .medium
                     .wire_time(self.receiver.sent.len() + pdu.len() + 3);
                 let words = good_read.then(|| slot.words.clone());
-                findings.lock()[unit.seat.id].note(operation, words, now - flight.began, wire);
+                findings.lock()[unit.settings.id].note(operation, words, now - flight.began, wire);
             }
         }
-        host.rouse();
+        runner.wake();
         self.turns
             .spent(flight.unit, now, now - flight.began, pause, false);
         self.account(now, flight, refusal.map(|_| "exception"));
     }
 
-    fn fail(&mut self, now: Duration, failure: Failure, hosts: &mut [Host]) {
+    fn fail(&mut self, now: Duration, failure: Failure, runners: &mut [DeviceRunner]) {
         let Some(flight) = self.flight.take() else {
             return;
         };
@@ -315,10 +328,10 @@ impl Master {
         };
         self.account(now, flight, Some(kind));
         self.quiet_at = self.quiet_at.max(now + self.medium.gap);
-        let (unit, host) = (&mut self.units[flight.unit], &mut hosts[flight.unit]);
+        let (unit, runner) = (&mut self.units[flight.unit], &mut runners[flight.unit]);
         unit.failures = unit.failures.saturating_add(1);
         let mut tries = unit.failures;
-        let mut slots = host.shared().slots.borrow_mut();
+        let mut slots = runner.shared().slots.borrow_mut();
         let slot = &mut slots[flight.lane as usize];
         if slot.progress == Progress::Sent {
             slot.tries += 1;
@@ -329,12 +342,12 @@ impl Master {
             };
         }
         drop(slots);
-        host.rouse();
-        let (dead, seat) = (tries >= TRIES, unit.seat);
+        runner.wake();
+        let (dead, settings) = (tries >= TRIES, unit.settings);
         self.turns
-            .spent(flight.unit, now, now - flight.began, seat.pace, dead);
+            .spent(flight.unit, now, now - flight.began, settings.pace, dead);
         if dead {
-            host.go_down(now, self.explain(seat, failure));
+            runner.go_down(now, self.explain(settings, failure));
             // A peer that lost power leaves a connection that looks open for minutes.
             let unheard = !matches!(failure, Failure::Gateway(_)) && self.medium.is_socket();
             if unheard && self.units.iter().all(|unit| unit.failures >= TRIES) {
@@ -343,7 +356,11 @@ impl Master {
         }
     }
 
-    fn explain(&self, Seat { unit, timeout, .. }: Seat, failure: Failure) -> Fault {
+    fn explain(
+        &self,
+        DeviceSettings { unit, timeout, .. }: DeviceSettings,
+        failure: Failure,
+    ) -> Fault {
         let line = match self.framing {
             Framing::Tcp => "that it speaks Modbus TCP, and its `unit`",
             Framing::Rtu => "its wiring, `unit`, baud rate and parity",
@@ -362,14 +379,18 @@ impl Master {
         Fault::new(code::DEVICE_DOWN, message)
     }
 
-    fn account(&self, now: Duration, flight: Flight, error: Option<&'static str>) {
+    fn account(&self, now: Duration, flight: Transaction, error: Option<&'static str>) {
         if let Some(observer) = &self.mailbox.observer {
-            observer.transaction(self.units[flight.unit].seat.id, now - flight.began, error);
+            observer.transaction(
+                self.units[flight.unit].settings.id,
+                now - flight.began,
+                error,
+            );
         }
     }
 }
 
-impl Flight {
+impl Transaction {
     fn due(&self) -> Duration {
         self.give_up_at
             .map_or(self.deadline, |time| time.min(self.deadline))

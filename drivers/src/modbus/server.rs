@@ -32,18 +32,18 @@ pub(crate) fn rtu_request(bytes: &[u8]) -> RtuRequest {
 /// Has `device` act on a request's PDU, which is not empty, and appends the reply's PDU.
 /// False if it stays silent.
 pub(crate) fn serve(device: &mut dyn ModbusSimulator, pdu: &[u8], reply: &mut Vec<u8>) -> bool {
-    let manners = device.manners();
-    if manners.deaf {
+    let quirks = device.quirks();
+    if quirks.deaf {
         return false;
     }
-    let result = match manners.functions.contains(&pdu[0]) {
+    let result = match quirks.functions.contains(&pdu[0]) {
         true => act(device, pdu, reply),
         false => Err(Exception::FUNCTION),
     };
     if let Err(exception) = result {
         reply.extend([pdu[0] | EXCEPTION, exception.0]);
     }
-    result.is_ok() || manners.exceptions
+    result.is_ok() || quirks.exceptions
 }
 
 fn act(device: &mut dyn ModbusSimulator, pdu: &[u8], reply: &mut Vec<u8>) -> Result<(), Exception> {

@@ -8,27 +8,27 @@ use std::time::Duration;
 
 use super::Progress;
 use crate::driver::context::Lane;
-use crate::link::{Host, NEVER};
+use crate::link::{DeviceRunner, NEVER};
 
 /// After this many commands in a row a waiting scan gets a turn, so that inputs stay fresh.
 const COMMANDS_IN_A_ROW: u8 = 8;
 
 /// After a vain attempt on a dead device, the living have the bus for this many times as long.
-const RESPITE: u32 = 4;
+const DEAD_PAUSE: u32 = 4;
 
 /// The most bus time that counts against a device, so that one lost reply does not sideline it.
 const DEBT_LIMIT: Duration = Duration::from_millis(25);
 
 pub(super) struct Turns {
-    devices: Vec<Standing>,
+    devices: Vec<Usage>,
     /// The bus time of the device that was last scanned. Nobody can save up credit below it.
     floor: Duration,
     commands_in_a_row: u8,
-    respite_until: Duration,
+    dead_wait_until: Duration,
 }
 
 #[derive(Clone, Default)]
-struct Standing {
+struct Usage {
     used: Duration,
     ready_at: Duration,
     /// How long its last transaction took.
@@ -50,10 +50,10 @@ enum Rank {
 impl Turns {
     pub(super) fn new(devices: usize) -> Self {
         Turns {
-            devices: vec![Standing::default(); devices],
+            devices: vec![Usage::default(); devices],
             floor: Duration::ZERO,
             commands_in_a_row: 0,
-            respite_until: Duration::ZERO,
+            dead_wait_until: Duration::ZERO,
         }
     }
 
@@ -62,27 +62,27 @@ impl Turns {
         &mut self,
         now: Duration,
         quiet_at: Duration,
-        hosts: &[Host],
+        runners: &[DeviceRunner],
     ) -> Result<(usize, Lane), Duration> {
         let mut best = None;
         let mut soonest = NEVER;
         // A stop that waits out its device's pace keeps the bus, or it would wait for two.
         let mut reserved = false;
-        for (index, (host, standing)) in hosts.iter().zip(&self.devices).enumerate() {
-            let slots = host.shared().slots.borrow();
+        for (index, (runner, usage)) in runners.iter().zip(&self.devices).enumerate() {
+            let slots = runner.shared().slots.borrow();
             let waiting = |lane: &Lane| slots[*lane as usize].progress == Progress::Waiting;
             for lane in Lane::ALL.into_iter().filter(waiting) {
-                let rank = self.rank(host, standing, lane);
-                let mut ready_at = standing.ready_at.max(quiet_at);
-                if standing.dead && self.devices.iter().any(|other| !other.dead) {
-                    ready_at = ready_at.max(self.respite_until);
+                let rank = self.rank(runner, usage, lane);
+                let mut ready_at = usage.ready_at.max(quiet_at);
+                if usage.dead && self.devices.iter().any(|other| !other.dead) {
+                    ready_at = ready_at.max(self.dead_wait_until);
                 }
                 if ready_at > now {
                     soonest = soonest.min(ready_at);
                     reserved |= rank == Rank::Stop;
                 } else {
-                    let used = standing.used.max(self.floor);
-                    let turn = (rank, used, standing.ready_at, index, lane);
+                    let used = usage.used.max(self.floor);
+                    let turn = (rank, used, usage.ready_at, index, lane);
                     best = Some(best.map_or(turn, |best| turn.min(best)));
                 }
             }
@@ -99,16 +99,16 @@ impl Turns {
         Ok((index, lane))
     }
 
-    fn rank(&self, host: &Host, standing: &Standing, lane: Lane) -> Rank {
-        let urgent = |rank| match standing.took < host.seat.timeout {
+    fn rank(&self, runner: &DeviceRunner, usage: &Usage, lane: Lane) -> Rank {
+        let urgent = |rank| match usage.took < runner.settings.timeout {
             true => rank,
             false => Rank::Doubtful,
         };
         match lane {
-            _ if standing.dead => Rank::Scan,
+            _ if usage.dead => Rank::Scan,
             Lane::Stop => urgent(Rank::Stop),
-            Lane::Write if host.is_making_safe() => urgent(Rank::Safe),
-            Lane::Scan if host.is_connecting() && host.is_stopping() => urgent(Rank::Safe),
+            Lane::Write if runner.is_making_safe() => urgent(Rank::Safe),
+            Lane::Scan if runner.is_connecting() && runner.is_stopping() => urgent(Rank::Safe),
             Lane::Task | Lane::Write => Rank::Command,
             Lane::Scan if self.commands_in_a_row >= COMMANDS_IN_A_ROW => Rank::OverdueScan,
             Lane::Scan => Rank::Scan,
@@ -124,16 +124,16 @@ impl Turns {
         pause: Duration,
         dead: bool,
     ) {
-        let standing = &mut self.devices[index];
-        let used = standing.used.max(self.floor) + took.max(Duration::from_micros(1));
-        *standing = Standing {
+        let usage = &mut self.devices[index];
+        let used = usage.used.max(self.floor) + took.max(Duration::from_micros(1));
+        *usage = Usage {
             used: used.min(self.floor + DEBT_LIMIT),
             ready_at: now + pause,
             took,
             dead,
         };
         if dead {
-            self.respite_until = now + took * RESPITE;
+            self.dead_wait_until = now + took * DEAD_PAUSE;
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use uniflow_value::{Value, suggest};
 
 use super::point::Point;
-use crate::{Exception, Manners, ModbusSimulator, Simulator, Table};
+use crate::{Exception, ModbusSimulator, Quirks, Simulator, Table};
 
 /// What can be switched on besides the signals, which come first if they have the same name.
 const SWITCHES: [&str; 4] = ["power_cycle", "stall", "refuse_gaps", "ignore_gaps"];
@@ -194,11 +194,11 @@ impl ModbusSimulator for SimulatedIo {
         Ok(())
     }
 
-    fn manners(&self) -> Manners {
-        Manners {
+    fn quirks(&self) -> Quirks {
+        Quirks {
             deaf: self.now < self.booting_until,
             exceptions: !self.ignore_gaps,
-            ..Manners::STANDARD
+            ..Quirks::STANDARD
         }
     }
 }

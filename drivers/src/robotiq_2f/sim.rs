@@ -7,7 +7,7 @@ use uniflow_value::Value;
 use super::registers::*;
 use super::{Robotiq2fConfig, Side};
 use crate::motion::{Switches, alarm_code, flag, number, unknown};
-use crate::{Exception, Manners, ModbusSimulator, Simulator, Table};
+use crate::{Exception, ModbusSimulator, Quirks, Simulator, Table};
 
 const BOOT: Duration = Duration::from_secs(1);
 const WATCHDOG: Duration = Duration::from_secs(1);
@@ -247,12 +247,12 @@ impl ModbusSimulator for SimulatedRobotiq {
         Ok(())
     }
 
-    fn manners(&self) -> Manners {
-        Manners {
+    fn quirks(&self) -> Quirks {
+        Quirks {
             functions: &[3, 4, 6, 16, 23],
             exceptions: false,
             deaf: self.now < self.boots_until,
-            ..Manners::STANDARD
+            ..Quirks::STANDARD
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::modbus::server::serve;
 use crate::*;
 
 /// Longer than any sensible task: past it, the bench panics instead of hanging.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const WAIT_LIMIT: Duration = Duration::from_secs(3600);
 
 /// One device on a bus of its own, commanded as the pump would. It is for tests, so it panics on
 /// bad settings, unknown names and waits that never end.
@@ -85,7 +85,7 @@ impl Bench {
     /// Lets time pass until `condition` holds. It is looked at every millisecond.
     #[track_caller]
     pub fn until(&mut self, mut condition: impl FnMut(&Bench) -> bool) {
-        let end = self.now() + PATIENCE;
+        let end = self.now() + WAIT_LIMIT;
         while !condition(self) {
             assert!(self.now() < end, "waited in vain; it is {:?}", self.health);
             self.advance(self.now() + Duration::from_millis(1));
@@ -294,7 +294,7 @@ impl Simulation {
         };
         let mut reply = vec![unit];
         let answers = addressee == unit
-            && match (crc_holds(frame), device.manners().bad_crc) {
+            && match (crc_holds(frame), device.quirks().bad_crc) {
                 (true, _) => serve(device.as_mut(), Framing::Rtu.pdu(frame), &mut reply),
                 (false, Some(exception)) => {
                     reply.extend([function | EXCEPTION, exception.0]);

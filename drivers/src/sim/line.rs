@@ -43,18 +43,18 @@ struct Member {
 impl Line {
     pub(crate) fn new(wiring: &Wiring, bus: usize, simulated: impl Fn(DeviceId) -> bool) -> Line {
         let medium = wiring.buses[bus].config.medium();
-        let seats = wiring
-            .seats(bus)
+        let devices = wiring
+            .devices_on(bus)
             .into_iter()
-            .filter(|seat| simulated(seat.id));
-        let member = |seat: crate::link::Seat| Member {
-            id: seat.id,
-            unit: seat.unit,
+            .filter(|settings| simulated(settings.id));
+        let member = |settings: crate::link::DeviceSettings| Member {
+            id: settings.id,
+            unit: settings.unit,
             busy_until: Duration::ZERO,
         };
         Line {
             bus,
-            members: seats.map(member).collect(),
+            members: devices.map(member).collect(),
             turnaround: match (medium.framing, medium.is_socket()) {
                 (Some(_), false) => Duration::from_micros(1750).max(medium.wire_time(7) / 2),
                 _ => Duration::ZERO,
@@ -122,7 +122,7 @@ impl Line {
         if let Simulation::Serial(device) = rig.devices.simulation(id) {
             self.spare.clear();
             device.transmit(&mut self.spare);
-            if !self.spare.is_empty() && !rig.seats[id].1.unplugged {
+            if !self.spare.is_empty() && !rig.links[id].1.unplugged {
                 let fault = self.fault(rig, id, |fault| fault != LinkFault::Unheard);
                 let bytes = std::mem::take(&mut self.spare);
                 self.send(0, now + self.turnaround, bytes, fault);
@@ -134,7 +134,7 @@ impl Line {
         if self.is_unplugged(rig) {
             return;
         }
-        let echoes = |member: &Member| rig.seats[member.id].1.echo;
+        let echoes = |member: &Member| rig.links[member.id].1.echo;
         if rig.buses[self.bus].faults.echo || self.members.iter().any(echoes) {
             self.queue(now + self.medium.wire_time(bytes.len()), bytes.to_vec());
         }
@@ -172,7 +172,7 @@ impl Line {
 
     fn receive_serial(&mut self, now: Duration, bytes: &[u8], rig: &mut State) {
         let id = self.members[0].id;
-        if rig.seats[id].1.unplugged || self.fault(rig, id, |f| f == LinkFault::Unheard).is_some() {
+        if rig.links[id].1.unplugged || self.fault(rig, id, |f| f == LinkFault::Unheard).is_some() {
             return;
         }
         if let Simulation::Serial(device) = rig.devices.at(id, now) {
@@ -202,14 +202,14 @@ impl Line {
             return;
         };
         let id = self.members[place].id;
-        if rig.seats[id].1.unplugged {
+        if rig.links[id].1.unplugged {
             return;
         }
         let fault = self.fault(rig, id, |_| true);
         let Simulation::Modbus(device) = rig.devices.at(id, now) else {
             return;
         };
-        let (function, manners) = (frame[header.len()], device.manners());
+        let (function, quirks) = (frame[header.len()], device.quirks());
         let mut reply = std::mem::take(&mut self.spare);
         reply.clear();
         reply.extend_from_slice(header);
@@ -217,7 +217,7 @@ impl Line {
             Some(LinkFault::Unheard) => return,
             Some(LinkFault::Exception(code)) => Some(code),
             _ if intact => None,
-            _ => match manners.bad_crc.filter(|_| !manners.deaf) {
+            _ => match quirks.bad_crc.filter(|_| !quirks.deaf) {
                 Some(exception) => Some(exception.0),
                 None => return,
             },
@@ -250,7 +250,7 @@ impl Line {
         id: DeviceId,
         applies: impl Fn(LinkFault) -> bool,
     ) -> Option<LinkFault> {
-        let own = rig.seats[id].1.take(&applies);
+        let own = rig.links[id].1.take(&applies);
         own.or_else(|| rig.buses[self.bus].faults.take(&applies))
     }
 

@@ -10,6 +10,6 @@ mod serve;
 
 pub use bench::Bench;
 pub use fault::LinkFault;
-pub use model::{Manners, ModbusSimulator, SerialSimulator, Simulation, Simulator, WiredSimulator};
+pub use model::{ModbusSimulator, Quirks, SerialSimulator, Simulation, Simulator, WiredSimulator};
 pub use rig::{Devices, Rig};
 pub use serve::Served;

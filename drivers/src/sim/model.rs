@@ -32,14 +32,14 @@ pub trait ModbusSimulator: Simulator {
     fn write(&mut self, table: Table, address: u16, words: &[u16]) -> Result<(), Exception>;
 
     /// How it treats the protocol just now.
-    fn manners(&self) -> Manners {
-        Manners::STANDARD
+    fn quirks(&self) -> Quirks {
+        Quirks::STANDARD
     }
 }
 
 /// How a simulated device treats the Modbus protocol.
 #[derive(Clone, Copy, Debug)]
-pub struct Manners {
+pub struct Quirks {
     /// The functions that it knows. With 23, the write is followed by the read.
     pub functions: &'static [u8],
     /// False if it stays silent where it would refuse.
@@ -50,9 +50,9 @@ pub struct Manners {
     pub deaf: bool,
 }
 
-impl Manners {
+impl Quirks {
     /// As the standard has it.
-    pub const STANDARD: Manners = Manners {
+    pub const STANDARD: Quirks = Quirks {
         functions: &[1, 2, 3, 4, 5, 6, 15, 16, 23],
         exceptions: true,
         bad_crc: None,

@@ -25,7 +25,7 @@ pub(crate) struct State {
     pub(crate) revision: u64,
     pub(super) buses: Vec<BusState>,
     /// Each device's bus and faults.
-    pub(super) seats: Vec<(usize, Faults)>,
+    pub(super) links: Vec<(usize, Faults)>,
 }
 
 pub(super) struct BusState {
@@ -98,7 +98,7 @@ impl Devices {
 impl State {
     /// Brings every device up to `now`, and lets the world act.
     pub(crate) fn tick(&mut self, now: Duration) {
-        for device in 0..self.seats.len() {
+        for device in 0..self.links.len() {
             self.devices.at(device, now);
         }
         let mut wired = std::mem::take(&mut self.devices.wired);
@@ -124,10 +124,10 @@ impl State {
     /// The bus that `name` is or is on, and the device if it is one.
     fn find(&self, name: &str) -> Result<(usize, Option<DeviceId>), String> {
         let device = self.devices.id(name);
-        if device.is_some_and(|id| id >= self.seats.len()) {
+        if device.is_some_and(|id| id >= self.links.len()) {
             return Err(format!("`{name}` has no link; name its I/O device"));
         }
-        let device = device.map(|id| (self.seats[id].0, Some(id)));
+        let device = device.map(|id| (self.links[id].0, Some(id)));
         let bus = self.buses.iter().position(|bus| bus.name == name);
         let found = device.or(bus.map(|bus| (bus, None)));
         found.ok_or_else(|| self.unknown(name))
@@ -135,7 +135,7 @@ impl State {
 
     fn faults(&mut self, bus: usize, device: Option<DeviceId>) -> &mut Faults {
         match device {
-            Some(device) => &mut self.seats[device].1,
+            Some(device) => &mut self.links[device].1,
             None => &mut self.buses[bus].faults,
         }
     }
@@ -165,7 +165,7 @@ impl Rig {
             tick: Duration::from_millis(5),
             revision: 0,
             buses: wiring.buses.iter().map(bus).collect(),
-            seats: devices.map(|spec| (spec.bus, Faults::default())).collect(),
+            links: devices.map(|spec| (spec.bus, Faults::default())).collect(),
         })))
     }
 

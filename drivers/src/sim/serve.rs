@@ -153,7 +153,11 @@ fn rewire(wiring: &mut Wiring, bus: usize, simulated: impl Fn(DeviceId) -> bool,
     {
         port.port = at.into();
     }
-    let ids: Vec<_> = wiring.seats(bus).iter().map(|seat| seat.id).collect();
+    let ids: Vec<_> = wiring
+        .devices_on(bus)
+        .iter()
+        .map(|settings| settings.id)
+        .collect();
     if ids.iter().all(|id| simulated(*id)) {
         wiring.buses[bus].config = config;
         return;

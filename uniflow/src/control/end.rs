@@ -187,7 +187,7 @@ impl Control {
             }
             Verdict::Next => {
                 self.go_on(run);
-                return self.set_alarm(run, deadline);
+                return self.set_timer(run, deadline);
             }
             Verdict::Wait | Verdict::Stay | Verdict::Condition => {
                 self.ask_wake(deadline);

@@ -56,7 +56,7 @@ pub struct Control {
     runs: Runs,
     last_run: Cell<u64>,
     agenda: Rc<Agenda>,
-    alarms: park::Alarms,
+    timers: park::Timers,
     /// Runs that answered `stay` in the last round.
     polling: RefCell<Vec<Rc<Record>>>,
     /// What the current step has read.
@@ -97,7 +97,7 @@ impl Control {
             runs: Runs::default(),
             last_run: Cell::default(),
             agenda: Rc::default(),
-            alarms: park::Alarms::default(),
+            timers: park::Timers::default(),
             polling: RefCell::default(),
             reads: RefCell::default(),
             wake_request: Cell::new(Deadline::NEVER),

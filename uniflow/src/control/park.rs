@@ -13,7 +13,7 @@ use std::task::{Wake, Waker};
 
 /// The runs that are to be woken at a time, on each clock.
 #[derive(Default)]
-pub(super) struct Alarms {
+pub(super) struct Timers {
     logical: Queue,
     real: Queue,
 }
@@ -49,9 +49,9 @@ impl Queue {
             .set(runs.keys().next().map_or(NEVER, |(time, _)| *time));
     }
 
-    /// An alarm stays queued until its run's turn takes it out.
+    /// A timer stays queued until its run's turn takes it out.
     #[inline]
-    fn ring(&self, now: Nanos) {
+    fn fire(&self, now: Nanos) {
         if self.first.get() <= now {
             self.wake_up_to(now);
         }
@@ -82,14 +82,14 @@ impl Control {
         self.ask_wake(Deadline::logical(
             run.step_began.get().saturating_add(run.timeout.get()),
         ));
-        self.set_alarm(run, self.wake_request.get());
+        self.set_timer(run, self.wake_request.get());
 
         run.wait.borrow_mut().polled = polled;
         let read_nothing = self.reads.borrow().is_empty();
         self.subscribe(run);
         if polled {
             self.polling.borrow_mut().push(run.clone());
-        } else if read_nothing && run.alarm.get() == Deadline::NEVER && !run.warned.replace(true) {
+        } else if read_nothing && run.timer.get() == Deadline::NEVER && !run.warned.replace(true) {
             self.emit(run, EventKind::WaitsOnNothing);
         }
     }
@@ -124,12 +124,12 @@ impl Control {
         }
     }
 
-    pub(super) fn set_alarm(&self, run: &Rc<Record>, new: Deadline) {
-        let old = run.alarm.replace(new);
-        self.alarms
+    pub(super) fn set_timer(&self, run: &Rc<Record>, new: Deadline) {
+        let old = run.timer.replace(new);
+        self.timers
             .logical
             .reschedule(run, old.logical, new.logical);
-        self.alarms.real.reschedule(run, old.real, new.real);
+        self.timers.real.reschedule(run, old.real, new.real);
         run.parked.set(true);
     }
 
@@ -141,7 +141,7 @@ impl Control {
     }
 
     fn end_wait(&self, run: &Rc<Record>) {
-        self.set_alarm(run, Deadline::NEVER);
+        self.set_timer(run, Deadline::NEVER);
         run.parked.set(false);
         add(&run.wait_number, 1);
         let mut wait = run.wait.borrow_mut();
@@ -151,15 +151,15 @@ impl Control {
     }
 
     #[inline]
-    pub(super) fn ring_alarms(&self) {
-        self.alarms.logical.ring(self.clock.now());
-        self.alarms.real.ring(self.clock.real());
+    pub(super) fn fire_timers(&self) {
+        self.timers.logical.fire(self.clock.now());
+        self.timers.real.fire(self.clock.real());
     }
 
-    pub(super) fn first_alarm(&self) -> Deadline {
+    pub(super) fn first_timer(&self) -> Deadline {
         Deadline {
-            logical: self.alarms.logical.first.get(),
-            real: self.alarms.real.first.get(),
+            logical: self.timers.logical.first.get(),
+            real: self.timers.real.first.get(),
         }
     }
 

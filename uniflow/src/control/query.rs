@@ -282,9 +282,9 @@ impl Control {
                 .map(WaitsFor::Run)
                 .collect();
         }
-        let (wait, alarm) = (run.wait.borrow(), run.alarm.get());
+        let (wait, timer) = (run.wait.borrow(), run.timer.get());
         let left = |time: Nanos, now| (time != NEVER).then(|| duration(time.saturating_sub(now)));
-        let time = left(alarm.logical, self.clock.now()).or(left(alarm.real, self.clock.real()));
+        let time = left(timer.logical, self.clock.now()).or(left(timer.real, self.clock.real()));
         let sources = wait.sources.iter().map(|source| source.what.clone());
         let latches = wait.watches.iter().map(|watch| watch.latch.what.clone());
         sources

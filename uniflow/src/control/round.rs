@@ -47,7 +47,7 @@ impl Control {
         };
 
         let wake_request = self.wake_request.get();
-        self.ring_alarms();
+        self.fire_timers();
         while let Some(run) = self.polling.borrow_mut().pop() {
             run.wake();
         }
@@ -193,8 +193,8 @@ impl Control {
     }
 
     /// When time alone will bring work.
-    pub(crate) fn next_alarm(&self) -> Deadline {
-        self.first_alarm()
+    pub(crate) fn next_timer(&self) -> Deadline {
+        self.first_timer()
             .earliest(Deadline::real(self.jobs.first_deadline()))
             .earliest(self.next_poll.get())
             .earliest(self.wake_request.get())

@@ -72,14 +72,14 @@ impl Pump {
     /// The logical time at which the next round is due: now if there is work, `None` if only
     /// something from outside can bring any.
     pub fn next_deadline(&self) -> Option<Duration> {
-        let (now, alarm) = (self.fresh_clock().now(), self.next_alarm());
+        let (now, timer) = (self.fresh_clock().now(), self.next_timer());
         let time = if self.has_any_work() {
             now
         } else {
-            alarm
+            timer
                 .logical
                 .max(now)
-                .min(now.saturating_add(self.time_to_alarm()))
+                .min(now.saturating_add(self.time_to_timer()))
         };
         (time != NEVER).then(|| duration(time))
     }
@@ -147,13 +147,13 @@ impl Pump {
         }
     }
 
-    /// Real time until an alarm of any of the pumps. A manual clock that is linked to another
-    /// kind does not move with real time, so its alarms count only once they are due.
-    fn time_to_alarm(&self) -> Nanos {
+    /// Real time until a timer of any of the pumps. A manual clock that is linked to another
+    /// kind does not move with real time, so its timers count only once they are due.
+    fn time_to_timer(&self) -> Nanos {
         let is_manual = |pump: &Control| pump.clock.kind == ClockKind::Manual;
         let times = self
             .all()
-            .map(|pump| match pump.clock.until(pump.next_alarm()) {
+            .map(|pump| match pump.clock.until(pump.next_timer()) {
                 1.. if is_manual(pump) != is_manual(self) => NEVER,
                 time => time,
             });
@@ -196,7 +196,7 @@ impl Pump {
             return false;
         }
         if !self.has_any_work() {
-            self.sleep(self.time_to_alarm().min(self.clock.until(end)));
+            self.sleep(self.time_to_timer().min(self.clock.until(end)));
             self.clock.sample();
         } else if !self.progressed.get() {
             self.clock.sample();
@@ -207,19 +207,19 @@ impl Pump {
     /// Moves the manual clock to when a round is due. False at a dead end, or once the instant
     /// `end` has been played out in full.
     fn jump_to_work(&self, end: Deadline, rounds_this_instant: &mut u32) -> bool {
-        let due = self.has_any_work() || self.time_to_alarm() == 0;
+        let due = self.has_any_work() || self.time_to_timer() == 0;
         let past_end = self.clock.now() > end.logical.min(end.real);
         *rounds_this_instant += 1;
         if due && !past_end && *rounds_this_instant < ROUNDS_PER_INSTANT {
             return true;
         }
         *rounds_this_instant = 0;
-        match (self.time_to_alarm(), self.clock.until(end)) {
+        match (self.time_to_timer(), self.clock.until(end)) {
             (_, 0) => return false,
             (NEVER, NEVER) => return due,
-            // An alarm that is set for the present again and again counts as polling.
+            // A timer that is set for the present again and again counts as polling.
             (0, to_end) => self.advance_by(nanos(self.config.stay_interval).clamp(1, to_end)),
-            (to_alarm, to_end) => self.advance_by(to_alarm.min(to_end)),
+            (to_timer, to_end) => self.advance_by(to_timer.min(to_end)),
         }
         true
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uniflow_value::{Args, Fault, code};
 
-use super::{Host, guarded, poll, stopped};
+use super::{DeviceRunner, guarded, poll, stopped};
 use crate::driver::context::Lane;
 use crate::driver::erased::Work;
 use crate::{CommandId, Effect, OnHold, Report};
@@ -61,7 +61,7 @@ impl Tasks {
     }
 }
 
-impl Host {
+impl DeviceRunner {
     pub(super) fn queue_task(&mut self, id: CommandId, name: String, args: Args) {
         let mut specs = self.description.tasks.iter();
         let Some(effect) = specs.find(|t| t.signature.name == name).map(|t| t.effect) else {

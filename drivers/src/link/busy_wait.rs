@@ -12,12 +12,12 @@ const AWAKE: Duration = Duration::from_micros(60);
 const REST: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
-pub(super) struct Vigil {
+pub(super) struct BusyWait {
     /// When the last one ends or ended, unless it was answered.
     until: Cell<Option<Duration>>,
 }
 
-impl Vigil {
+impl BusyWait {
     pub(super) fn begin(&self, now: Duration) {
         if self.until.get().is_none_or(|until| now >= until + REST) {
             self.until.set(Some(now + AWAKE));
@@ -28,7 +28,7 @@ impl Vigil {
         self.until.set(None);
     }
 
-    pub(super) fn is_kept(&self, now: Duration) -> bool {
+    pub(super) fn is_active(&self, now: Duration) -> bool {
         self.until.get().is_some_and(|until| now < until)
     }
 }
@@ -39,15 +39,15 @@ mod tests {
 
     /// How many microseconds of a second it is awake for, with news in each.
     fn awake(is_answered: bool) -> usize {
-        let vigil = Vigil::default();
+        let busy_wait = BusyWait::default();
         let is_awake = |now: &Duration| {
-            vigil.begin(*now);
-            let is_kept = vigil.is_kept(*now);
+            busy_wait.begin(*now);
+            let is_active = busy_wait.is_active(*now);
             if is_answered {
-                vigil.answered();
-                assert!(!vigil.is_kept(*now));
+                busy_wait.answered();
+                assert!(!busy_wait.is_active(*now));
             }
-            is_kept
+            is_active
         };
         let times = (0..1_000_000).map(Duration::from_micros);
         times.filter(is_awake).count()

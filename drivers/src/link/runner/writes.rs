@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uniflow_value::{Args, Fault, Param, Value, code};
 
-use super::{Host, poll, stopped};
+use super::{DeviceRunner, poll, stopped};
 use crate::CommandId;
 use crate::driver::context::Lane;
 use crate::driver::erased::Work;
@@ -23,7 +23,7 @@ pub(super) struct Writes {
     written: VecDeque<(CommandId, u64)>,
 }
 
-impl Host {
+impl DeviceRunner {
     pub(super) fn queue_write(&mut self, id: CommandId, signal: usize, value: Value) {
         match self.down().map_or_else(|| self.fit(signal, &value), Err) {
             Ok(value) => self.writes.queue.push_back((id, signal, value)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use uniflow_value::{Args, Fault, code};
 
-use super::{Host, guarded, poll, stopped};
+use super::{DeviceRunner, guarded, poll, stopped};
 use crate::driver::context::Lane;
 use crate::driver::erased::Work;
 use crate::{CommandId, Effect, Report};
@@ -20,7 +20,7 @@ const WAITING_LIMIT: usize = 1024;
 
 /// Something that is tried again and again until it succeeds.
 #[derive(Default)]
-pub(super) struct Demand {
+pub(super) struct Pending {
     pub(super) pending: bool,
     pub(super) attempt: Option<Work>,
     retry_at: Duration,
@@ -30,8 +30,8 @@ pub(super) struct Demand {
 
 #[derive(Default)]
 pub(super) struct Stops {
-    standstill: Demand,
-    pub(super) safe: Demand,
+    standstill: Pending,
+    pub(super) safe: Pending,
     /// A pause or a resumption that is under way.
     pausing: Option<Work>,
     /// The outputs that the next attempt is to make safe, and those of the present one.
@@ -48,7 +48,7 @@ enum Awaits {
     Both,
 }
 
-impl Demand {
+impl Pending {
     pub(super) fn raise(&mut self) {
         self.pending = true;
         self.retry_at = Duration::ZERO;
@@ -63,10 +63,10 @@ impl Demand {
         self.pending.then(|| failure.map(fault))
     }
 
-    pub(super) fn is_due(&self, host: &Host, now: Duration) -> bool {
+    pub(super) fn is_due(&self, runner: &DeviceRunner, now: Duration) -> bool {
         let idle = self.pending && self.attempt.is_none();
         if idle && now < self.retry_at {
-            host.context.wake_at(self.retry_at);
+            runner.context.wake_at(self.retry_at);
         }
         idle && now >= self.retry_at
     }
@@ -89,7 +89,7 @@ impl Stops {
         self.waiting.push_back((id, Awaits::Rest));
     }
 
-    /// See [`Demand::obstacle`].
+    /// See [`Pending::obstacle`].
     pub(super) fn obstacle(&self) -> Option<Option<Fault>> {
         match self.standstill.obstacle("its stop") {
             None if self.pausing.is_some() => Some(None),
@@ -99,7 +99,7 @@ impl Stops {
     }
 }
 
-impl Host {
+impl DeviceRunner {
     pub(super) fn stop(&mut self, id: Option<CommandId>, safe: bool) {
         self.end_tasks(&stopped("it was stopped"));
         if (self.description.tasks.iter()).any(|task| task.effect == Effect::Moves) {
@@ -199,9 +199,9 @@ impl Host {
     pub(super) fn confirm(&mut self) {
         let pending = self.is_stopping();
         let stops = &mut self.stops;
-        let gauges = &self.mailbox.devices[self.seat.id];
-        if gauges.stopping.load(SeqCst) != pending {
-            gauges.stopping.store(pending, SeqCst);
+        let status = &self.mailbox.devices[self.settings.id];
+        if status.stopping.load(SeqCst) != pending {
+            status.stopping.store(pending, SeqCst);
         }
         if stops.waiting.is_empty() {
             return;

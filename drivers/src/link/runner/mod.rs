@@ -1,4 +1,4 @@
-//! Hosts one driver: its scans, health and reports here, and its commands in the modules below.
+//! Runs one driver: its scans, health and reports here, and its commands in the modules below.
 
 mod stops;
 mod tasks;
@@ -15,9 +15,9 @@ use uniflow_value::{Args, Fault, Value, code};
 
 use super::backoff::Backoff;
 use super::mailbox::{Mailbox, Order};
-use super::wiring::Seat;
+use super::wiring::DeviceSettings;
 use crate::driver::context::{Lane, Shared};
-use crate::driver::erased::{Hosted, Work};
+use crate::driver::erased::{DynDriver, Work};
 use crate::{Command, CommandId, Context, Description, DeviceSpec, Health, Protocol, Report};
 
 /// This many failures in a row put a device down.
@@ -34,14 +34,14 @@ enum Phase {
     Up,
 }
 
-pub(crate) struct Host {
-    pub(crate) seat: Seat,
+pub(crate) struct DeviceRunner {
+    pub(crate) settings: DeviceSettings,
     pub(crate) context: Context,
     /// It has reported the end of a command, or a switch that changed.
-    pub(crate) cued: bool,
+    pub(crate) has_news: bool,
     name: String,
     protocol: Protocol,
-    driver: Rc<dyn Hosted>,
+    driver: Rc<dyn DynDriver>,
     description: Description,
     mailbox: Arc<Mailbox>,
     phase: Phase,
@@ -59,19 +59,19 @@ pub(crate) struct Host {
     due: Duration,
 }
 
-impl Host {
-    pub(crate) fn new(spec: &DeviceSpec, seat: Seat, mailbox: Arc<Mailbox>) -> Self {
+impl DeviceRunner {
+    pub(crate) fn new(spec: &DeviceSpec, settings: DeviceSettings, mailbox: Arc<Mailbox>) -> Self {
         let description = spec.device.description();
         let description = description.expect("the device's settings passed their check");
         let context = Context(Rc::new(Shared {
-            timeout: seat.timeout,
+            timeout: settings.timeout,
             signals: vec![None; description.signals.len()].into(),
             in_control: mailbox.findings.is_none().into(),
             ..Shared::default()
         }));
-        Host {
-            seat,
-            cued: false,
+        DeviceRunner {
+            settings,
+            has_news: false,
             name: spec.name.clone(),
             protocol: spec.device.protocol(),
             driver: spec.device.new_driver().attach(context.clone()),
@@ -102,7 +102,7 @@ impl Host {
     }
 
     /// Something that a future may be waiting for has happened.
-    pub(crate) fn rouse(&mut self) {
+    pub(crate) fn wake(&mut self) {
         self.due = Duration::ZERO;
     }
 
@@ -121,7 +121,7 @@ impl Host {
     pub(crate) fn link_opened(&mut self) {
         if let Phase::Offline(NEVER) = self.phase {
             self.phase = Phase::Offline(Duration::ZERO);
-            self.rouse();
+            self.wake();
         }
     }
 
@@ -143,7 +143,7 @@ impl Host {
         if let Err(fault) = guarded(|| self.driver.received(bytes)) {
             self.go_down(now, fault);
         }
-        self.rouse();
+        self.wake();
     }
 
     pub(crate) fn order(&mut self, now: Duration, order: Order) {
@@ -170,11 +170,11 @@ impl Host {
             if matches!(self.phase, Phase::Offline(time) if time != NEVER) && self.is_stopping() {
                 self.phase = Phase::Offline(now);
             }
-            let gauges = &self.mailbox.devices[self.seat.id];
-            gauges.stopping.store(true, SeqCst);
-            gauges.stops_in_transit.fetch_sub(1, SeqCst);
+            let status = &self.mailbox.devices[self.settings.id];
+            status.stopping.store(true, SeqCst);
+            status.stops_in_transit.fetch_sub(1, SeqCst);
         }
-        self.rouse();
+        self.wake();
     }
 
     /// Polls everything until nothing more can happen at this time.
@@ -225,11 +225,11 @@ impl Host {
         if self.scan.is_none() && (shared.hurry.take() || now >= self.next_scan) {
             shared.scans_begun.set(shared.scans_begun.get() + 1);
             // Keeps to the rate, but does not make up for scans that were missed.
-            let next = self.next_scan.min(now) + self.seat.scan;
+            let next = self.next_scan.min(now) + self.settings.scan;
             self.next_scan = if next > now {
                 next
             } else {
-                now + self.seat.scan
+                now + self.settings.scan
             };
             self.scan = Some((self.driver.clone().scan(), now));
         }
@@ -251,12 +251,16 @@ impl Host {
                 code::TIMEOUT | code::DEVICE_DOWN => "timeout",
                 _ => "bad_reply",
             };
-            observer.transaction(self.seat.id, now - began, result.as_ref().err().map(kind));
+            observer.transaction(
+                self.settings.id,
+                now - began,
+                result.as_ref().err().map(kind),
+            );
         }
         match result {
             Ok(()) => {
                 shared.scan_done.set(shared.scans_begun.get());
-                self.mailbox.devices[self.seat.id].sampled_at(began);
+                self.mailbox.devices[self.settings.id].sampled_at(began);
                 self.failed_scans = 0;
                 if !self.is_up() {
                     self.come_up(now - began);
@@ -279,7 +283,7 @@ impl Host {
         self.shared().alarm_changed.set(true);
         if let Some(findings) = &self.mailbox.findings {
             let signals = 0..self.description.signals.len();
-            let findings = &mut findings.lock()[self.seat.id];
+            let findings = &mut findings.lock()[self.settings.id];
             findings.raw = signals.map(|signal| self.driver.raw(signal)).collect();
             findings.scan = scan;
             self.next_scan = NEVER;
@@ -311,7 +315,7 @@ impl Host {
         let _ = guarded(|| self.driver.lost());
         self.confirm();
         self.publish();
-        self.rouse();
+        self.wake();
     }
 
     fn set_health(&mut self, health: Health) {
@@ -331,8 +335,8 @@ impl Host {
 
     /// Ends a task or a write.
     fn finish(&mut self, id: CommandId, result: Result<Args, Fault>) {
-        let gauges = &self.mailbox.devices[self.seat.id];
-        gauges.unfinished.fetch_sub(1, SeqCst);
+        let status = &self.mailbox.devices[self.settings.id];
+        status.unfinished.fetch_sub(1, SeqCst);
         self.reports.push(Report::Finished(id, result));
     }
 
@@ -360,16 +364,16 @@ impl Host {
             }
         }
         if !self.reports.is_empty() {
-            self.cued |= self.reports.iter().any(|report| match report {
+            self.has_news |= self.reports.iter().any(|report| match report {
                 Report::Signal { value, .. } => matches!(value, Some(Value::Bool(_))),
                 report => matches!(report, Report::Finished(..)),
             });
-            self.mailbox.post(self.seat.id, &mut self.reports);
+            self.mailbox.post(self.settings.id, &mut self.reports);
         }
     }
 }
 
-/// Polls a driver's future once. Nothing needs waking: the host polls again after every event.
+/// Polls a driver's future once. Nothing needs waking: the runner polls again after every event.
 fn poll<T>(context: &Context, lane: Lane, work: &mut Work<T>) -> Option<Result<T, Fault>> {
     context.0.lane.set(lane);
     let mut cx = std::task::Context::from_waker(Waker::noop());
