@@ -34,6 +34,10 @@ pub(crate) struct Shared {
     pub woken_at: AtomicU64,
     /// When the round in progress began, or `NEVER` between rounds.
     pub round_began: AtomicU64,
+    /// When the oldest unread mail came, or `NEVER`.
+    pub mailed_at: AtomicU64,
+    /// When the thread that drives the pump means to run its next round, or `NEVER`.
+    pub round_due: AtomicU64,
     pub busy: Busy,
     pub stop: AtomicBool,
     gone: AtomicBool,
@@ -78,6 +82,8 @@ impl Handle {
             epoch: monotonic(),
             woken_at: AtomicU64::new(NEVER),
             round_began: AtomicU64::new(NEVER),
+            mailed_at: AtomicU64::new(NEVER),
+            round_due: AtomicU64::new(NEVER),
             busy: Busy::default(),
             stop: AtomicBool::new(false),
             gone: AtomicBool::new(false),
@@ -89,9 +95,7 @@ impl Handle {
     /// Makes the pump run a round soon. Whatever was written before this call is visible to that
     /// round's hooks. Many wakes may share a round, but none is lost.
     pub fn wake(&self) {
-        if self.0.woken_at.load(Relaxed) == NEVER {
-            self.0.woken_at.store(self.age(), Relaxed);
-        }
+        self.stamp(&self.0.woken_at);
         self.0.doorbell.ring();
     }
 
@@ -140,10 +144,32 @@ impl Handle {
         });
     }
 
-    /// How long the round in progress has been running, or zero between rounds. For watchdogs.
+    /// How long the round in progress has been running, or zero between rounds.
     pub fn round_time(&self) -> Duration {
         let began = self.0.round_began.load(Relaxed);
         duration(self.age().saturating_sub(began))
+    }
+
+    /// How long the pump has kept work waiting: in one round, or between rounds with a wake or a
+    /// timer overdue, as when its thread gets no CPU. It is zero for a pump that is at rest, and
+    /// asking does not wake it. For watchdogs.
+    pub fn stall_time(&self) -> Duration {
+        if self.is_gone() {
+            return Duration::ZERO;
+        }
+        // The time is read first, so that a caller that is itself held up does not blame the pump.
+        let (now, shared) = (self.age(), &*self.0);
+        let times = [
+            &shared.round_began,
+            &shared.round_due,
+            &shared.woken_at,
+            &shared.mailed_at,
+        ];
+        let since = times
+            .map(|time| time.load(Relaxed))
+            .into_iter()
+            .fold(NEVER, Nanos::min);
+        duration(now.saturating_sub(since))
     }
 
     /// Blocks until no flow is running a task, or none has been at some moment since the call.
@@ -165,7 +191,16 @@ impl Handle {
     }
 
     pub(crate) fn deliver(&self, change: impl FnOnce(&mut Mail)) {
+        self.stamp(&self.0.mailed_at);
         self.0.doorbell.deliver(change);
+    }
+
+    /// Notes the time, unless an earlier one is still unanswered. A ring must follow, since only
+    /// the round that answers it clears the note.
+    fn stamp(&self, time: &AtomicU64) {
+        if time.load(Relaxed) == NEVER {
+            time.store(self.age(), Relaxed);
+        }
     }
 
     pub(crate) fn age(&self) -> Nanos {

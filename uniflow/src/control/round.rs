@@ -100,6 +100,7 @@ impl Control {
     fn read_mail(&self) -> Vec<Post> {
         let shared = &*self.handle.0;
         let woken_at = shared.woken_at.swap(NEVER, Relaxed);
+        shared.mailed_at.store(NEVER, Relaxed);
         let Mail {
             posts,
             cancels,

@@ -3,6 +3,7 @@
 use super::Pump;
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
 use crate::{ClockKind, Control, Outcome, Run};
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -161,11 +162,27 @@ impl Pump {
     }
 
     /// Runs rounds until `finished`, and says whether that came before `end` or a dead end.
-    fn drive(&mut self, end: Deadline, mut finished: impl FnMut(&Self) -> bool) -> bool {
+    fn drive(&mut self, end: Deadline, finished: impl FnMut(&Self) -> bool) -> bool {
+        let has_finished = self.run_rounds(end, finished);
+        self.expect_round_in(NEVER);
+        has_finished
+    }
+
+    /// Tells watchdogs when the next round is due, counted from the clock's last sample.
+    #[inline]
+    fn expect_round_in(&self, span: Nanos) {
+        if self.clock.kind != ClockKind::Manual {
+            let due = self.clock.real().saturating_add(span);
+            self.handle.0.round_due.store(due, Relaxed);
+        }
+    }
+
+    fn run_rounds(&mut self, end: Deadline, mut finished: impl FnMut(&Self) -> bool) -> bool {
         let step_interval = nanos(self.config.step_interval);
         let mut rounds_this_instant = 0;
         self.clock.sample();
         loop {
+            self.expect_round_in(0);
             if self.linked.is_empty() {
                 // The last step's sample of the clock serves as this round's first.
                 self.control.run_round(&mut self.hooks);
@@ -234,6 +251,7 @@ impl Pump {
         if self.clock.kind == ClockKind::Manual {
             self.advance_by(span);
         } else {
+            self.expect_round_in(span);
             thread::sleep(duration(span));
             self.clock.sample();
         }
@@ -241,6 +259,7 @@ impl Pump {
 
     /// Sleeps for `span`, or until a doorbell rings.
     fn sleep(&self, span: Nanos) {
+        self.expect_round_in(span);
         let (began, spin) = (Instant::now(), nanos(self.config.spin));
         while !self.all().any(|pump| pump.handle.0.doorbell.is_rung()) {
             let slept = nanos(began.elapsed());

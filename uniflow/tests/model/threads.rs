@@ -129,6 +129,46 @@ fn a_watchdog_sees_a_stalled_round_and_queries_do_not_wait_for_it() {
 }
 
 #[test]
+fn a_watchdog_sees_a_wake_that_gets_no_round() {
+    let mut pump = Pump::new();
+    let handle = pump.handle();
+    pump.run_for(ms(1));
+    thread::sleep(ms(20));
+    assert_eq!(handle.stall_time(), Duration::ZERO);
+    for ring in [uniflow::Handle::wake, |handle: &uniflow::Handle| {
+        handle.set_time(ms(1))
+    }] {
+        ring(&handle);
+        thread::sleep(ms(20));
+        assert!(handle.stall_time() >= ms(20));
+        pump.round();
+        assert_eq!(handle.stall_time(), Duration::ZERO);
+    }
+}
+
+#[test]
+fn a_watchdog_sees_a_pump_that_is_held_up_between_rounds() {
+    let mut pump = Pump::new();
+    let handle = pump.handle();
+    pump.run_until(PATIENCE, |_| {
+        thread::sleep(ms(20));
+        assert!(handle.round_time().is_zero() && handle.stall_time() >= ms(20));
+        true
+    });
+}
+
+#[test]
+fn a_pump_that_sleeps_is_not_stalled() {
+    let (pump, _gate) = gate();
+    pump.post(|_| ()).unwrap().wait(PATIENCE).unwrap();
+    let began = std::time::Instant::now();
+    while !pump.stall_time().is_zero() {
+        assert!(began.elapsed() < PATIENCE);
+        thread::yield_now();
+    }
+}
+
+#[test]
 fn no_wake_is_lost_whether_the_pump_sleeps_or_spins() {
     for spin in [Duration::ZERO, Duration::from_micros(20)] {
         let (input, (echo, echoes)) = (Arc::new(AtomicU32::new(0)), mpsc::channel());
