@@ -24,7 +24,8 @@ pub enum Command {
         args: Args,
     },
     /// Sets an output. It finishes once the device has acknowledged it and every signal of the
-    /// device has been sampled again.
+    /// device has been sampled again, or has gone stale. If it fails after it was sent, the
+    /// fault says that the device may have taken it.
     Write {
         /// Its id.
         id: CommandId,
@@ -94,7 +95,7 @@ pub trait Port: Send + Sync {
     fn send(&self, device: DeviceId, command: Command) -> Result<(), Fault>;
 
     /// Hands over what has happened since the last call, in order for each device.
-    /// Unread signal reports may be merged, so the backlog is bounded.
+    /// A long backlog is thinned out, but keeps each scan that could break a condition.
     fn drain(&self, each: &mut dyn FnMut(DeviceId, Report));
 
     /// How long ago the device's signals were last sampled.
@@ -109,6 +110,13 @@ pub trait Port: Send + Sync {
 
     /// Undoes [`Port::trip`]. Nothing moves because of it.
     fn rearm(&self);
+
+    /// For a watchdog thread, which must then call again within `limit`. If it does not, the
+    /// process was frozen: the port trips before anything more is written, on whichever thread runs
+    /// first. Returns whether that has happened since the last call. [`Duration::MAX`] ends the watch.
+    ///
+    /// It also puts down the devices of any link whose thread is more than `limit` behind.
+    fn watch(&self, limit: Duration) -> bool;
 
     /// The devices with a stop or safe state that is not confirmed yet.
     fn unconfirmed(&self) -> Vec<DeviceId>;

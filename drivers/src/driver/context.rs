@@ -50,6 +50,9 @@ pub(crate) struct Shared {
     /// The next scan is wanted at once.
     pub(crate) hurry: Cell<bool>,
     pub(crate) in_control: Cell<bool>,
+    pub(crate) probing: bool,
+    /// The running write has reached the wire.
+    pub(crate) write_sent: Cell<bool>,
     /// The Modbus request of each lane.
     pub(crate) slots: RefCell<[Slot; 4]>,
     /// Serial bytes to send.
@@ -70,6 +73,11 @@ impl Context {
     /// False while the links are tripped or only probing: a heartbeat must not be sent.
     pub fn in_control(&self) -> bool {
         self.0.in_control.get()
+    }
+
+    /// True if the links only probe: nothing may be written, not even a safe value.
+    pub fn is_probing(&self) -> bool {
+        self.0.probing
     }
 
     /// Gives the value of the signal at this index of the description. Only changes are passed on.

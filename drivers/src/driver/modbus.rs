@@ -64,8 +64,19 @@ impl Modbus {
         address: u16,
         words: &[u16],
     ) -> Result<(), Refused> {
-        let operation = Operation::new(function, address, words.len());
-        self.call(operation, words, true, &mut []).await.map(drop)
+        if self.send(function, address, words, true).await? == Answer::Good {
+            return Ok(());
+        }
+        // The reply was not the request's copy, so only the device can say what it has kept.
+        let mut kept = vec![0; words.len()];
+        self.read_into(function.table(), address, &mut kept).await?;
+        match kept == words {
+            true => Ok(()),
+            false => Err(Refused {
+                exception: Exception::VALUE,
+                operation: Operation::new(function, address, words.len()),
+            }),
+        }
     }
 
     /// Writes holding registers that start something. It is sent once and never repeated.
@@ -81,8 +92,22 @@ impl Modbus {
         address: u16,
         words: &[u16],
     ) -> Result<Sent, Refused> {
+        Ok(match self.send(function, address, words, false).await? {
+            Answer::Good => Sent::Acknowledged,
+            _ => Sent::Unknown,
+        })
+    }
+
+    /// Sends a write, and says how it was answered.
+    pub(crate) async fn send(
+        &self,
+        function: Function,
+        address: u16,
+        words: &[u16],
+        repeatable: bool,
+    ) -> Result<Answer, Refused> {
         let operation = Operation::new(function, address, words.len());
-        self.call(operation, words, false, &mut []).await
+        self.call(operation, words, repeatable, &mut []).await
     }
 
     async fn call(
@@ -91,7 +116,7 @@ impl Modbus {
         written: &[u16],
         repeatable: bool,
         read: &mut [u16],
-    ) -> Result<Sent, Refused> {
+    ) -> Result<Answer, Refused> {
         let refused = |exception| Refused {
             exception,
             operation,
@@ -106,10 +131,11 @@ impl Modbus {
         match progress() {
             Progress::Done(Answer::Good) => {
                 read.copy_from_slice(&shared.slots.borrow()[lane as usize].words[..read.len()]);
-                Ok(Sent::Acknowledged)
+                Ok(Answer::Good)
             }
             Progress::Done(Answer::Refused(exception)) => Err(refused(exception)),
-            _ => Ok(Sent::Unknown),
+            Progress::Done(answer) => Ok(answer),
+            _ => Ok(Answer::Lost),
         }
     }
 }

@@ -1,5 +1,6 @@
 use std::ops::Deref;
 
+use super::context::Lane;
 use super::{Bus, Context, Protocol};
 
 /// A driver's serial port. What arrives is given to [`Driver::received`](super::Driver::received).
@@ -8,7 +9,11 @@ pub struct Serial(Context);
 impl Serial {
     /// Sends these bytes at once, and in one piece.
     pub fn send(&self, bytes: &[u8]) {
-        self.0.0.outgoing.borrow_mut().extend_from_slice(bytes);
+        let shared = &self.0.0;
+        shared.outgoing.borrow_mut().extend_from_slice(bytes);
+        if shared.lane.get() == Lane::Write {
+            shared.write_sent.set(true);
+        }
     }
 }
 

@@ -2,13 +2,14 @@
 //! told to, feeds it bytes and the time, and sends what it leaves in `outgoing`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use uniflow_value::{Fault, code};
 
 use super::backoff::Backoff;
 use super::config::Medium;
-use super::mailbox::{Inbox, Mailbox, Order};
+use super::mailbox::{BLOCKED, Inbox, Mailbox, Order};
 use super::runner::{DeviceRunner, NEVER};
 use crate::modbus::Master;
 use crate::{DeviceId, Wiring};
@@ -40,6 +41,8 @@ pub(crate) struct Link {
     backoff: Backoff,
     due: Duration,
     awaits_gap: bool,
+    /// How many freezes of the process it knows of.
+    freezes: u64,
 }
 
 impl Link {
@@ -61,6 +64,7 @@ impl Link {
             backoff: Backoff::default(),
             due: Duration::ZERO,
             awaits_gap: false,
+            freezes: 0,
         }
     }
 
@@ -147,7 +151,29 @@ impl Link {
         }
     }
 
+    /// Closes the link if the watchdog has given up on it, or if it holds bytes from before a
+    /// freeze, which must never be sent. Gives whether it did.
+    pub(crate) fn close_if_outdated(&mut self) -> bool {
+        let freezes = self.mailbox.check_lease();
+        let was_frozen = std::mem::replace(&mut self.freezes, freezes) != freezes;
+        if self.inbox().blocked.load(SeqCst) {
+            let now = self.mailbox.now();
+            self.failed(now, BLOCKED.into());
+            self.inbox().due.set(now);
+            self.inbox().blocked.store(false, SeqCst);
+        } else if was_frozen && !self.outgoing.is_empty() {
+            self.failed(
+                self.mailbox.now(),
+                "the process was frozen as it was sending".into(),
+            );
+        } else {
+            return false;
+        }
+        true
+    }
+
     pub(crate) fn step(&mut self, now: Duration) {
+        self.close_if_outdated();
         // Orders are taken last thing before sending, so what they overtake is never sent.
         if self.inbox().has_orders() {
             self.mailbox.inboxes[self.bus].take(&mut self.orders);
@@ -203,5 +229,11 @@ impl Link {
             .iter()
             .map(DeviceRunner::due)
             .fold(own, Duration::min);
+        // Opening a port can block, so it has a time to be back by too.
+        let back_by = match self.state {
+            State::Opening => now + self.connect_timeout(),
+            _ => self.due.max(now),
+        };
+        self.inbox().due.set(back_by);
     }
 }

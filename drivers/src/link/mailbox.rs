@@ -1,25 +1,27 @@
 //! The queues between the pump and the links: the one implementation of [`Port`].
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
-use uniflow_value::{Fault, Value, code};
+use uniflow_value::{Fault, code};
 
+use super::backlog::Backlog;
+use super::clock::{AtomicTime, Clock};
+use super::lease::Lease;
 use super::probe::Findings;
-use crate::{Command, DeviceId, LinkObserver, Port, Report, Wiring};
+use crate::{Command, CommandId, DeviceId, Health, LinkObserver, Port, Report, Wiring};
 
 /// The most tasks and writes that one device may have unfinished.
 pub const QUEUE_LIMIT: usize = 1024;
 
-/// Unread reports are kept one by one, so that no edge is lost, until there are this many.
-const BACKLOG: usize = 8192;
+/// Why the devices of a link whose thread has fallen behind are down.
+pub(super) const BLOCKED: &str = "its link's thread was blocked for longer than `watchdog`; check the adapter and the computer's load";
 
 pub(crate) enum Order {
     Command(Command),
@@ -37,12 +39,6 @@ impl Order {
     }
 }
 
-pub(crate) enum Clock {
-    Real(Instant),
-    /// In nanoseconds.
-    Virtual(AtomicU64),
-}
-
 pub(crate) struct Mailbox {
     pub(crate) clock: Clock,
     pub(crate) inboxes: Vec<Inbox>,
@@ -52,7 +48,12 @@ pub(crate) struct Mailbox {
     pub(crate) findings: Option<Mutex<Vec<Findings>>>,
     pub(crate) closed: AtomicBool,
     tripped: AtomicBool,
-    outbox: Mutex<Outbox>,
+    /// Held from a change of `tripped` until every link has its orders.
+    tripping: Mutex<()>,
+    lease: Lease,
+    /// When the process last woke from a freeze, for which no link is to blame.
+    thawed: AtomicTime,
+    outbox: Mutex<Backlog>,
     has_reports: AtomicBool,
     wake: Box<dyn Fn() + Send + Sync>,
 }
@@ -63,14 +64,19 @@ pub(crate) struct Inbox {
     orders: Mutex<Vec<(DeviceId, Order)>>,
     has_orders: AtomicBool,
     pub(crate) bell: Notify,
+    /// When the link's thread means to run next.
+    pub(crate) due: AtomicTime,
+    /// The watchdog has put the link's devices down, and the link has not caught up with that.
+    pub(crate) blocked: AtomicBool,
 }
 
 /// What can be told of a device without asking its link.
 #[derive(Default)]
 pub(crate) struct DeviceStatus {
     bus: usize,
-    /// Tasks and writes that have not finished.
-    pub(crate) unfinished: AtomicUsize,
+    /// How many signals it has.
+    pub(crate) signals: AtomicUsize,
+    commands: Mutex<Commands>,
     /// Stops that the link has not taken yet.
     pub(crate) stops_in_transit: AtomicUsize,
     /// The link has a stop or safe state to confirm.
@@ -79,11 +85,20 @@ pub(crate) struct DeviceStatus {
     sampled: AtomicU64,
 }
 
+/// A device's tasks and writes.
 #[derive(Default)]
-struct Outbox {
-    reports: Vec<(DeviceId, Report)>,
-    /// The length after the last merge.
-    merged: usize,
+struct Commands {
+    unfinished: VecDeque<CommandId>,
+    /// Those that the watchdog has failed while the link was blocked.
+    failed: VecDeque<CommandId>,
+}
+
+impl Commands {
+    /// Notes that the link has ended a command. False if the pump has heard of its end already.
+    fn finish(&mut self, id: CommandId) -> bool {
+        let take = |ids: &mut VecDeque<_>| ids.remove(ids.iter().position(|own| *own == id)?);
+        take(&mut self.unfinished).is_some() || take(&mut self.failed).is_none()
+    }
 }
 
 impl DeviceStatus {
@@ -123,6 +138,9 @@ impl Mailbox {
             findings: None,
             closed: AtomicBool::new(false),
             tripped: AtomicBool::new(false),
+            tripping: Mutex::default(),
+            lease: Lease::new(),
+            thawed: AtomicTime::default(),
             outbox: Mutex::default(),
             has_reports: AtomicBool::new(false),
             wake: Box::new(wake),
@@ -130,10 +148,17 @@ impl Mailbox {
     }
 
     pub(crate) fn now(&self) -> Duration {
-        match &self.clock {
-            Clock::Real(start) => start.elapsed(),
-            Clock::Virtual(nanos) => Duration::from_nanos(nanos.load(Relaxed)),
-        }
+        self.clock.now()
+    }
+
+    /// Trips if the process has just woken from a freeze. Gives the number of freezes so far.
+    pub(crate) fn check_lease(&self) -> u64 {
+        self.lease.check(&self.clock, || self.thaw())
+    }
+
+    fn thaw(&self) {
+        self.thawed.set(self.now());
+        self.set_tripped(true);
     }
 
     pub(crate) fn has_reports(&self) -> bool {
@@ -142,18 +167,52 @@ impl Mailbox {
 
     /// Hands a device's reports to the pump, all at once.
     pub(crate) fn post(&self, device: DeviceId, reports: &mut Vec<Report>) {
+        let status = &self.devices[device];
         let mut outbox = self.outbox.lock();
-        if !outbox.reports.is_empty() && matches!(reports.first(), Some(Report::Signal { .. })) {
-            outbox.reports.push((device, Report::NextScan));
-        }
-        let reports = reports.drain(..).map(|report| (device, report));
-        outbox.reports.extend(reports);
-        if outbox.reports.len() > BACKLOG + 2 * outbox.merged {
-            outbox.merge();
-        }
+        // What a link had read before it was blocked is old by now.
+        let is_fresh = !self.inboxes[status.bus].blocked.load(SeqCst);
+        let is_news = |report: &Report| match report {
+            Report::Finished(id, _) => status.commands.lock().finish(*id),
+            _ => is_fresh,
+        };
+        outbox.add(device, reports.drain(..).filter(is_news));
+        self.announce(outbox);
+    }
+
+    fn announce(&self, outbox: MutexGuard<Backlog>) {
         self.has_reports.store(true, SeqCst);
         drop(outbox);
         (self.wake)();
+    }
+
+    /// Reports a link's devices as down, since its own thread cannot.
+    fn give_up_on(&self, bus: usize) {
+        let inbox = &self.inboxes[bus];
+        let fault = Fault::new(code::DEVICE_DOWN, BLOCKED);
+        let message = format!("{BLOCKED}; whether the device took the command is not known");
+        let unknown = Fault::new(code::DEVICE_DOWN, message);
+        // With both locks, each command is either failed here or refused, and each report is
+        // either followed by these or dropped.
+        let (orders, mut outbox) = (inbox.orders.lock(), self.outbox.lock());
+        inbox.blocked.store(true, SeqCst);
+        let devices = self.devices.iter().enumerate();
+        for (device, status) in devices.filter(|(_, status)| status.bus == bus) {
+            let Commands { unfinished, failed } = &mut *status.commands.lock();
+            let signals = 0..status.signals.load(SeqCst);
+            let stale = signals.map(|signal| Report::Signal {
+                signal,
+                value: None,
+            });
+            let down = [Report::Health(Health::Down(fault.clone()))];
+            let ended = unfinished
+                .iter()
+                .map(|id| Report::Finished(*id, Err(unknown.clone())));
+            outbox.add(device, stale.chain(down).chain(ended));
+            failed.append(unfinished);
+        }
+        drop(orders);
+        self.announce(outbox);
+        inbox.bell.notify_one();
     }
 
     fn order(&self, device: DeviceId, order: Order) -> Result<(), Fault> {
@@ -162,17 +221,20 @@ impl Mailbox {
         // Deciding under the lock puts every task either before a trip, which ends it, or after.
         let mut orders = inbox.orders.lock();
         let closed = self.closed.load(SeqCst);
-        if let Order::Command(Command::Task { .. } | Command::Write { .. }) = order {
+        if let Order::Command(Command::Task { id, .. } | Command::Write { id, .. }) = order {
+            let unfinished = &mut status.commands.lock().unfinished;
             if closed {
                 return Err(Fault::new(code::SHUT_DOWN, "its link is closed"));
             } else if self.tripped.load(SeqCst) {
                 let message = "its link has tripped to the safe state";
                 return Err(Fault::new(code::WRONG_STATE, message));
-            } else if status.unfinished.load(SeqCst) >= QUEUE_LIMIT {
+            } else if inbox.blocked.load(SeqCst) {
+                return Err(Fault::new(code::DEVICE_DOWN, BLOCKED));
+            } else if unfinished.len() >= QUEUE_LIMIT {
                 let message = format!("{QUEUE_LIMIT} commands are already waiting for it");
                 return Err(Fault::new(code::OVERLOADED, message));
             }
-            status.unfinished.fetch_add(1, SeqCst);
+            unfinished.push_back(id);
         } else if order.is_stop() {
             status.stops_in_transit.fetch_add(1, SeqCst);
         }
@@ -186,6 +248,7 @@ impl Mailbox {
     }
 
     fn set_tripped(&self, tripped: bool) {
+        let _tripping = self.tripping.lock();
         if self.tripped.swap(tripped, SeqCst) != tripped {
             for device in 0..self.devices.len() {
                 // Only tasks and writes are ever refused.
@@ -195,50 +258,9 @@ impl Mailbox {
     }
 }
 
-impl Outbox {
-    /// Keeps one report for each signal: its latest value, in the place of its first, so that it
-    /// still comes before whatever followed from it. Of health, it keeps the latest and the
-    /// latest loss. Ahead of all that goes the first change of each switch, or its going stale, so
-    /// that a pulse is still seen.
-    fn merge(&mut self) {
-        let mut firsts = Vec::new();
-        let mut places = HashMap::new();
-        let mut kept: Vec<Option<(DeviceId, Report)>> = Vec::new();
-        let mut health = HashMap::new();
-        for (device, report) in self.reports.drain(..) {
-            match &report {
-                Report::Signal { signal, value } => match places.entry((device, *signal)) {
-                    Entry::Occupied(place) => {
-                        kept[*place.get()] = Some((device, report));
-                        continue;
-                    }
-                    Entry::Vacant(place) => {
-                        place.insert(kept.len());
-                        if matches!(value, None | Some(Value::Bool(_))) {
-                            firsts.push((device, report.clone()));
-                        }
-                    }
-                },
-                Report::Health(state) => {
-                    let key = (device, matches!(state, crate::Health::Down(_)));
-                    if let Some(earlier) = health.insert(key, kept.len()) {
-                        kept[earlier] = None;
-                    }
-                }
-                Report::Started(_) | Report::Finished(..) => {}
-                Report::NextScan => continue,
-            }
-            kept.push(Some((device, report)));
-        }
-        let end = firsts.last().map(|(device, _)| (*device, Report::NextScan));
-        self.reports.extend(firsts.into_iter().chain(end));
-        self.reports.extend(kept.into_iter().flatten());
-        self.merged = self.reports.len();
-    }
-}
-
 impl Port for Mailbox {
     fn send(&self, device: DeviceId, command: Command) -> Result<(), Fault> {
+        self.check_lease();
         self.order(device, Order::Command(command))
     }
 
@@ -248,7 +270,7 @@ impl Port for Mailbox {
         }
         let mut outbox = self.outbox.lock();
         self.has_reports.store(false, SeqCst);
-        let Outbox { reports, .. } = mem::take(&mut *outbox);
+        let reports = mem::take(&mut *outbox).reports;
         drop(outbox);
         for (device, report) in reports {
             each(device, report);
@@ -265,11 +287,29 @@ impl Port for Mailbox {
     }
 
     fn is_tripped(&self) -> bool {
+        self.check_lease();
         self.tripped.load(SeqCst)
     }
 
     fn rearm(&self) {
-        self.set_tripped(false);
+        self.check_lease();
+        // Whoever asks has decided so before the freeze.
+        if !self.lease.has_unreported_lapse() {
+            self.set_tripped(false);
+        }
+    }
+
+    fn watch(&self, limit: Duration) -> bool {
+        let now = self.now();
+        let was_frozen = self.lease.renew(&self.clock, limit, || self.thaw());
+        for (bus, inbox) in self.inboxes.iter().enumerate() {
+            let behind = now.saturating_sub(inbox.due.get().max(self.thawed.get()));
+            let has_devices = self.devices.iter().any(|status| status.bus == bus);
+            if behind > limit && has_devices && !inbox.blocked.load(SeqCst) {
+                self.give_up_on(bus);
+            }
+        }
+        was_frozen
     }
 
     fn unconfirmed(&self) -> Vec<DeviceId> {

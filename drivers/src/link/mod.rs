@@ -1,8 +1,11 @@
 //! Links: what owns a bus, runs its drivers and keeps it connected, on a wire or in virtual time.
 
+mod backlog;
 mod backoff;
 mod busy_wait;
+mod clock;
 pub(crate) mod config;
+mod lease;
 mod machine;
 mod mailbox;
 mod probe;

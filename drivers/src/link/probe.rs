@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use uniflow_value::Value;
 
-use super::mailbox::{Clock, Mailbox};
+use super::clock::Clock;
+use super::mailbox::Mailbox;
 use super::real::{Links, wait_for};
 use super::{DeviceSettings, Medium};
 use crate::modbus::Operation;

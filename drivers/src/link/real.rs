@@ -15,8 +15,9 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::{LocalSet, yield_now};
 
 use super::busy_wait::BusyWait;
+use super::clock::Clock;
 use super::machine::{Link, State};
-use super::mailbox::{Clock, Mailbox};
+use super::mailbox::Mailbox;
 use super::transport::{self, Stream};
 use crate::{LinkObserver, Port, Wiring};
 
@@ -213,6 +214,9 @@ impl Held {
                     link.failed(mailbox.now(), cause);
                 }
             },
+            Held::Open(_) if !link.outgoing.is_empty() && link.close_if_outdated() => {
+                *self = Held::Nothing;
+            }
             Held::Open(stream) => {
                 match std::task::ready!(exchange(cx, stream, &mut link.outgoing, buffer)) {
                     // An unplugged adapter reads as empty for ever.

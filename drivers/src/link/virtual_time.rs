@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::NEVER;
+use super::clock::Clock;
 use super::machine::{Link, State};
-use super::mailbox::{Clock, Mailbox};
+use super::mailbox::Mailbox;
 use crate::sim::line::Line;
 use crate::{LinkObserver, Port, Rig, Wiring};
 
@@ -42,7 +43,7 @@ impl VirtualLinks {
         observer: Option<Arc<dyn LinkObserver>>,
     ) -> VirtualLinks {
         rig.take_over();
-        let clock = Clock::Virtual(0.into());
+        let clock = Clock::Virtual(Default::default());
         let mailbox = Arc::new(Mailbox::new(wiring, clock, wake, observer));
         let bus = |bus| Bus {
             link: Link::new(wiring, bus, &mailbox),
@@ -112,14 +113,23 @@ impl VirtualLinks {
         bus.due = self.now;
     }
 
+    /// Lets `time` pass while the links do nothing, as when the process is frozen.
+    pub fn freeze(&mut self, time: Duration) {
+        self.set_time(self.now + time);
+    }
+
+    fn set_time(&mut self, now: Duration) {
+        self.now = now;
+        if let Clock::Virtual(time) = &self.mailbox.clock {
+            time.set(now);
+        }
+    }
+
     fn advance(&mut self, end: Duration, until_report: bool) {
         let end = end.max(self.now);
         let mut next = self.next_deadline();
         while !(until_report && self.mailbox.has_reports()) {
-            self.now = next.min(end);
-            if let Clock::Virtual(nanos) = &self.mailbox.clock {
-                nanos.store(self.now.as_nanos() as u64, Relaxed);
-            }
+            self.set_time(next.min(end));
             if next > end {
                 return;
             }

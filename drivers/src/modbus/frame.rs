@@ -123,6 +123,11 @@ impl Shape {
         }
     }
 
+    /// Whether `pdu` acknowledges a write with this function, though perhaps with other numbers.
+    pub(crate) fn is_like(self, pdu: &[u8]) -> bool {
+        matches!(self, Shape::Write(own) if pdu.len() == own.len() && pdu[0] == own[0])
+    }
+
     /// If `bytes` begin with a whole RTU frame from `unit` that fits, its length.
     pub(crate) fn rtu_frame(self, unit: u8, bytes: &[u8]) -> Option<usize> {
         let length = self.opens(bytes.strip_prefix(&[unit])?)? + 3;

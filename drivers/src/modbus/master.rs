@@ -165,6 +165,9 @@ impl Master {
             shape = Shape::of(operation, &[]);
         } else {
             slot.progress = Progress::Sent;
+            if lane == Lane::Write && !operation.is_read() {
+                context.0.write_sent.set(true);
+            }
             unit.last_read = Some(operation).filter(|o| o.is_read()).or(unit.last_read);
         }
 
@@ -289,13 +292,16 @@ impl Master {
             let slot = &mut runner.shared().slots.borrow_mut()[flight.lane as usize];
             // Otherwise the request was withdrawn in flight, and its answer is for nobody.
             if slot.progress == Progress::Sent {
-                slot.tries += 1;
                 if good_read {
                     decode(pdu, operation.count, &mut slot.words);
                 }
+                let (times, since) = slot.busy.unwrap_or((1, now));
+                let may_wait = times < TRIES || now < since + unit.settings.timeout;
                 slot.progress = match refusal {
+                    None if flight.shape.opens(pdu).is_none() => Progress::Done(Answer::Differs),
                     None => Progress::Done(Answer::Good),
-                    Some(Exception(5 | 6 | 8)) if slot.repeatable && slot.tries < TRIES => {
+                    Some(Exception(5 | 6 | 8)) if slot.repeatable && may_wait => {
+                        slot.busy = Some((times.saturating_add(1), since));
                         pause = pause.max(BUSY_PAUSE);
                         Progress::Waiting
                     }

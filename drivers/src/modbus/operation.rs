@@ -1,6 +1,7 @@
 //! What can be asked of a Modbus device, and how it can refuse.
 
 use std::fmt;
+use std::time::Duration;
 
 /// One of the four tables of a Modbus device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -178,7 +179,10 @@ pub(crate) struct Slot {
     /// What to write, or what was read.
     pub(crate) words: Vec<u16>,
     pub(crate) repeatable: bool,
+    /// How often it has got no good reply.
     pub(crate) tries: u8,
+    /// How often the device has said that it is busy, and when it first did.
+    pub(crate) busy: Option<(u8, Duration)>,
     pub(crate) progress: Progress,
 }
 
@@ -196,6 +200,8 @@ pub(crate) enum Answer {
     Good,
     Refused(Exception),
     Lost,
+    /// A write was answered, with another address, value or count than its own.
+    Differs,
 }
 
 impl Slot {
@@ -210,6 +216,7 @@ impl Slot {
         self.words.extend_from_slice(words);
         self.repeatable = repeatable;
         self.tries = 0;
+        self.busy = None;
         self.progress = Progress::Waiting;
     }
 }

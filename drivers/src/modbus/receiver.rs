@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::{RTU_LIMIT, Shape, TcpFrame, tcp_frame};
+use super::frame::{RTU_LIMIT, Shape, TcpFrame, crc_holds, tcp_frame};
 use super::ledger::Ledger;
 
 #[derive(Default)]
@@ -60,7 +60,8 @@ impl Receiver {
             match shape.filter(|_| frame[..2] == self.sent[..2]) {
                 None => self.late = true,
                 Some(shape) => {
-                    let fits = shape.opens(&frame[7..]) == Some(frame.len() - 7);
+                    let fits = shape.opens(&frame[7..]) == Some(frame.len() - 7)
+                        || shape.is_like(&frame[7..]);
                     return match fits && frame[6] == self.sent[6] {
                         true => Heard::Reply(7..frame.len()),
                         false => Heard::Misfit,
@@ -101,6 +102,12 @@ impl Receiver {
                 }
                 self.bytes.drain(..at + length);
                 (at, self.late) = (0, true);
+            } else if rest
+                .get(..8)
+                .is_some_and(|f| shape.is_like(&f[1..6]) && crc_holds(f))
+            {
+                // It stays in the ledger, since this may be the odd reply to an earlier write.
+                return Heard::Reply(at + 1..at + 6);
             } else {
                 at += 1;
             }

@@ -82,7 +82,12 @@ fn act(device: &mut dyn ModbusSimulator, pdu: &[u8], reply: &mut Vec<u8>) -> Res
         }
         _ => return Err(Exception::VALUE),
     }
-    reply.extend_from_slice(&pdu[..5]);
+    let [a, b] = if device.quirks().odd_replies {
+        [0, 0]
+    } else {
+        [a, b]
+    };
+    reply.extend([code, a, b, c, d]);
     Ok(())
 }
 

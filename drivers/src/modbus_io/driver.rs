@@ -7,7 +7,8 @@ use uniflow_value::{Fault, Value, code};
 
 use super::plan::{Block, plan};
 use super::point::Point;
-use crate::{Driver, Exception, Function, Modbus, Output, Refused, Sent, Table};
+use crate::modbus::Answer;
+use crate::{Driver, Exception, Function, Modbus, Output, Refused, Table};
 
 /// Scans the signals of a [`ModbusIoConfig`](super::ModbusIoConfig), and writes its outputs.
 pub struct ModbusIo {
@@ -206,17 +207,23 @@ impl ModbusIo {
             (_, false) => Function::WriteRegister,
             (_, true) => Function::WriteRegisters,
         };
-        if repeatable {
-            return Ok(bus.write_with(function, address, &words).await?);
-        }
-        if bus.trigger_with(function, address, &words).await? == Sent::Acknowledged {
+        let answer = bus.send(function, address, &words, repeatable).await?;
+        if answer == Answer::Good {
             return Ok(());
         }
         // Any output may start something and clear itself, so a lost write is not sent again.
         let wanted = point.decode(&words);
         bus.read_into(table, address, &mut words).await?;
-        if point.decode(&words) == wanted {
+        let kept = point.decode(&words);
+        if kept == wanted {
             return Ok(());
+        }
+        if let (Answer::Differs, Some(kept)) = (answer, kept) {
+            let message = format!(
+                "it took the write of `{}`, but kept {kept} in place of {value}",
+                point.name
+            );
+            return Err(Fault::new(code::DEVICE_FAULT, message));
         }
         let message = format!(
             "the write of `{}` got no reply, and it does not read back as {value}; \

@@ -9,7 +9,13 @@ use super::point::Point;
 use crate::{Exception, ModbusSimulator, Quirks, Simulator, Table};
 
 /// What can be switched on besides the signals, which come first if they have the same name.
-const SWITCHES: [&str; 4] = ["power_cycle", "stall", "refuse_gaps", "ignore_gaps"];
+const SWITCHES: [&str; 5] = [
+    "power_cycle",
+    "stall",
+    "refuse_gaps",
+    "ignore_gaps",
+    "odd_replies",
+];
 
 const BOOT: Duration = Duration::from_secs(1);
 
@@ -26,6 +32,7 @@ pub(super) struct SimulatedIo {
     stall: bool,
     refuse_gaps: bool,
     ignore_gaps: bool,
+    odd_replies: bool,
 }
 
 #[derive(Default)]
@@ -62,6 +69,7 @@ impl SimulatedIo {
             stall: false,
             refuse_gaps: false,
             ignore_gaps: false,
+            odd_replies: false,
         };
         for n in 0..io.points.len() {
             // A sensor reads within its range from the start.
@@ -152,6 +160,7 @@ impl Simulator for SimulatedIo {
             (_, "stall") => Some(self.stall.into()),
             (_, "refuse_gaps") => Some(self.refuse_gaps.into()),
             (_, "ignore_gaps") => Some(self.ignore_gaps.into()),
+            (_, "odd_replies") => Some(self.odd_replies.into()),
             _ => None,
         }
     }
@@ -173,6 +182,7 @@ impl Simulator for SimulatedIo {
             "stall" => self.stall = on?,
             "refuse_gaps" => self.refuse_gaps = on?,
             "ignore_gaps" => self.ignore_gaps = on?,
+            "odd_replies" => self.odd_replies = on?,
             _ => {
                 let hint = suggest(name, self.names().iter().map(String::as_str));
                 return Err(format!("it has no signal {name:?}; {hint}"));
@@ -198,6 +208,7 @@ impl ModbusSimulator for SimulatedIo {
         Quirks {
             deaf: self.now < self.booting_until,
             exceptions: !self.ignore_gaps,
+            odd_replies: self.odd_replies,
             ..Quirks::STANDARD
         }
     }

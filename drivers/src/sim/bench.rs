@@ -82,6 +82,11 @@ impl Bench {
         self.advance(end);
     }
 
+    /// Lets this much time pass while the link does nothing, as when the process is frozen.
+    pub fn freeze(&mut self, time: Duration) {
+        self.links.freeze(time);
+    }
+
     /// Lets time pass until `condition` holds. It is looked at every millisecond.
     #[track_caller]
     pub fn until(&mut self, mut condition: impl FnMut(&Bench) -> bool) {

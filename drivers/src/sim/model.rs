@@ -46,6 +46,8 @@ pub struct Quirks {
     pub exceptions: bool,
     /// What it answers to a frame with a bad CRC, if anything.
     pub bad_crc: Option<Exception>,
+    /// It acknowledges every write with address 0.
+    pub odd_replies: bool,
     /// It hears nothing, as while it boots.
     pub deaf: bool,
 }
@@ -56,6 +58,7 @@ impl Quirks {
         functions: &[1, 2, 3, 4, 5, 6, 15, 16, 23],
         exceptions: true,
         bad_crc: None,
+        odd_replies: false,
         deaf: false,
     };
 }

@@ -18,6 +18,7 @@ use super::mailbox::{Mailbox, Order};
 use super::wiring::DeviceSettings;
 use crate::driver::context::{Lane, Shared};
 use crate::driver::erased::{DynDriver, Work};
+use crate::modbus::Progress;
 use crate::{Command, CommandId, Context, Description, DeviceSpec, Health, Protocol, Report};
 
 /// This many failures in a row put a device down.
@@ -67,8 +68,11 @@ impl DeviceRunner {
             timeout: settings.timeout,
             signals: vec![None; description.signals.len()].into(),
             in_control: mailbox.findings.is_none().into(),
+            probing: mailbox.findings.is_some(),
             ..Shared::default()
         }));
+        let status = &mailbox.devices[settings.id];
+        status.signals.store(description.signals.len(), SeqCst);
         DeviceRunner {
             settings,
             has_news: false,
@@ -140,6 +144,7 @@ impl DeviceRunner {
 
     pub(crate) fn received(&mut self, now: Duration, bytes: &[u8]) {
         self.shared().now.set(now);
+        self.shared().lane.set(Lane::Scan);
         if let Err(fault) = guarded(|| self.driver.received(bytes)) {
             self.go_down(now, fault);
         }
@@ -162,6 +167,7 @@ impl DeviceRunner {
             Order::Command(Command::Resume) => self.resume(),
             Order::Trip => {
                 self.shared().in_control.set(false);
+                self.withdraw_heartbeat();
                 self.stop(None, true);
             }
             Order::Rearm => self.shared().in_control.set(true),
@@ -175,6 +181,17 @@ impl DeviceRunner {
             status.stops_in_transit.fetch_sub(1, SeqCst);
         }
         self.wake();
+    }
+
+    /// Drops a scan that is about to write, as for a heartbeat. The next scan writes nothing.
+    fn withdraw_heartbeat(&mut self) {
+        let slots = self.shared().slots.borrow();
+        let slot = &slots[Lane::Scan as usize];
+        let is_about_to_write = slot.progress == Progress::Waiting && !slot.operation.is_read();
+        drop(slots);
+        if is_about_to_write {
+            self.scan = None;
+        }
     }
 
     /// Polls everything until nothing more can happen at this time.
@@ -335,8 +352,6 @@ impl DeviceRunner {
 
     /// Ends a task or a write.
     fn finish(&mut self, id: CommandId, result: Result<Args, Fault>) {
-        let status = &self.mailbox.devices[self.settings.id];
-        status.unfinished.fetch_sub(1, SeqCst);
         self.reports.push(Report::Finished(id, result));
     }
 

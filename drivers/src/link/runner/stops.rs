@@ -1,6 +1,8 @@
 //! Stops, pauses and safe states. Each stays pending until the device confirms it.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
@@ -37,6 +39,8 @@ pub(super) struct Stops {
     /// The outputs that the next attempt is to make safe, and those of the present one.
     pub(super) owed: IndexSet<usize>,
     pub(super) attempted: IndexSet<usize>,
+    /// Tells the present attempt that the next one is waiting.
+    pub(super) more_owed: Rc<Cell<bool>>,
     /// The commands to finish, and what each waits for.
     waiting: VecDeque<(CommandId, Awaits)>,
 }
@@ -106,7 +110,7 @@ impl DeviceRunner {
             self.demand_stop();
         }
         if safe {
-            self.end_writes(&stopped("the safe state overtook it"));
+            self.overtake_writes(|_| true);
             self.owe_safe_state(0..self.description.signals.len());
         }
         let awaits = if safe { Awaits::Both } else { Awaits::Rest };
@@ -114,7 +118,7 @@ impl DeviceRunner {
     }
 
     pub(super) fn make_safe(&mut self, id: CommandId, outputs: Vec<usize>) {
-        self.overtake_writes(&outputs);
+        self.overtake_writes(|signal| outputs.contains(&signal));
         self.owe_safe_state(outputs.into_iter());
         self.stops.waiting.push_back((id, Awaits::SafeState));
     }
@@ -124,6 +128,7 @@ impl DeviceRunner {
         let outputs: Vec<_> = signals.filter(has_safe_value).collect();
         if !outputs.is_empty() {
             self.stops.owed.extend(outputs);
+            self.stops.more_owed.set(true);
             self.stops.safe.raise();
         }
     }

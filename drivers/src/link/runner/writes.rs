@@ -6,10 +6,12 @@ use std::time::Duration;
 use uniflow_value::{Args, Fault, Param, Value, code};
 
 use super::{DeviceRunner, poll, stopped};
-use crate::CommandId;
 use crate::driver::context::Lane;
 use crate::driver::erased::Work;
 use crate::modbus::Progress;
+use crate::{CommandId, Protocol};
+
+const OVERTAKEN: &str = "the safe state overtook it";
 
 /// A write's id, output and value.
 type Write = (CommandId, usize, Value);
@@ -18,7 +20,8 @@ type Write = (CommandId, usize, Value);
 pub(super) struct Writes {
     queue: VecDeque<Write>,
     running: Option<(Write, Work)>,
-    has_sent: bool,
+    /// The safe state has overtaken the running write, which only waits for the reply that is due.
+    overtaken: bool,
     /// Acknowledged writes, each with the number of the last scan that began before that.
     written: VecDeque<(CommandId, u64)>,
 }
@@ -46,10 +49,17 @@ impl DeviceRunner {
 
     /// Whether the running write has reached the wire. It may have gone on to read back.
     fn has_sent_write(&self) -> bool {
-        let slots = self.context.0.slots.borrow();
-        let slot = &slots[Lane::Write as usize];
-        let is_sent = matches!(slot.progress, Progress::Sent | Progress::Done(_));
-        self.writes.has_sent || (is_sent && !slot.operation.is_read())
+        self.shared().write_sent.get()
+    }
+
+    /// Whether the running write is on the wire, or has a reply that it has not looked at yet.
+    fn awaits_acknowledgement(&self) -> bool {
+        let slot = &self.context.0.slots.borrow()[Lane::Write as usize];
+        let is_out = matches!(slot.progress, Progress::Sent | Progress::Done(_));
+        match self.protocol {
+            Protocol::Modbus => is_out && !slot.operation.is_read(),
+            Protocol::Serial => self.has_sent_write(),
+        }
     }
 
     pub(super) fn withdraw(&mut self, id: CommandId) {
@@ -66,31 +76,59 @@ impl DeviceRunner {
         }
     }
 
-    /// Ends the writes to `outputs`. One to another output gives way, unless it is on the wire.
-    pub(super) fn overtake_writes(&mut self, outputs: &[usize]) {
+    /// Ends the writes to the outputs that `is_made_safe`. One to another output gives way. One
+    /// that is on the wire is heard out, since the device may have taken it.
+    pub(super) fn overtake_writes(&mut self, is_made_safe: impl Fn(usize) -> bool) {
         let on_wire = self.has_sent_write();
-        let Writes { queue, running, .. } = &mut self.writes;
-        let gives_way =
-            |((_, signal, _), _): &mut (Write, Work)| !on_wire || outputs.contains(signal);
-        if let Some((write, _)) = running.take_if(gives_way) {
+        let Writes {
+            queue,
+            running,
+            overtaken,
+            ..
+        } = &mut self.writes;
+        if let Some((write, _)) = running.take_if(|_| !on_wire) {
             queue.push_front(write);
         }
-        let (ended, kept) = (queue.drain(..)).partition(|(_, signal, _)| outputs.contains(signal));
+        *overtaken |= running
+            .as_ref()
+            .is_some_and(|((_, signal, _), _)| is_made_safe(*signal));
+        let (ended, kept) = queue
+            .drain(..)
+            .partition(|(_, signal, _)| is_made_safe(*signal));
         *queue = kept;
         for (id, ..) in ended {
-            self.finish(id, Err(stopped("the safe state overtook it")));
+            self.finish(id, Err(stopped(OVERTAKEN)));
         }
     }
 
+    /// Ends every write. One that the device has acknowledged is done, though no scan will follow.
     pub(super) fn end_writes(&mut self, fault: &Fault) {
-        let writes = std::mem::take(&mut self.writes);
-        let written = writes.written.into_iter().map(|(id, _)| id);
-        let queued = writes.queue.into_iter().map(|(id, ..)| id);
-        for id in written
-            .chain(writes.running.map(|((id, ..), _)| id))
-            .chain(queued)
+        while let Some((id, _)) = self.writes.written.pop_front() {
+            self.finish(id, Ok(Args::new()));
+        }
+        // Its acknowledgement may have come just before the link closed.
+        let is_sent = self.has_sent_write();
+        let running = self.writes.running.as_mut().filter(|_| is_sent);
+        match running
+            .and_then(|((id, ..), work)| Some((*id, poll(&self.context, Lane::Write, work)?)))
         {
+            Some((id, result)) => {
+                self.writes.running = None;
+                self.finish(id, result.map(|()| Args::new()));
+            }
+            None => self.fail_running_write(fault.clone()),
+        }
+        while let Some((id, ..)) = self.writes.queue.pop_front() {
             self.finish(id, Err(fault.clone()));
+        }
+    }
+
+    fn fail_running_write(&mut self, mut fault: Fault) {
+        if let Some(((id, ..), _)) = self.writes.running.take() {
+            if self.has_sent_write() {
+                fault.message += "; the write was sent, and the device may have taken it";
+            }
+            self.finish(id, Err(fault));
         }
     }
 
@@ -127,13 +165,16 @@ impl DeviceRunner {
         }
         if self.writes.running.is_none() && self.stops.safe.is_due(self, now) {
             self.stops.attempted = std::mem::take(&mut self.stops.owed);
+            self.stops.more_owed.set(false);
             self.stops.safe.attempt = Some(self.write_safe_values());
             return true;
         }
-        self.writes.has_sent = self.writes.running.is_some() && self.has_sent_write();
         if let Some(((id, ..), work)) = &mut self.writes.running {
             let id = *id;
             match poll(&self.context, Lane::Write, work) {
+                None if self.writes.overtaken && !self.awaits_acknowledgement() => {
+                    self.fail_running_write(stopped(OVERTAKEN));
+                }
                 None => return false,
                 Some(Ok(())) => {
                     let begun = self.shared().scans_begun.get();
@@ -154,6 +195,8 @@ impl DeviceRunner {
         match self.stops.safe.obstacle("its safe state").flatten() {
             Some(fault) => self.finish(id, Err(fault)),
             None => {
+                self.shared().write_sent.set(false);
+                self.writes.overtaken = false;
                 let work = self.driver.clone().write(signal, value.clone());
                 self.writes.running = Some(((id, signal, value), work));
             }
@@ -169,12 +212,18 @@ impl DeviceRunner {
         let mut outputs: Vec<_> = self.stops.attempted.iter().filter_map(with_value).collect();
         outputs.sort_by_key(|(signal, safe)| known[*signal].as_ref() == Some(safe));
         let (driver, context) = (self.driver.clone(), self.context.clone());
+        let more_owed = self.stops.more_owed.clone();
         Box::pin(async move {
             let mut result = Ok(());
             for (signal, safe) in outputs {
                 result = result.and(driver.clone().write(signal, safe).await);
             }
-            context.scanned_now().await;
+            // Further outputs do not wait for this scan: the one after them will do for all.
+            let begun = context.0.scans_begun.get();
+            context.0.hurry.set(true);
+            context
+                .until(|| context.0.scan_done.get() > begun || more_owed.get())
+                .await;
             result
         })
     }

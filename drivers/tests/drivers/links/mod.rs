@@ -1,6 +1,7 @@
 //! The links, what they do for every driver, and `modbus_io`.
 
 mod commands;
+mod freezes;
 mod io;
 pub mod manual;
 mod motor;
@@ -11,3 +12,4 @@ mod settings;
 mod sharing;
 pub mod support;
 mod wire;
+mod writes;

@@ -180,10 +180,16 @@ fn a_pulse_is_not_merged_away() {
         signal: 0,
         value: Some(true.into()),
     };
-    assert_eq!(
-        cell.view.reports[..2],
-        [(0, pressed), (0, Report::NextScan)]
-    );
+    let place = cell
+        .view
+        .reports
+        .iter()
+        .position(|report| *report == (0, pressed.clone()));
+    let mut next = cell.view.reports[place.unwrap() + 1..]
+        .iter()
+        .map(|(_, report)| report);
+    let next = next.find(|report| !matches!(report, Report::Signal { signal: 1, .. }));
+    assert_eq!(next, Some(&Report::NextScan));
     assert!(cell.view.reports.len() < 10_000);
     assert_eq!(cell.view.signal(0, 0), Some(false.into()));
 }

@@ -379,6 +379,32 @@ fn a_port_that_blocks_delays_no_other_bus() {
     }
 }
 
+#[test]
+fn a_link_whose_thread_is_blocked_goes_stale_by_the_watchdogs_clock_and_recovers() {
+    let (rig, served) = serve(&cell(rtu()));
+    let wedge = Arc::new(Wedge::default());
+    let links = Links::open(served.wiring(), || {}, Some(wedge.clone())).unwrap();
+    let mut view = View::new(links.port());
+    view.until(|view| view.is_up(0));
+    let gate = wedge.gate.lock().unwrap();
+    let entered = wedge.entered.load(Ordering::SeqCst);
+    view.until(|_| wedge.entered.load(Ordering::SeqCst) > entered);
+    light(&view, 1);
+    view.until(|view| {
+        view.port.watch(ms(300));
+        view.why_down(0).is_some_and(|why| why.contains("blocked"))
+    });
+    view.port.watch(Duration::MAX);
+    assert!(view.signal(0, 1).is_none() && view.finished[&1].is_err());
+    rig.set("io", "one", 7.into()).unwrap();
+    drop(gate);
+    view.until(|view| view.is_up(0));
+    assert_eq!(
+        (view.signal(0, 1), rig.get("io", "lamp")),
+        (Some(7.into()), Some(false.into()))
+    );
+}
+
 /// After an orderly close the kernel goes on sending what it holds. With the cable back in, an old
 /// trigger would then reach the device after the new connection's stop.
 #[test]
