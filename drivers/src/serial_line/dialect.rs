@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use uniflow_value::{Args, Fault, Param, Signature, code};
+use uniflow_value::{Args, Fault, Param, Signature, TimeSpan, Type, Value, code};
 
+use super::output::LineOutput;
 use super::pattern::{Pattern, is_name};
 use super::{SerialLineConfig, TaskLines};
 use crate::motion::Checks;
@@ -19,6 +20,8 @@ pub(super) struct Dialect {
     pub(super) terminator: String,
     pub(super) request_terminator: String,
     pub(super) signals: Option<Exchange>,
+    pub(super) identify: Option<Exchange>,
+    pub(super) outputs: Vec<LineOutput>,
     pub(super) tasks: IndexMap<String, Exchange>,
     allow: String,
 }
@@ -31,61 +34,131 @@ pub(super) struct Exchange {
     pub(super) reply: Option<Pattern>,
     pub(super) errors: Vec<Pattern>,
     pub(super) timeout: Option<Duration>,
+    pub(super) stops: bool,
 }
 
 /// Parses the patterns under one key of the settings.
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     checks: &'a mut Checks,
-    path: &'a [&'a str],
-    terminators: [&'a str; 2],
+    path: Vec<&'a str>,
+    terminator: &'a str,
+    request_terminator: &'a str,
 }
 
 impl Reader<'_> {
-    fn fail(&mut self, key: &str, message: impl Into<String>, help: &str) {
-        (self.checks).fail(&[self.path, &[key]].concat(), message, help);
+    pub(super) fn under<'a>(&'a mut self, key: &'a str) -> Reader<'a> {
+        Reader {
+            checks: self.checks,
+            path: [&self.path[..], &[key]].concat(),
+            terminator: self.terminator,
+            request_terminator: self.request_terminator,
+        }
     }
 
-    fn pattern(&mut self, key: &str, text: &str) -> Option<Pattern> {
-        let terminator = self.terminators[usize::from(key == "request")];
+    /// A mistake at `key`, or at the reader's own place if that is empty.
+    pub(super) fn fail(&mut self, key: &str, message: impl Into<String>, help: &str) {
+        let mut path = self.path.clone();
+        path.extend(Some(key).filter(|key| !key.is_empty()));
+        self.checks.fail(&path, message, help);
+    }
+
+    fn pattern(&mut self, key: &str, text: &str, terminator: &str) -> Option<Pattern> {
         if text.contains(['\r', '\n']) || !terminator.is_empty() && text.contains(terminator) {
             let help = "write one line, and leave its end to `terminator`";
             self.fail(key, "it holds the end of a line", help);
         }
         let help = "write a field as {weight:float}, {count:int} or {code}, and a brace twice";
-        let pattern = Pattern::parse(text).map_err(|cause| self.fail(key, cause, help));
-        if key == "request" && pattern.as_ref().is_ok_and(Pattern::has_wildcard) {
+        Pattern::parse(text)
+            .map_err(|cause| self.fail(key, cause, help))
+            .ok()
+    }
+
+    pub(super) fn reply(&mut self, key: &str, text: &str) -> Option<Pattern> {
+        self.pattern(key, text, self.terminator)
+    }
+
+    pub(super) fn request(&mut self, key: &str, text: &str) -> Option<Pattern> {
+        let pattern = self.pattern(key, text, self.request_terminator)?;
+        if pattern.has_wildcard() {
             self.fail(key, "`{_}` cannot be sent", "give the field a name");
         }
-        if key == "request"
-            && terminator.is_empty()
-            && let Some(name) = pattern.as_ref().ok().and_then(Pattern::open_end)
+        if let Some(name) = pattern
+            .open_end()
+            .filter(|_| self.request_terminator.is_empty())
         {
             let message = format!("nothing ends `{name}`, so its text could hold another command");
             self.fail(key, message, "end the request as the device's manual says");
         }
-        pattern.ok()
+        Some(pattern)
+    }
+
+    /// A `request` that a scan sends.
+    fn poll(&mut self, text: &str) -> Option<Pattern> {
+        let pattern = self.request("request", text)?;
+        if pattern.fields().next().is_some() {
+            self.fail("request", "a scan has no arguments", "make it a task");
+        }
+        Some(pattern)
+    }
+
+    /// The same, as its line.
+    pub(super) fn query(&mut self, text: &str) -> Option<String> {
+        Some(self.poll(text)?.write(&Args::new()))
+    }
+
+    /// An exchange with these answers, and no request.
+    pub(super) fn answers(
+        &mut self,
+        reply: &Option<String>,
+        errors: &[String],
+        timeout: Option<TimeSpan>,
+    ) -> Exchange {
+        if reply.is_none() && !errors.is_empty() {
+            self.fail(
+                "",
+                "it has no `reply`",
+                "give the answer that is not one of `errors`",
+            );
+        }
+        Exchange {
+            reply: reply.as_ref().and_then(|text| self.reply("reply", text)),
+            errors: errors
+                .iter()
+                .filter_map(|text| self.reply("errors", text))
+                .collect(),
+            timeout: timeout.map(|time| time.0),
+            ..Exchange::default()
+        }
+    }
+
+    fn polled(&mut self, request: Option<&String>, reply: &str) -> Exchange {
+        Exchange {
+            request: request.and_then(|text| self.poll(text)),
+            reply: self.reply("reply", reply),
+            ..Exchange::default()
+        }
     }
 
     fn task(&mut self, lines: &TaskLines) -> Exchange {
-        let mut pattern = |key, text: &Option<String>| self.pattern(key, text.as_deref()?);
-        let (request, reply) = (
-            pattern("request", &lines.request),
-            pattern("reply", &lines.reply),
-        );
-        let errors = lines.errors.iter();
-        let errors = errors
-            .filter_map(|text| self.pattern("errors", text))
-            .collect();
-        if lines.reply.is_none() && (lines.request.is_none() || !lines.errors.is_empty()) {
+        if lines.request.is_none() && lines.reply.is_none() && lines.errors.is_empty() {
             let help = "a task needs a `reply`, unless it only sends a `request`";
-            self.checks.fail(self.path, "it has no `reply`", help);
+            self.fail("", "it has no `reply`", help);
+        }
+        if lines.request.is_none() && lines.stops {
+            self.fail(
+                "stops",
+                "a task that sends nothing stops nothing",
+                "give it a `request`",
+            );
         }
         Exchange {
             description: lines.description.clone(),
-            request,
-            reply,
-            errors,
-            timeout: lines.timeout.map(|time| time.0),
+            request: lines
+                .request
+                .as_ref()
+                .and_then(|text| self.request("request", text)),
+            stops: lines.stops,
+            ..self.answers(&lines.reply, &lines.errors, lines.timeout)
         }
     }
 }
@@ -116,7 +189,6 @@ impl Dialect {
         check_terminator(&mut checks, "request_terminator", given_request, 0);
         let terminator = given.map_or("\r\n", String::as_str);
         let request_terminator = given_request.map_or(terminator, String::as_str);
-        let terminators = [terminator, request_terminator];
         if (config.allow).contains(|c: char| c.is_control() || request_terminator.contains(c)) {
             let message = "an argument could end its request and start another";
             checks.fail(
@@ -125,47 +197,112 @@ impl Dialect {
                 "leave out control characters and the terminator",
             );
         }
-        if config.signals.is_none() && config.tasks.is_empty() {
-            checks.fail(&[], "the device offers nothing", "add `signals` or `tasks`");
+        if config.signals.is_none() && config.tasks.is_empty() && config.outputs.is_empty() {
+            checks.fail(
+                &[],
+                "the device offers nothing",
+                "add `signals`, `outputs` or `tasks`",
+            );
         }
-        let signals = config.signals.as_ref().map(|line| {
-            let mut reader = Reader {
-                checks: &mut checks,
-                path: &["signals"],
-                terminators,
-            };
-            let request = (line.request.as_ref()).and_then(|text| reader.pattern("request", text));
-            if request.iter().flat_map(Pattern::fields).next().is_some() {
-                reader.fail("request", "a scan has no arguments", "make it a task");
-            }
-            Exchange {
-                request,
-                reply: reader.pattern("reply", &line.reply),
-                ..Exchange::default()
-            }
-        });
-        let mut tasks = IndexMap::new();
-        for (name, lines) in &config.tasks {
-            let path = &["tasks", name];
-            if !is_name(name) || RESERVED.contains(&name.as_str()) {
-                let help = "use letters, digits and `_`; stop, hold and resume are taken";
-                checks.fail(path, format!("{name:?} cannot name a task"), help);
-            }
-            let mut reader = Reader {
-                checks: &mut checks,
-                path,
-                terminators,
-            };
-            tasks.insert(name.clone(), reader.task(lines));
-        }
-        checks.finish()?;
-        Ok(Dialect {
+        let mut reader = Reader {
+            checks: &mut checks,
+            path: Vec::new(),
+            terminator,
+            request_terminator,
+        };
+        let mut dialect = Dialect {
             terminator: terminator.into(),
             request_terminator: request_terminator.into(),
-            signals,
-            tasks,
+            signals: (config.signals.as_ref()).map(|line| {
+                reader
+                    .under("signals")
+                    .polled(line.request.as_ref(), &line.reply)
+            }),
+            identify: (config.identify.as_ref()).map(|line| {
+                reader
+                    .under("identify")
+                    .polled(Some(&line.request), &line.reply)
+            }),
+            outputs: Vec::new(),
+            tasks: IndexMap::new(),
             allow: config.allow.clone(),
-        })
+        };
+        dialect.read_outputs(config, &mut reader.under("outputs"));
+        dialect.read_tasks(config, &mut reader.under("tasks"));
+        checks.finish()?;
+        Ok(dialect)
+    }
+
+    fn read_outputs(&mut self, config: &SerialLineConfig, reader: &mut Reader) {
+        for (name, lines) in &config.outputs {
+            let reader = &mut reader.under(name);
+            if !is_name(name) || self.inputs().any(|(input, _)| input == name) {
+                let help = "use letters, digits and `_`, and no name of a field in `signals`";
+                reader.fail("", format!("{name:?} cannot name an output"), help);
+            }
+            let Some(output) = lines.check(name, reader) else {
+                continue;
+            };
+            if let Some(Err(fault)) = output
+                .spec
+                .safe
+                .as_ref()
+                .map(|safe| self.setting(&output, safe))
+            {
+                reader.fail("safe", fault.message, "give a value that can be sent");
+            }
+            self.outputs.push(output);
+        }
+    }
+
+    fn read_tasks(&mut self, config: &SerialLineConfig, reader: &mut Reader) {
+        for (name, lines) in &config.tasks {
+            let reader = &mut reader.under(name);
+            let sets_outputs = name == "set" && !config.outputs.is_empty();
+            if !is_name(name) || RESERVED.contains(&name.as_str()) || sets_outputs {
+                let help = "use letters, digits and `_`; stop, hold and resume are taken, and with `outputs` so is set";
+                reader.fail("", format!("{name:?} cannot name a task"), help);
+            }
+            let task = reader.task(lines);
+            // The simulator knows fields and outputs alike by their names.
+            let mut fields = task
+                .request
+                .iter()
+                .chain(&task.reply)
+                .flat_map(Pattern::fields);
+            let clashes = |(field, ty): &(&str, Type)| {
+                self.outputs
+                    .iter()
+                    .any(|output| output.name == *field && output.request.ty() != *ty)
+            };
+            if let Some((field, _)) = fields.find(clashes) {
+                reader.fail(
+                    "",
+                    format!("`{field}` is an output of another type"),
+                    "rename the field",
+                );
+            }
+            drop(fields);
+            self.tasks.insert(name.clone(), task);
+        }
+    }
+
+    /// The signals that are no outputs. They come first in the description.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = (&str, Type)> {
+        let replies = self.signals.iter().flat_map(|signals| &signals.reply);
+        replies.flat_map(Pattern::fields)
+    }
+
+    /// The request that gives `output` this value.
+    pub(super) fn setting(&self, output: &LineOutput, value: &Value) -> Result<String, Fault> {
+        let (pattern, args) = output.request.of(value);
+        self.request(pattern, &args)
+    }
+
+    /// The output that `request` sets, and to what.
+    pub(super) fn set_by(&self, request: &str) -> Option<(usize, Value)> {
+        let mut outputs = self.outputs.iter().enumerate();
+        outputs.find_map(|(index, output)| Some((index, output.request.read(request)?)))
     }
 
     /// The request with these arguments, none of which can add a command to it. Devices differ
@@ -196,11 +333,11 @@ impl Dialect {
     }
 
     pub(super) fn description(&self) -> Description {
-        let replies = self.signals.iter().flat_map(|signals| &signals.reply);
+        let outputs = self.outputs.iter().map(LineOutput::signal);
         let signal = |(name, ty)| SignalSpec::input(name, ty, "A field of the device's line");
         Description {
             kind: Kind::Other,
-            signals: replies.flat_map(Pattern::fields).map(signal).collect(),
+            signals: self.inputs().map(signal).chain(outputs).collect(),
             tasks: self.tasks.iter().map(task_spec).collect(),
         }
     }
@@ -220,7 +357,11 @@ fn task_spec((name, exchange): (&String, &Exchange)) -> TaskSpec {
             ..Signature::new(name, &exchange.description)
         },
         step: "await_reply",
-        effect: Effect::Still,
+        effect: if exchange.stops {
+            Effect::Stops
+        } else {
+            Effect::Still
+        },
         needs: Vec::new(),
     }
 }

@@ -1,103 +1,77 @@
-//! Matches a line device's lines to the requests that they answer.
-//!
-//! A line carries no id. So only one request is out at a time, a line that began before a request
-//! is not its answer, and a request that was given up on is waited out before the next is sent.
+//! Takes turns on a line device's one line: for its scans, its tasks and its outputs.
 
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use uniflow_value::{Args, Fault, TimeSpan, code};
+use uniflow_value::{Args, Fault, TimeSpan, Value, code};
 
 use super::dialect::{Dialect, Exchange};
+use super::questions::{Purpose, Questions, quote};
 use crate::lines::Lines;
-use crate::motion::device_fault;
-use crate::{Driver, Serial};
+use crate::{Driver, Effect, OnHold, Serial};
 
 /// Long enough to notice a line that the device was sending as the port opened.
 const SETTLE: Duration = Duration::from_millis(100);
+
+/// How long a device may go unheard before it is asked again who it is.
+const QUIET: Duration = Duration::from_secs(1);
 
 /// The driver of a line device.
 pub struct SerialLine {
     dialect: Dialect,
     lines: RefCell<Lines>,
-    /// The latest request, until it is answered.
-    question: RefCell<Option<Question>>,
-    answer: RefCell<Option<Result<Args, Fault>>>,
-    /// A task has the line, or is waiting for it.
-    task_runs: Cell<bool>,
-    /// A scan is waiting for its answer.
-    polling: Cell<bool>,
+    questions: RefCell<Questions>,
+    /// How many tasks and writes are waiting for the line. A scan lets them go first.
+    waiting: Cell<usize>,
+    /// The running task is held, and its time stands still.
+    held: Cell<bool>,
     /// The newest signals from a device that sends them unasked.
     unasked: RefCell<Option<Args>>,
     /// The newest line that fitted nothing, for a message.
     stray: RefCell<Option<String>>,
+    /// An output has been written since the signals were last asked for.
+    has_written: Cell<bool>,
+    /// For each output that reads back, what it was sent since it was last asked.
+    unread: RefCell<Vec<Option<Value>>>,
+    /// The outputs that cannot be read back, and have not been set since the connection.
+    unknown: RefCell<Vec<usize>>,
+    /// When it last answered. `None` until it has said who it is.
+    identified: Cell<Option<Duration>>,
 }
 
-struct Question {
-    /// The task that asked. `None` is the scan.
-    task: Option<usize>,
-    request: Option<String>,
-    /// When its time is up.
-    due: Duration,
-    /// Until when its answer may still come, even if nobody waits for it any more.
-    open_until: Duration,
-}
+/// Runs a closure when it is dropped, which a task that is stopped does too.
+struct OnDrop<F: FnMut()>(F);
 
-/// Keeps a flag set until it is dropped.
-struct Raised<'a>(&'a Cell<bool>);
-
-impl<'a> Raised<'a> {
-    fn new(flag: &'a Cell<bool>) -> Self {
-        flag.set(true);
-        Raised(flag)
-    }
-}
-
-impl Drop for Raised<'_> {
+impl<F: FnMut()> Drop for OnDrop<F> {
     fn drop(&mut self) {
-        self.0.set(false);
+        self.0();
     }
-}
-
-/// The start of a line, quoted and with its control characters escaped.
-fn quote(line: &str) -> String {
-    format!("{:?}", line.chars().take(80).collect::<String>())
 }
 
 impl SerialLine {
     pub(super) fn new(dialect: Dialect) -> Self {
         SerialLine {
             lines: RefCell::new(Lines::new(dialect.terminator.as_bytes())),
+            unread: vec![None; dialect.outputs.len()].into(),
             dialect,
-            question: RefCell::default(),
-            answer: RefCell::default(),
-            task_runs: Cell::default(),
-            polling: Cell::default(),
+            questions: RefCell::default(),
+            waiting: Cell::default(),
+            held: Cell::default(),
             unasked: RefCell::default(),
             stray: RefCell::default(),
+            has_written: Cell::default(),
+            unknown: RefCell::default(),
+            identified: Cell::default(),
         }
     }
 
-    fn exchange(&self, task: Option<usize>) -> Option<&Exchange> {
-        match task {
-            Some(index) => Some(&self.dialect.tasks[index]),
-            None => self.dialect.signals.as_ref(),
-        }
-    }
-
-    fn hear(&self, bytes: &[u8]) {
+    fn hear(&self, now: Duration, bytes: &[u8]) {
         let Ok(line) = str::from_utf8(bytes) else {
             self.stray.replace(Some(bytes.escape_ascii().to_string()));
             return;
         };
         let line = line.trim_matches(['\r', '\n']);
-        let mut question = self.question.borrow_mut();
-        let echo = |question: &Question| {
-            question.request.as_deref() == Some(line)
-                && (self.exchange(question.task).and_then(|e| e.reply.as_ref()))
-                    .is_some_and(|reply| reply.fields().next().is_some())
-        };
-        if line.is_empty() || question.as_ref().is_some_and(echo) {
+        if line.is_empty() {
             return;
         }
         let streamed = self
@@ -106,76 +80,117 @@ impl SerialLine {
             .as_ref()
             .filter(|s| s.request.is_none());
         let values = streamed.and_then(|signals| signals.reply.as_ref()?.read(line));
-        let answer = question.as_ref().and_then(|question| {
-            let exchange = self.exchange(question.task)?;
-            let refused = exchange
-                .errors
-                .iter()
-                .any(|error| error.read(line).is_some());
-            match exchange.reply.as_ref()?.read(line) {
-                _ if refused => Some(Err(device_fault(format!("it answered {}", quote(line))))),
-                values => values.map(Ok),
-            }
-        });
-        if values.is_none() && answer.is_none() {
+        let mut questions = self.questions.borrow_mut();
+        if !questions.hear(&self.dialect, line) && values.is_none() {
             self.stray.replace(Some(line.into()));
-            // To a poll this may be an answer with no value, like a scale's "overload". If it is
-            // not, the answer is still to come, and must not meet the next request.
-            if let Some(poll) = question.as_mut().filter(|q| q.task.is_none()) {
-                poll.open_until = poll.due;
-                self.answer.replace(Some(Ok(Args::new())));
-            }
+            return questions.hear_stray();
         }
+        self.identified.set(self.identified.get().map(|_| now));
         if values.is_some() {
             self.unasked.replace(values);
         }
-        if answer.is_some() {
-            *question = None;
-            self.answer.replace(answer);
+    }
+
+    /// Whether no earlier request can still be answered.
+    fn is_free(&self, bus: &Serial) -> bool {
+        let free_at = self.questions.borrow().free_at();
+        if free_at > bus.now() {
+            bus.wake_at(free_at);
         }
+        free_at <= bus.now()
     }
 
-    /// Waits until no earlier request can still be answered.
-    async fn line_free(&self, bus: &Serial) {
-        let open_until = self.question.borrow().as_ref().map(|q| q.open_until);
-        let left = open_until.unwrap_or_default().saturating_sub(bus.now());
-        let answered = bus.until(|| self.question.borrow().is_none());
-        bus.within(left, answered).await;
+    fn task_has_line(&self, bus: &Serial) -> bool {
+        self.questions.borrow().task_has_line(bus.now())
     }
 
-    async fn ask(&self, bus: &Serial, task: Option<usize>, args: &Args) -> Result<Args, Fault> {
-        let Some(exchange) = self.exchange(task) else {
-            return Ok(Args::new());
-        };
-        let write = |pattern| self.dialect.request(pattern, args);
-        let request = exchange.request.as_ref().map(write).transpose()?;
-        self.line_free(bus).await;
-        self.lines.borrow_mut().spoil();
-        self.answer.take();
-        self.stray.take();
-        let timeout = exchange.timeout.unwrap_or(bus.timeout());
-        let mut open_until = Duration::ZERO;
-        if let Some(request) = &request {
+    /// Waits until `may_send`, ahead of the scans.
+    async fn queue(&self, bus: &Serial, may_send: impl FnMut() -> bool) {
+        self.waiting.set(self.waiting.get() + 1);
+        let _waiting = OnDrop(|| self.waiting.set(self.waiting.get() - 1));
+        bus.until(may_send).await;
+    }
+
+    /// Waits for a scan's turn, for at most `timeout` or until `gives_up`. Gives whether it came.
+    async fn scan_turn(&self, bus: &Serial, gives_up: impl Fn() -> bool) -> bool {
+        let has_turn = || self.is_free(bus) && self.waiting.get() == 0;
+        bus.within(bus.timeout(), bus.until(|| has_turn() || gives_up()))
+            .await;
+        has_turn()
+    }
+
+    /// Sends `request` now, if there is one, and waits for the answer, if there is to be one.
+    async fn ask(
+        &self,
+        bus: &Serial,
+        purpose: Purpose,
+        request: Option<&str>,
+    ) -> Result<Args, Fault> {
+        // A line that has begun is not the answer, unless it is that of an earlier request.
+        if self.is_free(bus) {
+            self.lines.borrow_mut().spoil();
+            self.stray.take();
+        }
+        self.questions.borrow_mut().sending(bus.now(), request);
+        if let Some(request) = request {
             bus.send(request.as_bytes());
             bus.send(self.dialect.request_terminator.as_bytes());
-            open_until = bus.now() + timeout + bus.timeout();
         }
-        if task.is_some() {
-            bus.started();
+        let exchange = purpose.exchange(&self.dialect);
+        let reply = exchange.map(|exchange| exchange.reply.as_ref());
+        // The answer may well be a copy of the request, but not if it is to hold a value.
+        let echo = match reply {
+            Some(None) => return Ok(Args::new()),
+            Some(Some(reply))
+                if reply.fields().next().is_none() && purpose != Purpose::Identify =>
+            {
+                None
+            }
+            _ => request,
+        };
+        let timeout = exchange
+            .and_then(|exchange| exchange.timeout)
+            .unwrap_or(bus.timeout());
+        let due = bus.now() + timeout;
+        let open_until = request.map_or(Duration::ZERO, |_| due + bus.timeout());
+        let id = self
+            .questions
+            .borrow_mut()
+            .open(purpose, echo, due, open_until);
+        let _awaited = OnDrop(|| {
+            self.questions.borrow_mut().stop_waiting(id);
+            // Whoever waits for the line must look again.
+            bus.wake_at(bus.now());
+        });
+        self.answer(bus, id, matches!(purpose, Purpose::Task(_)))
+            .await;
+        let result = self.questions.borrow_mut().get(id).result.take();
+        result.unwrap_or_else(|| Err(self.silence(timeout)))
+    }
+
+    /// Waits until a question has a result or its time is up. A task's time does not run in a hold.
+    async fn answer(&self, bus: &Serial, id: u64, is_task: bool) {
+        let has_result = || self.questions.borrow_mut().get(id).result.is_some();
+        let is_held = || is_task && self.held.get();
+        loop {
+            let left = self
+                .questions
+                .borrow_mut()
+                .get(id)
+                .due
+                .saturating_sub(bus.now());
+            bus.within(left, bus.until(|| has_result() || is_held()))
+                .await;
+            if has_result() || !is_held() {
+                return;
+            }
+            let since = bus.now();
+            bus.until(|| has_result() || !is_held()).await;
+            let mut questions = self.questions.borrow_mut();
+            let question = questions.get(id);
+            question.due += bus.now() - since;
+            question.open_until += bus.now() - since;
         }
-        self.question
-            .replace(exchange.reply.as_ref().map(|_| Question {
-                task,
-                request,
-                due: bus.now() + timeout,
-                open_until,
-            }));
-        if exchange.reply.is_none() {
-            return Ok(Args::new());
-        }
-        let answered = bus.until(|| self.answer.borrow().is_some());
-        bus.within(timeout, answered).await;
-        (self.answer.take()).unwrap_or_else(|| Err(self.silence(timeout)))
     }
 
     fn silence(&self, timeout: Duration) -> Fault {
@@ -191,6 +206,52 @@ impl SerialLine {
         Fault::new(code::TIMEOUT, message)
     }
 
+    async fn poll(
+        &self,
+        bus: &Serial,
+        purpose: Purpose,
+        exchange: &Exchange,
+    ) -> Result<Args, Fault> {
+        let request = exchange
+            .request
+            .as_ref()
+            .map(|line| line.write(&Args::new()));
+        self.ask(bus, purpose, request.as_deref()).await
+    }
+
+    /// Asks who it is: on connecting, and whenever it has been quiet for a while.
+    async fn identify(&self, bus: &Serial) -> Result<(), Fault> {
+        let Some(identify) = &self.dialect.identify else {
+            return Ok(());
+        };
+        match self.identified.get() {
+            None => bus.until(|| self.is_free(bus)).await,
+            Some(time) if bus.now() < time + QUIET => return Ok(()),
+            Some(_) if self.scan_turn(bus, || self.task_has_line(bus)).await => {}
+            Some(_) => return Ok(()),
+        }
+        let asked = self.poll(bus, Purpose::Identify, identify).await;
+        asked.map_err(|fault| {
+            Fault::new(fault.code, format!("asked who it is, {}", fault.message))
+        })?;
+        self.identified.set(Some(bus.now()));
+        Ok(())
+    }
+
+    /// Sends the safe value of each output of which nobody knows whether it is on.
+    async fn make_known(&self, bus: &Serial) -> Result<(), Fault> {
+        let mut result = Ok(());
+        let unknown = self.unknown.borrow().clone();
+        for index in unknown {
+            bus.until(|| self.is_free(bus)).await;
+            let safe = self.dialect.outputs[index].spec.safe.as_ref();
+            if let Some(safe) = safe.filter(|_| self.unknown.borrow().contains(&index)) {
+                result = result.and(self.set(bus, index, safe).await);
+            }
+        }
+        result
+    }
+
     /// The signals' values, which are none if the device is busy or sends something else.
     async fn sample(&self, bus: &Serial, signals: &Exchange) -> Result<Args, Fault> {
         if signals.request.is_none() {
@@ -203,26 +264,18 @@ impl SerialLine {
                 None => Err(self.silence(bus.timeout())),
             };
         }
-        let turn = async {
-            self.line_free(bus).await;
-            bus.until(|| !self.task_runs.get() && self.is_free(bus))
-                .await;
-        };
-        if bus.within(bus.timeout(), turn).await.is_none() {
+        // A write ends with the next scan, which therefore does not wait for a task's answer.
+        let gives_up = || self.has_written.get() && self.task_has_line(bus);
+        if !self.scan_turn(bus, gives_up).await {
             return Ok(Args::new());
         }
-        let _polling = Raised::new(&self.polling);
-        self.ask(bus, None, &Args::new()).await
+        self.has_written.set(false);
+        self.poll(bus, Purpose::Signals, signals).await
     }
 
-    /// Reports every signal. One that `values` lacks is stale.
-    fn report(&self, bus: &Serial, values: &Args) {
-        let replies = self
-            .dialect
-            .signals
-            .iter()
-            .flat_map(|signals| &signals.reply);
-        for (index, (name, _)) in replies.flat_map(|reply| reply.fields()).enumerate() {
+    /// Reports every input. One that `values` lacks is stale.
+    fn report_inputs(&self, bus: &Serial, values: &Args) {
+        for (index, (name, _)) in self.dialect.inputs().enumerate() {
             match values.get(name) {
                 Some(value) => bus.report(index, value.clone()),
                 None => bus.report_stale(index),
@@ -230,8 +283,80 @@ impl SerialLine {
         }
     }
 
-    fn is_free(&self, bus: &Serial) -> bool {
-        (self.question.borrow().as_ref()).is_none_or(|question| question.open_until <= bus.now())
+    fn report_output(&self, bus: &Serial, index: usize, value: Option<Value>) {
+        let signal = self.dialect.inputs().count() + index;
+        match value {
+            Some(value) => bus.report(signal, value),
+            None => bus.report_stale(signal),
+        }
+    }
+
+    /// The outputs that can be read back, each with its query.
+    fn queries(&self) -> impl Iterator<Item = (usize, &str)> {
+        let outputs = self.dialect.outputs.iter().enumerate();
+        outputs.filter_map(|(index, output)| Some((index, output.read_back.as_ref()?.0.as_str())))
+    }
+
+    async fn read_back(&self, bus: &Serial, index: usize, query: &str) -> Result<(), Fault> {
+        let value = if self.scan_turn(bus, || self.task_has_line(bus)).await {
+            self.unread.borrow_mut()[index] = None;
+            let answer = self.ask(bus, Purpose::ReadBack(index), Some(query)).await?;
+            answer.into_values().next()
+        } else if self.task_has_line(bus) {
+            // The answer could not be told from the task's, so the last value read or sent stands.
+            let Some(sent) = self.unread.borrow_mut()[index].take() else {
+                return Ok(());
+            };
+            Some(sent)
+        } else {
+            None
+        };
+        self.report_output(bus, index, value);
+        Ok(())
+    }
+
+    async fn sample_all(&self, bus: &Serial) -> Result<(), Fault> {
+        self.identify(bus).await?;
+        self.make_known(bus).await?;
+        if let Some(signals) = &self.dialect.signals {
+            let values = self.sample(bus, signals).await?;
+            self.report_inputs(bus, &values);
+        }
+        for (index, query) in self.queries() {
+            self.read_back(bus, index, query).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends an output's value now.
+    async fn set(&self, bus: &Serial, index: usize, value: &Value) -> Result<(), Fault> {
+        let output = &self.dialect.outputs[index];
+        let request = self.dialect.setting(output, value)?;
+        let result = self.ask(bus, Purpose::Write(index), Some(&request)).await;
+        let Err(mut fault) = result else {
+            self.note_sent(bus, index, value.clone());
+            return Ok(());
+        };
+        fault.message = format!(
+            "{} was sent for `{}`, and {}",
+            quote(&request),
+            output.name,
+            fault.message
+        );
+        // Even a refusal may have been another request's.
+        if output.read_back.is_none() {
+            self.report_output(bus, index, None);
+        }
+        Err(fault)
+    }
+
+    fn note_sent(&self, bus: &Serial, index: usize, value: Value) {
+        self.has_written.set(true);
+        self.unknown.borrow_mut().retain(|other| *other != index);
+        match self.dialect.outputs[index].read_back {
+            Some(_) => self.unread.borrow_mut()[index] = Some(value),
+            None => self.report_output(bus, index, Some(value)),
+        }
     }
 }
 
@@ -239,6 +364,12 @@ impl Driver for SerialLine {
     type Bus = Serial;
 
     async fn connect(&self, bus: &Serial) -> Result<(), Fault> {
+        let outputs = self.dialect.outputs.iter().enumerate();
+        let unknown = outputs.filter(|(_, output)| {
+            output.read_back.is_none() && output.spec.safe.is_some() && !bus.is_probing()
+        });
+        self.unknown
+            .replace(unknown.map(|(index, _)| index).collect());
         // The tail of "123.4" is a number too.
         bus.sleep(SETTLE).await;
         self.lines.borrow_mut().spoil();
@@ -246,28 +377,41 @@ impl Driver for SerialLine {
     }
 
     async fn scan(&self, bus: &Serial) -> Result<(), Fault> {
-        let Some(signals) = &self.dialect.signals else {
-            return Ok(());
-        };
-        let values = self.sample(bus, signals).await;
-        self.report(bus, values.as_ref().unwrap_or(&Args::new()));
-        values.map(drop)
+        let result = self.sample_all(bus).await;
+        if result.is_err() {
+            self.report_inputs(bus, &Args::new());
+            self.queries()
+                .for_each(|(index, _)| self.report_output(bus, index, None));
+        }
+        result
     }
 
     async fn task(&self, bus: &Serial, name: &str, args: &Args) -> Result<Args, Fault> {
-        let Some(index) = self.dialect.tasks.get_index_of(name) else {
+        let Some((index, _, task)) = self.dialect.tasks.get_full(name) else {
             return Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`")));
         };
-        let runs = Raised::new(&self.task_runs);
-        bus.until(|| !self.polling.get()).await;
-        let results = self.ask(bus, Some(index), args).await?;
-        drop(runs);
+        let write = |pattern| self.dialect.request(pattern, args);
+        let request = task.request.as_ref().map(write).transpose()?;
+        self.held.set(false);
+        self.queue(bus, || {
+            task.stops || (self.is_free(bus) && !self.held.get())
+        })
+        .await;
+        bus.started();
+        if let Some((output, value)) = request.as_ref().and_then(|line| self.dialect.set_by(line)) {
+            self.note_sent(bus, output, value);
+        }
+        let results = self
+            .ask(bus, Purpose::Task(index), request.as_deref())
+            .await?;
         // A request such as a tare changes the signals, and the next step must see that.
-        if self.dialect.signals.is_some() && self.dialect.tasks[index].request.is_some() {
-            // The answer stands even if no new sample comes.
-            if bus.within(bus.timeout(), bus.scanned_now()).await.is_none() {
-                self.report(bus, &Args::new());
-            }
+        let is_sampled = self.dialect.signals.is_some() || self.queries().next().is_some();
+        // The answer stands even if no new sample comes.
+        if is_sampled
+            && request.is_some()
+            && bus.within(bus.timeout(), bus.scanned_now()).await.is_none()
+        {
+            self.report_inputs(bus, &Args::new());
         }
         Ok(results)
     }
@@ -277,11 +421,51 @@ impl Driver for SerialLine {
         TimeSpan::MAX
     }
 
-    fn received(&self, _: &Serial, bytes: &[u8]) {
-        self.lines.borrow_mut().feed(bytes, |line| self.hear(line));
+    async fn write(&self, bus: &Serial, signal: usize, value: &Value) -> Result<(), Fault> {
+        let index = signal - self.dialect.inputs().count();
+        // A safe value waits for nothing. Any other lets a short exchange end first, since some
+        // instruments drop a query when a command follows it.
+        if self.dialect.outputs[index].spec.safe.as_ref() != Some(value) {
+            let turn = self.queue(bus, || self.is_free(bus) || self.held.get());
+            bus.within(bus.timeout(), turn).await;
+        }
+        self.set(bus, index, value).await
+    }
+
+    fn on_hold(&self, name: &str, effect: Effect) -> OnHold {
+        match self.dialect.tasks.get(name).map(|task| &task.request) {
+            _ if effect == Effect::Stops => OnHold::Finish,
+            // What a listener hears in the hold is not what it was started for.
+            Some(None) => OnHold::Restart,
+            // A request may have started something, so it is never sent again.
+            _ => OnHold::Pause,
+        }
+    }
+
+    async fn pause(&self, _: &Serial) -> Result<(), Fault> {
+        self.held.set(true);
+        Ok(())
+    }
+
+    async fn resume(&self, _: &Serial) -> Result<(), Fault> {
+        self.held.set(false);
+        Ok(())
+    }
+
+    async fn stop(&self, _: &Serial) -> Result<(), Fault> {
+        self.held.set(false);
+        Ok(())
+    }
+
+    fn received(&self, bus: &Serial, bytes: &[u8]) {
+        self.lines
+            .borrow_mut()
+            .feed(bytes, |line| self.hear(bus.now(), line));
     }
 
     fn lost(&self) {
         self.lines.borrow_mut().clear();
+        self.unread.borrow_mut().fill(None);
+        self.identified.set(None);
     }
 }

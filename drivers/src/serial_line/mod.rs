@@ -1,8 +1,10 @@
-//! Scales, barcode readers and other devices that talk in lines, as the cell file describes them.
+//! Scales, barcode readers, power supplies and other devices that talk in lines, as the cell file describes them.
 
 mod dialect;
 mod driver;
+mod output;
 mod pattern;
+mod questions;
 mod sim;
 
 use indexmap::IndexMap;
@@ -23,6 +25,11 @@ pub struct SerialLineConfig {
     request_terminator: Option<String>,
     /// The line whose fields are the device's signals.
     signals: Option<SignalsLine>,
+    /// What it can switch or set, by name.
+    #[serde(default)]
+    outputs: IndexMap<String, output::OutputLines>,
+    /// Asks who it is, which shows that the right device is there and still answers.
+    identify: Option<IdentifyLine>,
     /// The device's tasks, by name.
     #[serde(default)]
     tasks: IndexMap<String, TaskLines>,
@@ -38,6 +45,16 @@ struct SignalsLine {
     /// What is sent at every scan. Without it, the device must keep sending unasked.
     request: Option<String>,
     /// The pattern of the line, such as "S S {weight:float} g".
+    reply: String,
+}
+
+/// How to ask a device who it is.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct IdentifyLine {
+    /// What is sent, such as "*IDN?".
+    request: String,
+    /// The pattern that the answer must fit, such as "ACME,PS30,{_}".
     reply: String,
 }
 
@@ -57,6 +74,9 @@ struct TaskLines {
     errors: Vec<String>,
     /// How long the answer may take. By default the device's `timeout`.
     timeout: Option<TimeSpan>,
+    /// Says that it only makes things safer. It is then sent at once, and allowed in every state.
+    #[serde(default)]
+    stops: bool,
 }
 
 impl SerialLineConfig {

@@ -112,6 +112,13 @@ impl Pattern {
         self.parts.iter().any(|part| matches!(part, Part::Anything))
     }
 
+    /// Whether it has neither a field nor a wildcard.
+    pub(super) fn is_literal(&self) -> bool {
+        self.parts
+            .iter()
+            .all(|part| matches!(part, Part::Literal(_)))
+    }
+
     /// The text field that it ends with, if it does.
     pub(super) fn open_end(&self) -> Option<&str> {
         match self.parts.last()? {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use uniflow_value::{Args, Type, Value};
 
 use super::dialect::{Dialect, Exchange};
+use super::output::LineOutput;
 use super::pattern::Pattern;
 use crate::lines::Lines;
 use crate::motion::{Switches, flag, number, unknown};
@@ -25,7 +26,7 @@ const ALARM: usize = 1;
 pub(super) struct SimulatedLine {
     dialect: Dialect,
     requests: Lines,
-    /// Every field of every pattern.
+    /// Every field of every pattern, and every output.
     values: Args,
     switches: Switches<2>,
     delay: Duration,
@@ -36,17 +37,24 @@ pub(super) struct SimulatedLine {
 }
 
 fn exchanges(dialect: &Dialect) -> impl Iterator<Item = &Exchange> {
-    dialect.signals.iter().chain(dialect.tasks.values())
+    let polls = dialect.signals.iter().chain(&dialect.identify);
+    polls.chain(dialect.tasks.values())
+}
+
+fn zero(ty: Type) -> Value {
+    match ty {
+        Type::Bool => false.into(),
+        _ => Value::Int(0).to(ty).unwrap_or_else(|| "0".into()),
+    }
 }
 
 impl SimulatedLine {
     pub(super) fn new(dialect: Dialect) -> Self {
-        let patterns = exchanges(&dialect).flat_map(|e| e.request.iter().chain(&e.reply));
-        let initial = |(name, ty): (&str, Type)| {
-            let value = Value::Int(0).to(ty).unwrap_or_else(|| "0".into());
-            (name.to_string(), value)
-        };
-        SimulatedLine {
+        let acknowledgements = dialect.outputs.iter().map(|output| &output.acknowledgement);
+        let all = exchanges(&dialect).chain(acknowledgements);
+        let patterns = all.flat_map(|e| e.request.iter().chain(&e.reply));
+        let initial = |(name, ty): (&str, Type)| (name.to_string(), zero(ty));
+        let mut line = SimulatedLine {
             values: patterns.flat_map(Pattern::fields).map(initial).collect(),
             requests: Lines::new(dialect.request_terminator.as_bytes()),
             dialect,
@@ -56,6 +64,20 @@ impl SimulatedLine {
             boots_until: Duration::ZERO,
             next_line: Duration::ZERO,
             output: VecDeque::new(),
+        };
+        line.reset_outputs();
+        line
+    }
+
+    /// Outputs power up in their safe state, as on an instrument that has been set up for the cell.
+    fn reset_outputs(&mut self) {
+        for output in &self.dialect.outputs {
+            let value = output
+                .spec
+                .safe
+                .clone()
+                .unwrap_or(zero(output.request.ty()));
+            self.values.insert(output.name.clone(), value);
         }
     }
 
@@ -79,12 +101,37 @@ impl SimulatedLine {
     }
 
     fn answer(&mut self, request: &str) {
+        let set = self.dialect.set_by(request);
+        let reads = |output: &&LineOutput| {
+            output
+                .read_back
+                .as_ref()
+                .is_some_and(|(query, _)| query == request)
+        };
         let asks = |exchange: &Exchange| exchange.request.as_ref()?.read(request);
-        let found = exchanges(&self.dialect).find_map(|e| Some((e, asks(e)?)));
-        if let Some((exchange, args)) = found {
-            self.values.extend(args);
-            self.say(self.reply(exchange));
+        let mut line = None;
+        if let Some((index, value)) = set {
+            let output = &self.dialect.outputs[index];
+            let refuses = self.switches[ALARM] && !output.acknowledgement.errors.is_empty();
+            if !refuses && self.now >= self.boots_until {
+                self.values.insert(output.name.clone(), value);
+            }
+            line = self.reply(&output.acknowledgement);
+        } else if let Some(output) = self.dialect.outputs.iter().find(reads) {
+            let answer = output
+                .read_back
+                .as_ref()
+                .map(|(_, answer)| answer.of(&self.values[&output.name]));
+            line = answer.map(|(pattern, values)| pattern.write(&values));
         }
+        if line.is_none()
+            && let Some((exchange, args)) =
+                exchanges(&self.dialect).find_map(|e| Some((e, asks(e)?)))
+        {
+            self.values.extend(args);
+            line = self.reply(exchange);
+        }
+        self.say(line);
     }
 
     fn set_field(&mut self, name: &str, value: Value) -> Result<(), String> {
@@ -138,6 +185,7 @@ impl Simulator for SimulatedLine {
             if flag(name, &value)? {
                 self.boots_until = self.now + BOOT;
                 self.output.clear();
+                self.reset_outputs();
             }
         } else {
             let result = self.switches.set(name, &value);

@@ -41,4 +41,8 @@ fn each_pages_example_runs() {
     let mut reader = bench::<SerialLineConfig>(1);
     reader.set("code", "A-17");
     assert_eq!(reader.ok("read", &[])["code"], "A-17".into());
+
+    let mut supply = bench::<SerialLineConfig>(2);
+    supply.write("power", true).unwrap();
+    assert!(supply.says("power") && supply.truly("power"));
 }

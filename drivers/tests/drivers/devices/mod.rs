@@ -5,6 +5,7 @@ mod chaos;
 mod cia402;
 mod grbl;
 mod leadshine;
+mod line_outputs;
 mod manual;
 mod noise;
 mod peers;
