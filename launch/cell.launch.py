@@ -28,6 +28,7 @@ PARAMETERS: dict[str, tuple[type, str]] = {
 OPTIONS = {
     "name": ("cell", "The node's name"),
     "namespace": ("", "The node's namespace"),
+    "reach": ("", "Who can command the cell: local, for this computer, or network (local)"),
     "params_file": ("", "A ROS parameter file"),
     "log_level": ("info", "debug, info, warn, error or fatal"),
     "executable": ("uniflow_node", "The path of a node built with your own flows and drivers"),
@@ -65,6 +66,7 @@ def node(context: LaunchContext) -> list[LifecycleNode]:
             namespace=given["namespace"],
             parameters=[*files, overrides],
             ros_arguments=["--log-level", given["log_level"]],
+            additional_env={"UNIFLOW_REACH": given["reach"]} if given["reach"] else {},
             output="screen",
             # Launch does not pass SIGTERM on, and an orphaned node would keep the machine moving.
             prefix=["setpriv --pdeathsig TERM ", given.get("launch-prefix", "")],

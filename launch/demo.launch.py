@@ -2,13 +2,7 @@
 
 from pathlib import Path
 
-from launch.actions import (
-    DeclareLaunchArgument,
-    GroupAction,
-    IncludeLaunchDescription,
-    SetEnvironmentVariable,
-)
-from launch.substitutions import LaunchConfiguration
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
 
 from launch import LaunchDescription
 
@@ -19,12 +13,9 @@ def generate_launch_description() -> LaunchDescription:
     demo = {"cell": str(SHARE / "config/cells/pick_and_place.yaml"), "sim": "true"}
     cell = str(SHARE / "launch/cell.launch.py")
     reach = DeclareLaunchArgument(
-        "discovery_range",
-        default_value="LOCALHOST",
-        description="SUBNET lets other machines, and their real cells, take part",
-    )
-    confine = SetEnvironmentVariable(
-        "ROS_AUTOMATIC_DISCOVERY_RANGE", LaunchConfiguration("discovery_range")
+        "reach",
+        default_value="local",
+        description="network lets other computers, and their real cells, take part",
     )
     node = IncludeLaunchDescription(cell, launch_arguments=demo.items())
-    return LaunchDescription([reach, GroupAction([confine, node])])
+    return LaunchDescription([reach, node])

@@ -2,12 +2,7 @@
 
 from pathlib import Path
 
-from launch.actions import (
-    DeclareLaunchArgument,
-    GroupAction,
-    IncludeLaunchDescription,
-    SetEnvironmentVariable,
-)
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription
 from launch.substitutions import LaunchConfiguration
 
 from launch import LaunchDescription, LaunchDescriptionEntity
@@ -20,12 +15,7 @@ def cell(namespace: str, file: str, **arguments: object) -> LaunchDescriptionEnt
     path = str(SHARE / "config/cells/line" / file)
     arguments |= {"namespace": namespace, "cell": path, "sim": "true"}
     launch = str(SHARE / "launch/cell.launch.py")
-    confine = SetEnvironmentVariable(
-        "ROS_AUTOMATIC_DISCOVERY_RANGE", LaunchConfiguration("discovery_range")
-    )
-    return GroupAction(
-        [confine, IncludeLaunchDescription(launch, launch_arguments=arguments.items())]
-    )
+    return GroupAction([IncludeLaunchDescription(launch, launch_arguments=arguments.items())])
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -34,9 +24,9 @@ def generate_launch_description() -> LaunchDescription:
         [
             DeclareLaunchArgument("cycles", default_value="0", description="Parts to make at once"),
             DeclareLaunchArgument(
-                "discovery_range",
-                default_value="LOCALHOST",
-                description="SUBNET lets other machines, and their real cells, take part",
+                "reach",
+                default_value="local",
+                description="network lets other computers, and their real cells, take part",
             ),
             cell("left", "station.yaml", **station),
             cell("right", "station.yaml", **station),

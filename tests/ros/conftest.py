@@ -18,6 +18,7 @@ def domain(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
         patch.delenv("ROS_STATIC_PEERS", raising=False)
+        patch.delenv("UNIFLOW_REACH", raising=False)
         patch.setenv("ROS_DOMAIN_ID", str(1 + os.getpid() % 100))
         patch.setenv("ROS_LOG_DIR", str(folder / "log"))
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))

@@ -129,14 +129,22 @@ class Ros:
         return self.folder / name
 
     def spawn(
-        self, file=CELLS / "rig.yaml", name="cell", args=(), binary=NODE, env=None, **parameters
+        self,
+        file=CELLS / "rig.yaml",
+        name="cell",
+        args=(),
+        binary=NODE,
+        prefix=(),
+        env=None,
+        **parameters,
     ):
         """Starts a node, and does not wait for it."""
         parameters = {"cell": str(file), "sim": True, "http": "none", **parameters}
         files = json.dumps({"/**": {"ros__parameters": parameters}})
         files = self.write(files, f"{len(self.processes)}-params.yaml")
         remaps = ["-r", f"__node:={name}", "-r", f"__ns:={self.namespace}"]
-        process = self.run(binary, "--ros-args", *remaps, "--params-file", files, *args, env=env)
+        command = [*prefix, binary, "--ros-args", *remaps, "--params-file", files, *args]
+        process = self.run(*command, env=env)
         return Cell(self, name, process)
 
     def start(self, *args, **parameters):

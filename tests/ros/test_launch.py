@@ -95,15 +95,15 @@ def test_the_node_does_not_outlive_a_launch_that_is_killed(ros, launch):
 
 
 @pytest.mark.parametrize("file", ["demo.launch.py", "line.launch.py"])
-def test_the_simulated_launches_keep_discovery_on_this_machine(ros, file):
-    script = ros.write("#!/bin/sh\necho range=$ROS_AUTOMATIC_DISCOVERY_RANGE\n", "node.sh")
+def test_the_simulated_launches_keep_to_this_computer(ros, file):
+    script = ros.write("#!/bin/sh\necho reach=$UNIFLOW_REACH\n", "node.sh")
     script.chmod(0o755)
     command = ["ros2", "launch", "uniflow_ros", file, f"executable:={script}"]
-    for extra, expected in [([], "LOCALHOST"), (["discovery_range:=OFF"], "OFF")]:
-        env = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF" if not extra else "LOCALHOST"}
+    for extra, expected in [([], "local"), (["reach:=network"], "network")]:
+        env = os.environ | {"UNIFLOW_REACH": "local" if extra else "network"}
         process = ros.run(*command, *extra, env=env)
         process.wait()
-        assert set(re.findall(r"range=(\w+)", process.output)) == {expected}
+        assert set(re.findall(r"reach=(\w+)", process.output)) == {expected}
 
 
 def test_the_line_makes_parts(ros, launch):

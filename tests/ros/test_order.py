@@ -1,0 +1,130 @@
+"""A stop refuses every start that was sent before it, however late DDS delivers that start."""
+
+import contextlib
+
+import pytest
+from ros.computers import Computer
+from ros.harness import CELLS
+
+NETWORK = {"UNIFLOW_REACH": "network"}
+STOP = "cell.call('stop').success"
+ECHO = "cell.start('job.echo').code"
+
+
+@contextlib.contextmanager
+def lost(computer, interface="lo"):
+    """Loses what the computer sends meanwhile. DDS sends it again up to 3 s later."""
+    computer.run(f"ip link set {interface} down")
+    yield
+    computer.run(f"ip link set {interface} up")
+
+
+def connected(computer, **options):
+    """A client that has been answered, and knows the services that the tests use."""
+    client = computer.client(**options)
+    client("cell.reaches('active'), cell.client('stop'), cell.client('start_task')")
+    return client
+
+
+@pytest.fixture
+def computer(ros):
+    return Computer(ros)
+
+
+@pytest.mark.parametrize("stopper", ["the same client", "another client"])
+def test_what_was_lost_before_a_stop_is_refused_on_every_way_in(computer, stopper):
+    computer.start()
+    client = connected(computer)
+    other = client if stopper == "the same client" else connected(computer)
+    client("cell.client('command'), cell.client('post_event'), cell.goal('job.echo')")
+    client("(posts := ros.publisher(Post, 'cell/post'))")
+    with lost(computer):
+        client("(start := cell.send('start_task', flow='job', task='nap'))")
+        client("(goal := cell.send_goal('job.nap'))")
+        client("(command := cell.send('command', command='reset'))")
+        client("(event := cell.send('post_event', name='order', payload='count: 1'))")
+        client("posts.publish(Post(name='order', payload='count: 2'))")
+    assert other(STOP)
+
+    assert client("[ros.result(it).code for it in (start, command, event)]") == ["stopped"] * 3
+    goal = "ros.result(ros.result(goal).get_result_async()).result.outcome.code"
+    assert client(goal) == "stopped"
+    client("cell.diagnostic('pump', lambda _, values: values['posts refused'] == '1')")
+    assert client(ECHO) == ""
+
+
+def test_what_halts_is_refused_neither_by_a_stop_nor_by_an_inactive_node(computer):
+    node = computer.start()
+    client = connected(computer)
+    client("cell.client('command'), cell.client('cancel_task')")
+    halts = (
+        "(halts := [cell.send('command', command=it) for it in ('hold', 'suspend')]"
+        " + [cell.send('cancel_task', flow='job')]"
+        " + [cell.send('start_task', flow='x', task=it) for it in ('stop', 'hold', 'disable')])"
+    )
+    codes = "[ros.result(it).code for it in halts]"
+    with lost(computer):
+        client(halts)
+    assert client(STOP)
+    assert "stopped" not in client(codes)
+    assert client("cell.transit('deactivate')")
+    client(halts)
+    assert "inactive" not in client(codes)
+    assert client("cell.call('command', command='abort').accepted")
+    computer.ros.until(lambda: "by a ROS service client" in node.output)
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [
+        "cell.call('command', command='stop').accepted",
+        "cell.transit('deactivate') and cell.transit('activate')",
+        "cell.goal('x.stop').accepted",
+    ],
+)
+def test_other_ways_to_stop_refuse_a_lost_start_too(computer, stop):
+    computer.start()
+    client = connected(computer)
+    client("cell.client('command'), cell.client('change_state'), cell.goal('job.echo')")
+    with lost(computer):
+        client("(start := cell.send('start_task', flow='x', task='enable'))")
+        client("(disable := cell.send('start_task', flow='turn', task='disable'))")
+    assert client(stop)
+    assert client("ros.result(start).code") == "stopped"
+    assert client("ros.result(disable).accepted")
+
+
+def test_a_stop_that_the_cell_gives_itself_refuses_a_lost_start(ros, computer):
+    rule = "rules:\n  button: { when: vars.cleanups == 1, command: stop }\n"
+    computer.start(ros.write((CELLS / "rig.yaml").read_text() + rule))
+    client = connected(computer)
+    client("cell.command('reset'), cell.state(lambda state: state.state_name == 'idle')")
+    with lost(computer):
+        client("(start := cell.send('start_task', flow='job', task='nap'))")
+    client("cell.command('set', '{variable: cleanups, value: 1}')")
+    assert client("ros.result(start).code") == "stopped"
+
+
+def test_a_start_that_follows_the_answer_to_a_stop_is_not_taken_for_an_old_one(cell):
+    for _ in range(200):
+        assert cell.call("stop").success
+        assert cell.start("job.echo").code != "stopped"
+
+
+@pytest.mark.parametrize("skew", [2, 3600, -3600])
+def test_a_wrong_clock_lets_no_old_start_through_and_locks_nobody_out(ros, computer, skew):
+    panel = Computer(ros, beside=computer)
+    computer.plug_into(panel)
+    computer.start(env=NETWORK)
+    local, client = connected(computer), connected(panel, skew=skew)
+    for stopper in [local, client]:
+        with lost(panel, "cable"):
+            client("(start := cell.send('start_task', flow='job', task='nap'))")
+        assert stopper(STOP)
+        assert client("ros.result(start).code") == "stopped"
+        assert stopper is client or "clock differs" in client("start.result().message")
+        # Two requests half a second apart measure a clock.
+        client("ros.until(lambda: cell.start('job.echo').accepted, timeout=3)")
+    for stopper in [local, client]:
+        assert stopper(STOP)
+        assert client(ECHO) != "stopped"
