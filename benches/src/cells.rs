@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use uniflow::{Control, prelude::*};
 use uniflow_app::{App, Settings};
-use uniflow_control::{CellContext, FlowConfig, Launch, Launched, Outcome, Plan, Uses};
+use uniflow_control::{CellContext, FlowConfig, Launch, Launched, Options, Outcome, Plan, Uses};
 use uniflow_drivers::{
     ConfigError, Description, DeviceConfig, Driver, Effect, Kind, Modbus, Simulation, TaskSpec,
 };
@@ -24,7 +24,11 @@ pub fn plan(text: &str) -> Arc<Plan> {
 
 /// A cell in this process, opened as `uniflow run` opens it.
 pub fn open(text: &str) -> App {
-    App::open(plan(text), Settings::default()).unwrap()
+    let settings = Settings {
+        options: Options::without_store(),
+        ..Settings::default()
+    };
+    App::open(plan(text), settings).unwrap()
 }
 
 /// How long a task takes, by the cell's own clock.

@@ -1,10 +1,14 @@
 """Fixtures for the tests of the `uniflow` command."""
 
 import os
+import signal
 import subprocess
+from contextlib import suppress
 
 import pytest
+from cli.helpers import backstops
 from cli.machine import Machine
+from cli.relay import Relay
 from waiting import DEADLINE
 
 
@@ -14,7 +18,11 @@ def folder(tmp_path, monkeypatch, uniflow):
     monkeypatch.setenv("PATH", f"{uniflow.absolute().parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    yield tmp_path
+    # One that is still trying must not find another test's server on the same port.
+    for pid in backstops():
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture
@@ -56,6 +64,15 @@ def machine(folder):
     (folder / "cell.yaml").write_text(machine.cell)
     yield machine
     machine.close()
+
+
+@pytest.fixture
+def relay(folder, machine):
+    """A cable to the machine that can be cut, with a cell file that uses it as `relayed.yaml`."""
+    relay = Relay(machine.address)
+    (folder / "relayed.yaml").write_text(machine.cell.replace(machine.address, relay.address))
+    yield relay
+    relay.close()
 
 
 @pytest.fixture

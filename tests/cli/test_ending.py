@@ -2,10 +2,11 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 
 import pytest
-from cli.helpers import assert_left_safe, is_cutting
+from cli.helpers import assert_left_safe, backstops, is_cutting
 from waiting import DEADLINE, until
 
 CUT = ["run", "cell.yaml", "--cycles", 1]
@@ -19,15 +20,6 @@ def test_a_signal_stops_the_axis_and_sets_the_safe_states(launch, machine, folde
     assert process.wait(DEADLINE) == 1
     assert_left_safe(machine)
     assert f"ended by {name}" in (folder / "err").read_text().splitlines()[-1]
-
-
-def test_after_sigkill_the_drive_goes_on(launch, machine):
-    """The manual says so, and it shows that the other tests' stop is not the test drive's own."""
-    process = launch(*CUT)
-    until(lambda: is_cutting(machine))
-    process.kill()
-    process.wait()
-    assert machine.drive.moving and machine.registers[10] == 1
 
 
 def test_impatient_signals_do_not_cut_the_shutdown_short(launch, machine):
@@ -80,3 +72,43 @@ def test_devices_that_do_not_confirm_are_named(launch, machine, folder):
     assert process.wait(DEADLINE) == 1
     last = (folder / "err").read_text().splitlines()[-1]
     assert last == "error: these devices did not confirm that they are stopped and safe: io, x"
+
+
+def test_a_safe_state_that_is_confirmed_at_the_last_moment_is_not_called_unconfirmed(
+    launch, machine, relay, folder
+):
+    process = launch("run", "relayed.yaml", "--cycles", "forever")
+    until(lambda: is_cutting(machine))
+    relay.cut()
+    until(lambda: "device_down" in (folder / "err").read_text())
+    # The pump does not wait for a device that is down, and has ended when its store is closed.
+    process.terminate()
+    until(lambda: "store" not in threads(process))
+    relay.mend()
+    assert process.wait(DEADLINE) == 1, "the cycle was cut short"
+    assert_left_safe(machine)
+    assert "did not confirm" not in (folder / "err").read_text()
+    assert not backstops()
+
+
+def threads(process):
+    listed = subprocess.run(["ps", "-Lo", "comm=", str(process.pid)], capture_output=True)
+    return listed.stdout.decode().split()
+
+
+def test_records_that_are_lost_at_the_end_are_an_error(launch, folder):
+    steps = "[{ record: { serial: 1 } }]"
+    (folder / "cell.yaml").write_text(
+        f"sequences: {{ s: {{ tasks: {{ t: {{ steps: {steps} }} }} }} }}"
+    )
+    process = launch("run", "cell.yaml", "--state", "kept", stdin=subprocess.PIPE, text=True)
+    until(lambda: "state goes to" in (folder / "err").read_text())
+    other = sqlite3.connect(folder / "kept/cell.sqlite", isolation_level=None)
+    other.execute("BEGIN IMMEDIATE")
+    print("try s.t", file=process.stdin, flush=True)
+    until(lambda: "could not be stored" in (folder / "err").read_text())
+    process.terminate()
+    assert process.wait(DEADLINE) == 1
+    last = (folder / "err").read_text().splitlines()[-1]
+    assert last.startswith("error: the last records or retained values could not be stored: ")
+    other.close()

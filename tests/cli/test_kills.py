@@ -88,7 +88,7 @@ def test_a_second_process_is_refused_while_the_records_can_be_read(cli, launch):
     first = launch(*RUN, **PIPES)
     print("line.make", file=first.stdin, flush=True)
     assert first.stdout.readline().startswith("line.make done")
-    assert "in use by another process" in cli(*RUN, code=1).stderr
+    assert "in use by process" in cli(*RUN, code=1).stderr
     assert len(cli("records", "--state", "state").stdout.splitlines()) == 2
 
 

@@ -54,10 +54,11 @@ def test_a_signal_in_the_middle_of_a_move_stops_the_axis(ros, uniflow, name):
     assert not moving and position < 200
 
 
-def test_a_killed_node_leaves_the_drive_to_finish_its_move(ros, uniflow):
+def test_the_backstop_of_a_killed_node_stops_the_axis(ros, uniflow):
     devices = Devices(ros, uniflow)
     moving_cell(ros, devices).process.end(signal.SIGKILL)
-    assert devices.axis()[0]
+    ros.until(lambda: not devices.axis()[0])
+    assert devices.axis()[1] < 200
 
 
 def test_diagnostics_follow_an_alarm_a_lost_link_and_its_return(ros, uniflow):
@@ -99,7 +100,7 @@ def test_closing_with_a_device_unconfirmed_fails_and_sets_the_exit_status(
         assert not ros.result(closed).success
         assert cell.lifecycle() == "finalized"
     assert cell.process.end() == 1
-    assert "did not confirm that they are safe: x" in cell.process.output
+    assert "did not confirm that they are stopped and safe: x" in cell.process.output
 
 
 def test_a_bus_warns_while_only_some_of_its_devices_answer(ros, uniflow):

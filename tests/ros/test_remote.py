@@ -156,7 +156,7 @@ def test_a_goal_that_refuses_its_cancel_is_an_alarm_and_is_not_sent_again(ros):
     cell.command("unhold_flow", "{flow: peer}")
     assert (cell.outcome(run_id).code, len(arm.goals)) == ("stop_unconfirmed", 1)
     assert cell.process.end() == 1
-    assert "did not confirm that they are safe: peer" in cell.process.output
+    assert "did not confirm that they are stopped and safe: peer" in cell.process.output
 
 
 def test_a_stalled_pump_cancels_its_goals(ros, built):

@@ -47,6 +47,7 @@ impl From<r2r::Error> for Exit {
 /// Call it before the program starts any thread: it sets environment variables, which is the only
 /// way to configure the middleware.
 pub fn main(registry: Registry) -> ExitCode {
+    uniflow_app::backstop(&registry);
     ExitCode::from(run(registry).unwrap_or_else(|Exit(status, cause)| {
         eprintln!("error: {cause}");
         status

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinError, JoinSet, spawn_blocking};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use uniflow_app::{App, Settings, Summary};
-use uniflow_control::{CellHandle, Options, Realtime, Registry, State as PackMl};
+use uniflow_control::{CellHandle, Options, Realtime, Registry, Shutdown, State as PackMl};
 use uniflow_remote::Host;
 use uniflow_value::TimeSpan;
 
@@ -66,7 +66,7 @@ pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Re
         entities: bridge::Shared::default(),
         configured: None,
         closing: JoinSet::new(),
-        unconfirmed: Vec::new(),
+        shutdown: Shutdown::default(),
         batch: JoinSet::new(),
     };
 
@@ -110,9 +110,9 @@ struct Node {
     was_active: bool,
     entities: bridge::Shared,
     configured: Option<Configured>,
-    closing: JoinSet<Result<Vec<String>, JoinError>>,
-    /// The devices that the last cell to be closed left without a confirmed stop.
-    unconfirmed: Vec<String>,
+    closing: JoinSet<Result<Shutdown, JoinError>>,
+    /// What the last cell to be closed left undone.
+    shutdown: Shutdown,
     /// The cycles that the parameter `cycles` asks for, while they are being made.
     batch: JoinSet<Summary>,
 }
@@ -312,7 +312,7 @@ impl Node {
     }
 
     /// Stops the cell, if there is one, and closes its links. Fails if the last cell to be closed
-    /// left a device unconfirmed.
+    /// left a device unconfirmed, or lost a record.
     async fn close(&mut self) -> Result<(), Exit> {
         self.inbound.gate.set_cell(None);
         if let Some(Configured {
@@ -324,22 +324,20 @@ impl Node {
             let (outbound, goals) = (self.outbound.clone(), self.inbound.goals.clone());
             // A task of its own, which a signal that interrupts this transition then waits for.
             self.closing.spawn(async move {
-                let mut unconfirmed = spawn_blocking(|| app.shutdown()).await?;
-                unconfirmed.extend(bridge.finish().await);
+                let mut shutdown = spawn_blocking(|| app.shutdown()).await?;
+                shutdown.not_safe.extend(bridge.finish().await);
                 reporters.shutdown().await;
                 outbound.publish_unconfigured();
                 goals.settle().await;
-                Ok(unconfirmed)
+                Ok(shutdown)
             });
         }
         if let Some(closed) = self.closing.join_next().await {
-            self.unconfirmed = closed.and_then(|closed| closed).map_err(Exit::failed)?;
+            self.shutdown = closed.and_then(|closed| closed).map_err(Exit::failed)?;
         }
-        match self.unconfirmed.join(", ") {
-            devices if devices.is_empty() => Ok(()),
-            devices => Err(Exit::failed(format!(
-                "these devices did not confirm that they are safe: {devices}"
-            ))),
+        match self.shutdown.problems().join("; ") {
+            problems if problems.is_empty() => Ok(()),
+            problems => Err(Exit::failed(problems)),
         }
     }
 }

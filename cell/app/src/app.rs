@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use uniflow_control::{Cell, CellHandle, Options, Plan};
+use uniflow_control::{Cell, CellHandle, Options, Plan, Shutdown};
 use uniflow_monitor::{Listening, Monitor, Saver, Server};
 use uniflow_sim::World;
 use uniflow_value::Refusal;
@@ -93,8 +93,8 @@ impl App {
         Batch::new(self.handle().clone(), self.counter.clone(), cycles)
     }
 
-    /// Stops every device and sets the safe states. Returns the devices that did not confirm it.
-    pub fn shutdown(self) -> Vec<String> {
+    /// Stops every device and sets the safe states. Returns what could not be done.
+    pub fn shutdown(self) -> Shutdown {
         self.cell.shutdown()
     }
 }

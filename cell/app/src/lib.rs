@@ -9,7 +9,7 @@
 //! cycle: oven.bake
 //! sequences: { oven: { tasks: { bake: { steps: [{ delay: 1ms }, { count: good }] } } } }";
 //! let plan = uniflow_app::registry().check(&Source::new("oven.yaml", file))?;
-//! let app = App::open(plan, Settings::default())?;
+//! let app = App::open(plan, Settings { sim: true, ..Settings::default() })?;
 //! let summary = app.batch(Some(3))?.run();
 //! assert_eq!((summary.failure, summary.good), (None, 3));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -38,6 +38,15 @@ pub fn registry() -> Registry {
     uniflow_monitor::register(&mut registry);
     uniflow_sim::register(&mut registry);
     registry
+}
+
+/// Gives this program's real cells a backstop: a second process that stops their devices and sets
+/// the safe states if this one dies.
+///
+/// The backstop is this same program, and in it this call never returns. So make it first thing in
+/// `main`, before any thread starts or any device is opened.
+pub fn backstop(registry: &Registry) {
+    uniflow_process::serve_if_backstop(|source| Ok(registry.check(source)?.wiring.clone()));
 }
 
 /// The demo's cell file, which is built in.

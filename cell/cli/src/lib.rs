@@ -32,6 +32,8 @@ enum Subcommand {
     Check(check::Args),
     /// Run a cell, or the built-in demo on simulated devices
     Run(run::Args),
+    /// Stop every device and set the safe states, when no controller runs
+    Safe(safe::Args),
     /// Read every device once, and write nothing
     Probe(probe::Args),
     /// List a cell's flows, tasks and signals
@@ -54,12 +56,15 @@ enum Subcommand {
 
 /// Carries out the process's command line, with the drivers of `registry`.
 ///
-/// Call it before starting any thread: it takes charge of the process's signals.
+/// Call it before starting any thread or opening any device: it takes charge of the process's
+/// signals, and runs the program a second time as a real cell's [backstop](uniflow_app::backstop).
 pub fn main(registry: Registry) -> ExitCode {
     let registry = &registry;
+    uniflow_app::backstop(registry);
     let ended = match Subcommand::parse() {
         Subcommand::Check(args) => check::run(args, registry),
         Subcommand::Run(args) => run::run(args, registry),
+        Subcommand::Safe(args) => safe::run(args, registry),
         Subcommand::Probe(args) => probe::run(args, registry),
         Subcommand::Describe(args) => describe::run(args, registry),
         Subcommand::Graph(args) => graph::run(args, registry),

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use crate::production::Keeper;
 use uniflow::{ClockKind, Config, Observer, Pump};
-use uniflow_drivers::{DeviceSpec, LinkObserver, Links, Port, Served};
-use uniflow_store::{Storage, Store};
+use uniflow_drivers::{LinkObserver, Links, Port, Served, Wiring};
+use uniflow_process::{Backstop, Claim, Outputs};
+use uniflow_store::{Memory, Storage};
 
 use crate::runtime::Machine;
 use crate::watchdog::watchdog;
-use crate::{CellHandle, Event, Plan, Realtime};
+use crate::{CellHandle, Event, Plan, Realtime, state_folder};
 
 /// How long a shutdown waits for cleanups and for devices to confirm that they are safe.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
@@ -35,8 +36,8 @@ pub struct Options {
     pub services: Vec<Arc<dyn Any + Send + Sync>>,
     /// Simulators that stand in for some devices, or all. [`Cell`] keeps them running.
     pub simulators: Option<Served>,
-    /// The folder of the store. A real cell whose file has something to store uses
-    /// [`Plan::default_state_folder`] by default, and a simulated one then stores nothing.
+    /// The folder of the store. By default a real cell uses its
+    /// [`state_folder`](crate::state_folder()), and a simulated one stores nothing.
     /// A cell with any simulated device has a store of its own in the folder.
     pub state: Option<PathBuf>,
     /// A store to use in place of that: the only one that a [`VirtualCell`](crate::VirtualCell) takes.
@@ -51,6 +52,44 @@ pub struct Options {
     pub realtime: Realtime,
 }
 
+impl Options {
+    /// For a test or a benchmark, whose cell is to remember nothing and leave nothing on the disk.
+    pub fn without_store() -> Options {
+        Options {
+            storage: Some(Box::new(Memory::default())),
+            ..Options::default()
+        }
+    }
+}
+
+/// What a shutdown could not do. The default is one that did everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shutdown {
+    /// The devices that did not confirm that they are stopped and safe.
+    pub not_safe: Vec<String>,
+    /// Why records or retained values were lost, if any were.
+    pub unstored: Option<String>,
+    /// The pump stalled or died, so nobody knows whether the last changes were stored.
+    pub pump_failed: bool,
+}
+
+impl Shutdown {
+    /// A sentence for each thing that went wrong. A program that has any must not exit with 0.
+    pub fn problems(&self) -> Vec<String> {
+        let unstored = (self.unstored.iter()).map(|cause| {
+            format!("the last records or retained values could not be stored: {cause}")
+        });
+        let not_safe = (!self.not_safe.is_empty()).then(|| {
+            let names = self.not_safe.join(", ");
+            format!("these devices did not confirm that they are stopped and safe: {names}")
+        });
+        let pump = (self.pump_failed).then(|| {
+            "the pump stalled or died, so its last changes may not have been stored".to_owned()
+        });
+        pump.into_iter().chain(unstored).chain(not_safe).collect()
+    }
+}
+
 /// A running cell: its pump thread, its links and its watchdog.
 ///
 /// Dropping it shuts it down as [`shutdown`](Self::shutdown) does.
@@ -60,27 +99,25 @@ pub struct Cell {
     /// Disconnects when the pump thread ends.
     pump_ended: flume::Receiver<()>,
     helpers: Vec<JoinHandle<()>>,
-    // Dropped in this order, so that the last safe states reach the simulators.
-    _links: Links,
+    /// `None` once the cell has shut down.
+    links: Option<Links>,
+    backstop: Option<Backstop>,
+    // These outlast the links.
+    _claim: Claim,
     _simulators: Option<Served>,
 }
 
 impl Cell {
     /// Opens the links and starts the pump. Nothing moves until it is commanded.
     /// It does not wait for the devices to answer: [`CellHandle::ready`] does.
+    ///
+    /// It is refused, before anything is opened, while another cell on this computer drives any of
+    /// the same outputs.
     pub fn start(plan: Arc<Plan>, mut options: Options) -> io::Result<Cell> {
         let simulators = options.simulators.take();
         let wiring = simulators.as_ref().map_or(&plan.wiring, Served::wiring);
-        // A simulated device is never where the file says that the real one is.
-        let is_real = |(device, written): &(&DeviceSpec, &DeviceSpec)| {
-            wiring.buses[device.bus].config == plan.wiring.buses[written.bus].config
-        };
-        let mut real = wiring
-            .devices
-            .iter()
-            .zip(&plan.wiring.devices)
-            .filter(is_real);
-        if let Some((device, _)) = real.next().filter(|_| options.external_clock) {
+        let real = real_part(&plan.wiring, wiring);
+        if let Some(device) = real.devices.first().filter(|_| options.external_clock) {
             let message = format!(
                 "simulated time cannot be used while a device is real, and `{}` is",
                 device.name
@@ -97,12 +134,27 @@ impl Cell {
             move || waker.get().into_iter().for_each(uniflow::Handle::wake)
         };
         let (mut memory, mut helpers) = (Default::default(), Vec::new());
-        if let Some(mut storage) = open_store(&plan, &mut options, simulators.is_some())? {
+        let outputs = Outputs::of(&real);
+        let who = format!("the cell `{}` from {}", plan.name, plan.source.name());
+        let claim = Claim::new(who, outputs.clone())?;
+        let storage = match (options.storage.take(), options.state.take()) {
+            (Some(storage), _) => Some(storage),
+            (None, named) if simulators.is_none() => {
+                state_folder::open_real(&plan, &outputs, named)?
+            }
+            (None, Some(named)) => Some(state_folder::open_simulated(&named)?),
+            (None, None) => None,
+        };
+        if let Some(mut storage) = storage {
             let stored = storage.values().map_err(io::Error::other)?;
             let (keeper, thread) = Keeper::spawn(storage, wake.clone())?;
             memory = (keeper, stored);
             helpers.push(thread);
         }
+        let backstop = realtime
+            .above()
+            .spawning(|| Backstop::start(&plan.source, &real, &claim, realtime.lock_memory))?;
+        claim.take_over()?;
         let observer = options.link_observer.take();
         let links = realtime
             .above()
@@ -148,7 +200,9 @@ impl Cell {
             port,
             pump_ended,
             helpers,
-            _links: links,
+            links: Some(links),
+            backstop,
+            _claim: claim,
             _simulators: simulators,
         };
 
@@ -176,21 +230,40 @@ impl Cell {
     }
 
     /// Stops every device, sets the safe states and runs the cleanups, which may not move anything,
-    /// in bounded time. Returns the devices that did not confirm it.
-    pub fn shutdown(mut self) -> Vec<String> {
-        self.close();
-        let devices = &self.handle.plan.wiring.devices;
-        self.port
-            .unconfirmed()
-            .into_iter()
-            .map(|device| devices[device].name.clone())
-            .collect()
+    /// in bounded time. The backstop goes on trying a real device that does not confirm.
+    pub fn shutdown(mut self) -> Shutdown {
+        self.close()
     }
 
-    fn close(&mut self) {
-        if self.helpers.is_empty() {
-            return;
+    fn close(&mut self) -> Shutdown {
+        let Some(links) = self.links.take() else {
+            return Shutdown::default();
+        };
+        self.end_pump();
+        // Closing gives what is pending a last chance, so only then is it known what is left.
+        drop(links);
+        let devices = &self.handle.plan.wiring.devices;
+        let unconfirmed = self.port.unconfirmed().into_iter();
+        let mut not_safe: Vec<_> = unconfirmed.map(|id| devices[id].name.clone()).collect();
+        let ending = self.handle.mailbox.lock().ending.clone();
+        let pump_failed = ending.is_none();
+        let ending = ending.unwrap_or_default();
+        for device in ending.not_safe {
+            if !not_safe.contains(&device) {
+                not_safe.push(device);
+            }
         }
+        if let Some(backstop) = self.backstop.take() {
+            backstop.leave(&not_safe);
+        }
+        Shutdown {
+            not_safe,
+            unstored: ending.unstored,
+            pump_failed,
+        }
+    }
+
+    fn end_pump(&mut self) {
         let has_ended = |deadline| {
             self.pump_ended.recv_deadline(deadline) == Err(flume::RecvTimeoutError::Disconnected)
         };
@@ -215,28 +288,12 @@ impl Drop for Cell {
     }
 }
 
-fn open_store(
-    plan: &Plan,
-    options: &mut Options,
-    simulated: bool,
-) -> io::Result<Option<Box<dyn Storage>>> {
-    let folder = match (options.storage.take(), options.state.take()) {
-        (Some(storage), _) => return Ok(Some(storage)),
-        (None, Some(folder)) => folder,
-        (None, None) if simulated || !plan.production.needs_store => return Ok(None),
-        (None, None) => plan.default_state_folder().ok_or_else(|| {
-            io::Error::other(
-                "there is no home folder to keep the cell's state in; name a state folder",
-            )
-        })?,
-    };
-    let store = Store::open(&folder, simulated).map_err(io::Error::other)?;
-    match store.is_new() {
-        true => tracing::warn!(
-            "nothing is stored for this cell yet, so it starts from its file; its state goes to {}",
-            store.path().display()
-        ),
-        false => tracing::info!("the cell's state is in {}", store.path().display()),
+/// The devices that are opened where the file says. A simulated device never is.
+fn real_part(written: &Wiring, opened: &Wiring) -> Wiring {
+    let pairs = written.devices.iter().zip(&opened.devices);
+    let real = pairs.filter(|(a, b)| written.buses[a.bus].config == opened.buses[b.bus].config);
+    Wiring {
+        buses: written.buses.clone(),
+        devices: real.map(|(device, _)| device.clone()).collect(),
     }
-    Ok(Some(Box::new(store)))
 }

@@ -26,16 +26,18 @@ mod production;
 mod realtime;
 mod registry;
 mod runtime;
+mod state_folder;
 mod tasks;
 mod virtual_cell;
 mod watchdog;
 
 pub use api::*;
-pub use cell::{Cell, Listener, Options};
+pub use cell::{Cell, Listener, Options, Shutdown};
 pub use custom::{CellContext, FlowConfig, Launch, Launched};
 pub use realtime::Realtime;
 pub use registry::Registry;
 pub use runtime::{Child, Write};
+pub use state_folder::state_folder;
 pub use uniflow_plan::{
     Call, Command, Contact, FlowPlan, Input, Mode, Outline, OutlineStep, Output, PackMl, Plan,
     Section, Severity, SignalPlan, State, TaskId, TaskPlan, Uses, Wire, command_signatures,

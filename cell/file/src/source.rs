@@ -43,7 +43,7 @@ impl Span {
 }
 
 /// A YAML file's name and text.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     name: String,
     text: String,

@@ -27,6 +27,8 @@ pub(crate) enum Cause {
     Newer(i64),
     #[error("the store is in use by another process. Stop that one, or name another state folder")]
     InUse,
+    #[error("the store is in use by process {0}. Stop that one, or name another state folder")]
+    HeldBy(u32),
     #[error("there is no store here. Check the state folder's name, and that the cell has run")]
     Missing,
     #[error("the store was moved, replaced or deleted while in use. Restart the cell")]
@@ -37,6 +39,13 @@ pub(crate) enum Cause {
     Unfit(String),
     #[error("{0}. Check the disk, and that this user may write to the state folder")]
     Disk(String),
+}
+
+impl StoreError {
+    /// Whether the disk is full or refuses this user, and nothing is wrong with a store.
+    pub fn is_unwritable(&self) -> bool {
+        matches!(self.cause, Cause::Full | Cause::Disk(_))
+    }
 }
 
 impl Cause {

@@ -7,12 +7,14 @@
 mod error;
 mod format;
 mod memory;
+mod owner;
 mod reader;
 mod record;
 mod store;
 
 pub use error::StoreError;
 pub use memory::Memory;
+pub use owner::{Ambiguous, Owner, has_store, state_home};
 pub use reader::{Filter, Reader};
 pub use record::{KINDS, Record};
 pub use store::Store;

@@ -1,5 +1,5 @@
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -150,10 +150,17 @@ struct Lock(File);
 
 impl Lock {
     fn take(path: &Path) -> Result<Lock, Cause> {
-        let file = File::options().create(true).append(true).open(path)?;
+        let mut file = File::options().create(true).append(true).open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Lock(file)),
-            Err(TryLockError::WouldBlock) => Err(Cause::InUse),
+            Ok(()) => {
+                // This is only for the message of whoever comes second, so a full disk may refuse it.
+                let _ = (file.set_len(0)).and_then(|()| write!(file, "{}", std::process::id()));
+                Ok(Lock(file))
+            }
+            Err(TryLockError::WouldBlock) => {
+                let holder = fs::read_to_string(path).unwrap_or_default().parse();
+                Err(holder.map_or(Cause::InUse, Cause::HeldBy))
+            }
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
     }

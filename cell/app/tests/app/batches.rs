@@ -1,7 +1,7 @@
 use std::thread;
 
 use uniflow_app::{App, Settings, Summary};
-use uniflow_control::{EventKind, PackMl, State};
+use uniflow_control::{EventKind, Options, PackMl, State};
 use uniflow_file::Source;
 
 /// A cell whose setup and cycle have these steps. It keeps no traces, so an alarm writes nothing.
@@ -19,7 +19,11 @@ sequences:
       inner: {{ steps: [{{ name: nap, delay: 2ms }}] }}"
     );
     let plan = uniflow_app::registry().check(&Source::new("line.yaml", file));
-    App::open(plan.unwrap(), Settings::default()).unwrap()
+    let settings = Settings {
+        options: Options::without_store(),
+        ..Settings::default()
+    };
+    App::open(plan.unwrap(), settings).unwrap()
 }
 
 fn run(app: &App, cycles: u64) -> Summary {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use uniflow_control::{Cell, CellHandle, Options, Reply, Snapshot, TaskId, VirtualCell};
+use uniflow_control::{Cell, CellHandle, Options, Reply, Shutdown, Snapshot, TaskId, VirtualCell};
 use uniflow_drivers::{DeviceId, Kind};
 use uniflow_remote::Host;
 use uniflow_value::Refusal;
@@ -274,17 +274,18 @@ impl Session {
     /// Repairs the faults and shuts the cell down. Fails if that leaves a device moving or not safe.
     pub(crate) fn close(mut self) -> Checked {
         let repaired = self.repair(None);
-        let unconfirmed = match self.engine {
+        let shutdown = match self.engine {
             Engine::Virtual(cell) => {
                 cell.shutdown();
-                Vec::new()
+                Shutdown::default()
             }
             Engine::Wire(cell, _) => cell.shutdown(),
             Engine::Dead => return repaired,
         };
-        if !unconfirmed.is_empty() {
-            let seen = format!("these did not confirm it: {}", unconfirmed.join(", "));
-            return Err(Failure::new("every device is left stopped and safe", seen));
+        let problems = shutdown.problems();
+        if !problems.is_empty() {
+            let expected = "every device is left stopped and safe, and everything is stored";
+            return Err(Failure::new(expected, problems.join("; ")));
         }
         repaired.and(self.watch.check_shutdown())
     }

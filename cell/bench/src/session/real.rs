@@ -1,6 +1,10 @@
 //! What changes when a device is real.
 
-use uniflow_store::{Batch, Reader, Storage, Store};
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use uniflow_control::state_folder;
+use uniflow_store::{Batch, Reader, Storage, Store, has_store};
 
 use super::{Checked, Settings, Watch};
 use crate::Failure;
@@ -18,13 +22,19 @@ impl Watch {
     }
 
     fn copy_state(&mut self, settings: &Settings) -> Result<(), String> {
-        let folder = settings
-            .state
-            .clone()
-            .or_else(|| self.subject.plan.default_state_folder());
-        let files = folder.as_ref().and_then(|folder| folder.read_dir().ok());
-        let (Some(folder), Some(true)) = (folder, files.map(|mut files| files.next().is_some()))
-        else {
+        let folder = match settings.state.clone() {
+            None => match state_folder(&self.subject.plan) {
+                Err(homeless) if homeless.kind() == ErrorKind::NotFound => None,
+                usual => Some(usual.map_err(|doubt| doubt.to_string())?),
+            },
+            named => named,
+        };
+        // A folder that was named and holds something else is a mistake, which the reader reports.
+        let is_used = |folder: &PathBuf| match settings.state {
+            Some(_) => folder.read_dir().is_ok_and(|mut it| it.next().is_some()),
+            None => has_store(folder),
+        };
+        let Some(folder) = folder.filter(is_used) else {
             let is_meant = settings.state.as_ref().map(|folder| folder.is_dir());
             return match is_meant.unwrap_or(!self.subject.keeps_state) {
                 true => Ok(()),

@@ -8,6 +8,7 @@ pub(crate) mod hil;
 pub(crate) mod probe;
 pub(crate) mod records;
 pub(crate) mod run;
+pub(crate) mod safe;
 pub(crate) mod sim;
 pub(crate) mod soak;
 pub(crate) mod sweep;

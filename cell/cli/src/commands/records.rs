@@ -71,10 +71,8 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     let folder = match (args.state, args.cell) {
         (Some(folder), _) => folder,
         (None, cell) => {
-            let usual = registry
-                .load(cell.unwrap_or_default())?
-                .default_state_folder();
-            usual.ok_or_else(|| Exit::bad_input("there is no home folder; give --state"))?
+            let plan = registry.load(cell.unwrap_or_default())?;
+            uniflow_control::state_folder(&plan).map_err(Exit::bad_input)?
         }
     };
     let filter = Filter {

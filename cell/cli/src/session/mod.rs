@@ -21,8 +21,8 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 use uniflow_app::{App, Settings, Summary};
-use uniflow_control::{CellHandle, Plan};
-use uniflow_value::{Fault, printable};
+use uniflow_control::{CellHandle, Plan, Shutdown};
+use uniflow_value::Fault;
 
 pub(crate) use call::TaskCall;
 pub(crate) use screen::has_terminal;
@@ -115,7 +115,7 @@ pub(crate) fn run(
         tracing::warn!("{name}: stopping every device");
     }
     let simulation = app.world().cloned();
-    let unconfirmed = app.shutdown();
+    let shutdown = app.shutdown();
 
     let hurried = matches!(ending, Ending::Signal(_));
     let last_words = spawn("last words", move || {
@@ -129,7 +129,7 @@ pub(crate) fn run(
             .into_iter()
             .flat_map(|world| world.census().violations);
         let violation = violations.map(|violation| violation.message).next();
-        conclude(ending, report, has_end, violation, &unconfirmed)
+        conclude(ending, report, has_end, violation, &shutdown)
     })?;
     finish(last_words, &endings, hurried)
 }
@@ -185,7 +185,7 @@ fn conclude(
     report: Report,
     has_end: bool,
     violation: Option<String>,
-    unconfirmed: &[String],
+    shutdown: &Shutdown,
 ) -> Result<(), Exit> {
     let cut_short = has_end && report.failure.is_some();
     let failure = match ending {
@@ -199,12 +199,7 @@ fn conclude(
         Ending::Failed(cause) => Some(cause),
     };
     let mut errors = Vec::from_iter(failure.or(violation));
-    if !unconfirmed.is_empty() {
-        let names = printable(&unconfirmed.join(", "));
-        errors.push(format!(
-            "these devices did not confirm that they are stopped and safe: {names}"
-        ));
-    }
+    errors.extend(shutdown.problems());
     let printed = report.summary.map_or(Ok(()), print);
     errors.iter().for_each(|error| complain(error_line(error)));
     if errors.is_empty() {

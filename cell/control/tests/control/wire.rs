@@ -305,7 +305,7 @@ fn dropping_a_cell_leaves_it_safe_and_its_handles_answering() {
         cell, rig, gate, ..
     } = Live::moving();
     let (handle, events) = (cell.handle().clone(), cell.handle().subscribe(1, |_| false));
-    assert_eq!(cell.shutdown(), [""; 0]);
+    assert_eq!(cell.shutdown().problems(), [""; 0]);
     assert_eq!(
         [rig.get("x", "moving"), rig.get("io", "valve")],
         [Some(false.into()), Some(false.into())]

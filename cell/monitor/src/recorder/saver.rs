@@ -93,24 +93,19 @@ fn plain(text: &str) -> String {
     text.map(|c| if keep(c) { c } else { '_' }).collect()
 }
 
-fn folder(monitor: &Monitor) -> Option<PathBuf> {
-    let usual = || {
-        let state = monitor.state.get().cloned();
-        Some(
-            state
-                .or(monitor.plan.default_state_folder())?
-                .join("traces"),
-        )
+fn folder(monitor: &Monitor) -> io::Result<PathBuf> {
+    let mut folder = match (&monitor.settings.folder, monitor.state.get()) {
+        (Some(folder), _) => folder.clone(),
+        (None, Some(state)) => state.join("traces"),
+        (None, None) => uniflow_control::state_folder(&monitor.plan)?.join("traces"),
     };
-    let mut folder = monitor.settings.folder.clone().or_else(usual)?;
     // A drill must not push out the trace of a real fault.
     folder.extend(monitor.simulated.then_some("simulated"));
-    Some(folder)
+    Ok(folder)
 }
 
 fn write(monitor: &Monitor, name: &str, text: &str) -> io::Result<PathBuf> {
-    let homeless = "there is no home folder; set `monitor.recorder.folder` in the cell file";
-    let folder = folder(monitor).ok_or(io::Error::other(homeless))?;
+    let folder = folder(monitor)?;
     let path = folder.join(format!("{name}{SUFFIX}"));
     // A trace appears whole or not at all, and old ones go only once it has.
     let partial = folder.join(".partial");

@@ -46,6 +46,7 @@ pub fn real_cell(file: &str) -> RealCell {
             let _ = held.lock().unwrap().recv();
         }
     }));
+    options.storage = Options::without_store().storage;
     let cell = Cell::start(plan, options).unwrap();
     let server = monitor.serve(loopback(), cell.handle()).unwrap();
     RealCell {

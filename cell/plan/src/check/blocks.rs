@@ -251,7 +251,6 @@ impl Compiler<'_> {
             exits.push(self.silent(Action::Jump(0), context));
         }
         exits.into_iter().for_each(|exit| self.land(exit));
-        self.checker.plan.production.needs_store = true;
         self.program.ops[address].action = Action::Ask {
             message,
             choices,

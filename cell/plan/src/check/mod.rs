@@ -74,6 +74,7 @@ pub(crate) fn check(catalog: &Catalog, source: &Source) -> Result<Plan, Report> 
         choices: HashSet::new(),
         answers: Vec::new(),
     };
+    checker.plan.source = source.clone();
     checker.plan.hash = format!("{:x}", Sha256::digest(source.text()));
     if let Some(root) = source.parse(&mut checker.problems) {
         checker.cell(catalog, &root, Path::new(source.name()));
@@ -132,11 +133,6 @@ impl Checker {
         bodies.into_iter().for_each(|body| self.compile(body));
         self.check_posts();
         self.check_calls();
-        self.plan.production.needs_store |= self
-            .plan
-            .signals
-            .iter()
-            .any(|signal| signal.retained && !signal.name.starts_with("cell."));
 
         for (key, section) in &catalog.sections {
             // A section cannot tell a misspelt name from one whose definition is broken.

@@ -51,8 +51,7 @@ impl Compiler<'_> {
                     .filter_map(|(name, node)| self.assign(name, node))
                     .collect();
                 let record = (verb == "record").then(|| self.fields(&step.record));
-                let plan = &mut self.checker.plan;
-                plan.production.needs_store |= record.is_some();
+                let plan = &self.checker.plan;
                 let is_retained = |target: &Assignment| matches!(target.place, Place::Signal(signal) if plan.signals[signal].retained);
                 let commit =
                     record.is_some() || step.commit.unwrap_or(targets.iter().any(is_retained));

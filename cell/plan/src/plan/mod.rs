@@ -15,6 +15,7 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use serde_json::json;
 use uniflow_drivers::{Effect, Wiring};
+use uniflow_file::Source;
 use uniflow_value::{Refusal, code, suggest};
 
 pub use cause::Cause;
@@ -33,6 +34,8 @@ pub struct Plan {
     pub name: String,
     /// What the cell does.
     pub description: String,
+    /// The cell file, as it was when it was checked.
+    pub source: Source,
     /// The SHA-256 of the cell file, in hexadecimal.
     pub hash: String,
     /// The buses, and the devices on them.

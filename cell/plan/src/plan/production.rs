@@ -1,13 +1,12 @@
 //! Axis groups, poses, pallets and recipes.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use uniflow_value::{Args, Refusal, Value, code, suggest};
 
-use super::Plan;
+use super::{Action, Plan, SignalPlan, Work};
 
 #[derive(Default)]
 pub struct Production {
@@ -17,8 +16,6 @@ pub struct Production {
     pub pallets: IndexMap<String, Pallet>,
     /// What each gives the signals `recipe.*`, its `name` and `number` among them.
     pub recipes: IndexMap<String, Vec<(usize, Value)>>,
-    /// Whether anything in the file must be stored.
-    pub needs_store: bool,
 }
 
 /// One coordinate of an axis or a stage.
@@ -194,24 +191,20 @@ pub fn named<'a, T>(
 }
 
 impl Plan {
-    /// Where a real cell keeps its state unless it is told otherwise: `~/.local/state/uniflow/NAME`.
-    pub fn default_state_folder(&self) -> Option<PathBuf> {
-        let name: String = self
-            .name
-            .chars()
-            .map(|c| {
-                if c.is_alphanumeric() || c == '-' {
-                    c
-                } else {
-                    '_'
-                }
+    /// Whether the file has retained values or records, beside the counts and the speed override
+    /// that every cell has.
+    pub fn stores_more_than_counts(&self) -> bool {
+        let is_retained =
+            |signal: &SignalPlan| signal.retained && !signal.name.starts_with("cell.");
+        let records = |action: &Action| match action {
+            Action::Set { record, .. } => record.is_some(),
+            action => matches!(action, Action::Ask { .. }),
+        };
+        self.signals.iter().any(is_retained)
+            || self.tasks().any(|task| match &self[task].work {
+                Work::Sequence(program) => program.ops.iter().any(|op| records(&op.action)),
+                _ => false,
             })
-            .collect();
-        let chosen = std::env::var_os("XDG_STATE_HOME")
-            .map(PathBuf::from)
-            .filter(|folder| folder.is_absolute());
-        let states = chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
-        Some(states.join("uniflow").join(name))
     }
 
     /// A flow and, if it is a group, its axes: all that its `stop`, `hold` and `resume` act on.

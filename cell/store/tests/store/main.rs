@@ -1,6 +1,7 @@
 //! The store on real files.
 
 mod keeping;
+mod owners;
 mod reading;
 mod refusing;
 mod samples;

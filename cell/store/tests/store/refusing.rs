@@ -99,7 +99,7 @@ fn a_store_in_use_is_refused_until_it_is_closed() {
     let folder = tempdir().unwrap();
     let mut first = Store::open(folder.path(), false).unwrap();
     let error = Store::open(folder.path(), false).unwrap_err();
-    assert!(error.to_string().contains("in use by another process"));
+    assert!(error.to_string().contains("in use by process"));
     first.commit(&batch(awkward(), [])).unwrap();
     drop(first);
     Store::open(folder.path(), false).unwrap();

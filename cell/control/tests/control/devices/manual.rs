@@ -56,6 +56,6 @@ fn each_cycles_on_the_wire() {
             .unwrap()
             .unwrap();
         assert_eq!(record.outcome, Outcome::Done, "{record:?}");
-        assert!(cell.shutdown().is_empty());
+        assert!(cell.shutdown().problems().is_empty());
     }
 }
