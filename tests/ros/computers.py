@@ -29,7 +29,7 @@ system_clock::time_point system_clock::now() noexcept {
     // The kernel does not know of the shift, so it is only for stamps, and not for deadlines.
     Dl_info caller;
     dladdr(__builtin_return_address(0), &caller);
-    bool is_stamp = caller.dli_sname && strstr(caller.dli_sname, "Time_t");
+    bool is_stamp = caller.dli_sname && strstr(caller.dli_sname, "4rtps6Time_t");
     return time_point(seconds(time.tv_sec + is_stamp * SECONDS) + nanoseconds(time.tv_nsec));
 }
 """
