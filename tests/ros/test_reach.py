@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -51,6 +52,16 @@ def test_a_real_cell_does_not_run_under_a_profile_that_may_open_it(ros):
     assert "UNIFLOW_REACH=network" in refused.output
     computer.start(CELLS / "remote.yaml", name="simulated", env=env)
     computer.start(CELLS / "remote.yaml", sim=False, env=env | {"UNIFLOW_REACH": "local"})
+
+
+def test_a_socket_inherited_from_launch_is_not_taken_for_the_nodes_own(ros):
+    computer = Computer(ros)
+    launch = (
+        "import os, socket, sys; it = socket.socket(type=socket.SOCK_DGRAM); it.bind(('', 0));"
+        "it.set_inheritable(True); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    computer.enter += [sys.executable, "-c", launch]
+    assert "only this computer" in computer.start().output
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run the node as another user")

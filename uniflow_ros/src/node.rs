@@ -21,7 +21,7 @@ use crate::ros::lifecycle::{Lifecycle, Requested, State};
 use crate::ros::logging::Logs;
 use crate::ros::name::Name;
 use crate::ros::parameters::Parameters;
-use crate::ros::reach::Reach;
+use crate::ros::reach::{self, Reach};
 use crate::ros::{Clock, Spin, Spinner};
 use crate::{Exit, settings};
 
@@ -32,6 +32,7 @@ const REST_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Gives the exit status. An error is one that came too early for the log.
 pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Result<u8, Exit> {
+    let inherited = reach::open_files();
     // r2r panics on bad arguments, after rcl has said what is wrong with them.
     let context = std::panic::catch_unwind(r2r::Context::create);
     let context = context
@@ -40,7 +41,7 @@ pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Re
             Exit::failed("ROS could not open its log; set ROS_LOG_DIR to a writable folder")
         })?;
     let mut spinner = Spinner::new(r2r::Node::create(context, "cell", "")?);
-    reach.verify().map_err(Exit::failed)?;
+    reach.verify(&inherited).map_err(Exit::failed)?;
     let clock = Clock::default();
     let logs = Logs::install(&mut spinner, clock.clone())?;
     let declared = settings::declare(&spinner.node).map_err(Exit::bad_input)?;

@@ -6,7 +6,7 @@
 //! profile that binds it to loopback, unless the user says otherwise with `UNIFLOW_REACH`.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
 use tempfile::{NamedTempFile, TempPath};
@@ -110,12 +110,13 @@ impl Reach {
     }
 
     /// Checks the sockets that the middleware has opened. Fast DDS falls back to listening on
-    /// every interface if it does not understand a profile.
-    pub(crate) fn verify(&self) -> Result<(), String> {
+    /// every interface if it does not understand a profile. `earlier` are the [`open_files`] from
+    /// before ROS started, such as the sockets that a node inherits from `ros2 launch`.
+    pub(crate) fn verify(&self, earlier: &[PathBuf]) -> Result<(), String> {
         if *self != Reach::ThisComputer {
             return Ok(());
         }
-        match listens_beyond_loopback() {
+        match listens_beyond_loopback(earlier) {
             Ok(false) => Ok(()),
             Ok(true) => Err(format!(
                 "{NOT_CONFINED}: Fast DDS did not take the loopback profile"
@@ -199,11 +200,21 @@ fn bind_to_loopback() -> io::Result<TempPath> {
     Ok(profile.into_temp_path())
 }
 
-/// Whether this process has a UDP socket that is bound to anything but 127.0.0.1.
-fn listens_beyond_loopback() -> io::Result<bool> {
-    let open: Vec<_> = fs::read_dir("/proc/self/fd")?
-        .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
-        .collect();
+/// The files and sockets that this process has open.
+pub(crate) fn open_files() -> Vec<PathBuf> {
+    let entries = fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries
+        .flat_map(|entry| fs::read_link(entry.path()))
+        .collect()
+}
+
+/// Whether this process has a new UDP socket that is bound to anything but 127.0.0.1.
+fn listens_beyond_loopback(earlier: &[PathBuf]) -> io::Result<bool> {
+    let mut open = open_files();
+    open.retain(|file| !earlier.contains(file));
     let loopback = format!("{:08X}:", u32::from_ne_bytes([127, 0, 0, 1]));
     let table = fs::read_to_string("/proc/self/net/udp")?;
     Ok(table.lines().skip(1).any(|row| {
