@@ -22,7 +22,7 @@ use super::reach::{self, Reach};
 
 const HEARTBEAT_TOPIC: &str = "~/_heartbeat";
 const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
-/// How long a starting node listens for a twin. Discovery usually takes a tenth of this.
+/// How long a starting node listens for a twin. With `network.xml`, finding one takes half of this at most.
 const LISTEN_TIME: Duration = Duration::from_secs(1);
 /// A twin that has been silent for this long has gone.
 const TWIN_TIMEOUT: Duration = Duration::from_secs(3);

@@ -16,6 +16,7 @@ use super::ffi;
 const REACH: &str = "UNIFLOW_REACH";
 const RANGE: &str = "ROS_AUTOMATIC_DISCOVERY_RANGE";
 const PEERS: &str = "ROS_STATIC_PEERS";
+const TRANSPORTS: &str = "FASTDDS_BUILTIN_TRANSPORTS";
 /// The variables that name a profile, in Fast DDS 2 and 3.
 const PROFILE: [&str; 2] = [
     "FASTRTPS_DEFAULT_PROFILES_FILE",
@@ -53,25 +54,33 @@ impl Reach {
             .into_iter()
             .find(|file| Path::new(file).exists());
         let reach = Reach::decide(setting, &ffi::middleware(), own_profile)?;
-        match reach {
+        let profile = match reach {
             Reach::ThisComputer => {
-                let profile = bind_to_loopback().map_err(|error| {
-                    format!("{NOT_CONFINED}: set TMPDIR to a folder that can be written: {error}")
-                })?;
-                return Ok((reach, Some(profile)));
+                bind_to_loopback();
+                Some(include_str!("loopback.xml"))
             }
-            // Over shared memory, a client of another user on this computer would get no answer.
-            Reach::Network if setting("FASTDDS_BUILTIN_TRANSPORTS").is_none() => {
-                ffi::set_env("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4");
+            Reach::Network => {
+                // Over shared memory, a client of another user on this computer would get no answer.
+                if setting(TRANSPORTS).is_none() {
+                    ffi::set_env(TRANSPORTS, "UDPv4");
+                }
+                let has_own =
+                    own_profile.is_some() || PROFILE.into_iter().any(|it| setting(it).is_some());
+                (!has_own).then_some(include_str!("network.xml"))
             }
-            Reach::Network => {}
             // Only a simulated cell will run, and it should at least not look for other computers.
             Reach::Unconfined(_) => {
                 ffi::set_env(RANGE, "LOCALHOST");
                 ffi::set_env("ROS_LOCALHOST_ONLY", "1");
+                None
             }
-        }
-        Ok((reach, None))
+        };
+        let profile = profile.map(install_profile).transpose().map_err(|error| {
+            format!(
+                "the Fast DDS profile cannot be written; set TMPDIR to a writable folder: {error}"
+            )
+        })?;
+        Ok((reach, profile))
     }
 
     fn decide(
@@ -182,13 +191,18 @@ fn setting(name: &str) -> Option<String> {
     Some(value.to_string_lossy().into())
 }
 
-fn bind_to_loopback() -> io::Result<TempPath> {
-    // Fast DDS takes a profile only from a file on disk.
-    let mut profile = NamedTempFile::with_prefix("uniflow-loopback-")?;
-    profile.write_all(include_bytes!("loopback.xml"))?;
+/// Fast DDS takes a profile only from a file on disk.
+fn install_profile(text: &str) -> io::Result<TempPath> {
+    let mut profile = NamedTempFile::with_prefix("uniflow-dds-")?;
+    profile.write_all(text.as_bytes())?;
     for name in PROFILE {
         ffi::set_env(name, profile.path());
     }
+    Ok(profile.into_temp_path())
+}
+
+/// Clears away every setting that would undo the loopback profile.
+fn bind_to_loopback() {
     // A child process must not take that profile for the user's own.
     ffi::set_env(REACH, "local");
     ffi::set_env("SKIP_DEFAULT_XML_FILE", "1");
@@ -197,7 +211,6 @@ fn bind_to_loopback() -> io::Result<TempPath> {
     for name in [PEERS, "ROS_LOCALHOST_ONLY"].into_iter().chain(SERVER) {
         ffi::remove_env(name);
     }
-    Ok(profile.into_temp_path())
 }
 
 /// The files and sockets that this process has open.
