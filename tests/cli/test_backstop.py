@@ -2,10 +2,12 @@
 
 import os
 import resource
+import select
 import shutil
 import signal
 import subprocess
 import time
+import tty
 
 import pytest
 from cli.helpers import assert_left_safe, backstops, is_cutting
@@ -86,6 +88,43 @@ def test_the_bench_has_one_for_its_real_devices(launch, machine, folder):
     until(lambda: not backstops())
     assert not machine.drive.moving
     assert {unit for unit, _, _ in machine.writes} == {2}
+
+
+def test_it_gets_the_serial_port_and_switches_an_instrument_off(launch, folder):
+    near, far = os.openpty()
+    tty.setraw(far)
+    (folder / "psu.yaml").write_text(f"""
+buses: {{ usb: {{ serial: {{ port: {os.ttyname(far)}, baud: 9600 }} }} }}
+devices:
+  psu:
+    driver: serial_line
+    bus: usb
+    outputs: {{ power: {{ on: OUTP ON, off: OUTP OFF, safe: false }} }}
+sequences:
+  test: {{ tasks: {{ burn: {{ steps: [{{ set: {{ psu.power: true }} }}, {{ delay: 1h }}] }} }} }}
+""")
+
+    def hear(request):
+        heard = b""
+        while request not in heard:
+            assert select.select([near], [], [], DEADLINE)[0]
+            heard += os.read(near, 1)
+
+    process = launch("run", "psu.yaml", "--task", "test.burn")
+    hear(b"OUTP ON")
+    process.kill()
+    hear(b"OUTP OFF")
+    until(lambda: not backstops())
+    os.close(near)
+    os.close(far)
+
+
+def test_a_child_that_holds_the_controller_s_pipe_does_not_hide_its_death(launch, machine):
+    process = launch(*CUT)
+    until(lambda: is_cutting(machine))
+    with open(f"/proc/{backstops()[0]}/fd/0", "w"):
+        process.kill()
+        becomes_safe(machine)
 
 
 def test_a_simulated_cell_has_none(launch, machine, folder):

@@ -78,6 +78,7 @@ devices:
     driver: serial_line
     bus: usb
     signals: {{ request: "W", reply: "{{weight:float}}" }}
+    tasks: {{ end: {{ request: "E", stops: true }} }}
 """)
     assert "no device" in cli("safe", "scale.yaml").stdout
     assert not select.select([near], [], [], 0)[0]

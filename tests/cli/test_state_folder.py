@@ -66,6 +66,8 @@ def test_a_copy_is_refused_until_a_person_says_whose_the_store_is(cli, write, an
 
 def test_a_store_of_the_first_release_is_found(cli, write, folder, repo):
     shutil.copytree(repo / "cell/store/tests/samples/format-1", folder / "state/uniflow/cell")
+    (folder / "cell.yaml").write_text(PLAIN)
+    cli("run", "cell.yaml", typed="quit\n", code=2)
     cell = write("left/cell.yaml", 10)
     records = cli("records", cell).stdout
     assert "is now this cell's" in cli("run", cell, typed="quit\n").stderr

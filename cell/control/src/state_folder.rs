@@ -12,13 +12,15 @@ use crate::Plan;
 /// `~/.local/state/uniflow`. The error is [`ErrorKind::NotFound`] for a user with no home, and
 /// [`ErrorKind::InvalidInput`] where a store may or may not be this cell's.
 pub fn state_folder(plan: &Plan) -> io::Result<PathBuf> {
-    usual_folder(&owner(plan, &Outputs::of(&plan.wiring)))
+    usual_folder(plan, &owner(plan, &Outputs::of(&plan.wiring)))
 }
 
-fn usual_folder(owner: &Owner) -> io::Result<PathBuf> {
+fn usual_folder(plan: &Plan, owner: &Owner) -> io::Result<PathBuf> {
     let homeless = "there is no home folder to keep the cell's state in; name a state folder";
     let home = state_home().ok_or_else(|| io::Error::new(ErrorKind::NotFound, homeless))?;
-    (owner.folder_in(&home)).map_err(|doubt| io::Error::new(ErrorKind::InvalidInput, doubt))
+    // The release that kept no notes made no store for a cell with only counts.
+    let found = owner.folder_in(&home, plan.stores_more_than_counts());
+    found.map_err(|doubt| io::Error::new(ErrorKind::InvalidInput, doubt))
 }
 
 fn owner(plan: &Plan, outputs: &Outputs) -> Owner {
@@ -52,7 +54,7 @@ pub(crate) fn open_real(
         tracing::warn!("the part counts and the speed override will be forgotten: {cause}");
         Ok(None)
     };
-    let folder = match named.map_or_else(|| usual_folder(&owner), Ok) {
+    let folder = match named.map_or_else(|| usual_folder(plan, &owner), Ok) {
         Err(homeless) if homeless.kind() == ErrorKind::NotFound => return go_without(homeless),
         found => found?,
     };

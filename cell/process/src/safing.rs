@@ -50,7 +50,7 @@ pub fn make_safe(
 pub(crate) fn can_be_made_safe(spec: &DeviceSpec) -> bool {
     spec.device.description().is_ok_and(|description| {
         let mut outputs = description.signals.iter().flat_map(|it| &it.output);
-        (description.tasks.iter()).any(|task| task.effect != Effect::Still)
+        (description.tasks.iter()).any(|task| task.effect == Effect::Moves)
             || outputs.any(|output| output.safe.is_some())
     })
 }

@@ -89,7 +89,8 @@ impl Owner {
     }
 
     /// Its folder in `home`, or else the one that it is to have. Nothing is created.
-    pub fn folder_in(&self, home: &Path) -> Result<PathBuf, Ambiguous> {
+    /// `may_inherit` says that a store under its name is its own even if that has no note.
+    pub fn folder_in(&self, home: &Path, may_inherit: bool) -> Result<PathBuf, Ambiguous> {
         let stem = self.stem();
         let numbered = (2..).map(|number| format!("{stem}.{number}"));
         let mut folders = [stem.clone()].into_iter().chain(numbered);
@@ -100,7 +101,7 @@ impl Owner {
         // Listing `home` may be forbidden where using a folder in it is not.
         let folders = entries.map(|entry| entry.path()).chain([home.join(stem)]);
         let stores = folders.filter(|folder| has_store(folder));
-        let fits = stores.filter_map(|folder| Some((self.fit(&folder)?, folder)));
+        let fits = stores.filter_map(|folder| Some((self.fit(&folder, may_inherit)?, folder)));
         match fits.min() {
             None => Ok(free),
             Some((Fit::Doubtful(doubt), folder)) => Err(Ambiguous {
@@ -139,12 +140,13 @@ impl Owner {
         self.name.replace(|c| !is_plain(c), "_")
     }
 
-    fn fit(&self, folder: &Path) -> Option<Fit> {
+    fn fit(&self, folder: &Path, may_inherit: bool) -> Option<Fit> {
         let Some(note) = read_note(folder) else {
+            let doubt = Fit::Doubtful("it does not say whose it is".into());
             return match name_of(folder).strip_prefix(&self.stem())? {
-                "" => Some(Fit::Unsigned),
-                rest => (rest.strip_prefix('.')?.parse::<u8>().ok())
-                    .map(|_| Fit::Doubtful("it does not say whose it is".into())),
+                "" if may_inherit => Some(Fit::Unsigned),
+                "" => Some(doubt),
+                rest => rest.strip_prefix('.')?.parse::<u8>().ok().map(|_| doubt),
             };
         };
         let Owner { name, file, .. } = &note.owner;

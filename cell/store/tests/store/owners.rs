@@ -22,7 +22,7 @@ impl Computer {
     fn run(&self, name: &str, file: &str, text: &str, output: &str) -> String {
         fs::write(self.path(file), text).unwrap();
         let owner = Owner::new(name, &self.path(file), text, [output.to_owned()].into());
-        match owner.folder_in(&self.path("home")) {
+        match owner.folder_in(&self.path("home"), true) {
             Ok(folder) => {
                 let store = Store::open(&folder, false).unwrap();
                 owner.sign(&folder, store.is_new()).unwrap();
