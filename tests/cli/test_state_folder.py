@@ -43,6 +43,7 @@ def test_two_files_of_one_name_have_a_store_each(cli, write):
 def test_the_bench_copies_the_right_one(cli, write, folder):
     cli("run", write("left/cell.yaml", 10), typed="set force 60\nquit\n")
     cli("run", write("right/cell.yaml", 11), typed="set force 7\nquit\n")
+    cli("run", "left/cell.yaml", typed="set force 61\nquit\n")
     (folder / "s.yaml").write_text("cell: right/cell.yaml\nsteps: [{ expect: vars.force == 7 }]")
     cli("hil", "--real", "io", "s.yaml")
 

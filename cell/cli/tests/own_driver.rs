@@ -70,10 +70,12 @@ fn the_heater_goes_off_when_the_controller_is_killed(wiring: &Wiring) {
         .current_dir(folder.path())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
+        .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     let came_on = heater_becomes(true);
     controller.kill().unwrap();
-    controller.wait().unwrap();
+    // The backstop shares the pipe, so this waits for it too.
+    controller.wait_with_output().unwrap();
     assert!(came_on && heater_becomes(false));
 }
