@@ -36,10 +36,10 @@ devices:
       reject: { coil: 2, safe: false }
       valve: { coil: 3, safe: false, repeat: true }
       pump: { coil: 4, safe: false, repeat: true }
-      green: { coil: 5, safe: false, repeat: true }
-      amber: { coil: 6, safe: false, repeat: true }
-      red: { coil: 7, safe: false, repeat: true }
-      # Wire a watchdog relay to this, in series with the valve: a controller that dies cannot shut it.
+      green: { coil: 5, safe: false, indicator: true, repeat: true }
+      amber: { coil: 6, safe: false, indicator: true, repeat: true }
+      red: { coil: 7, safe: false, indicator: true, repeat: true }
+      # Wire a watchdog relay to this, in series with the valve: a computer that loses power cannot shut it.
       alive: { coil: 8, heartbeat: 100ms }
   feeder: { driver: cylinder, extend: io.feed, extended: io.feeder_out, retracted: io.feeder_in, travel_time: 200ms }
   ejector: { driver: cylinder, extend: io.eject, extended: io.ejector_out, retracted: io.ejector_in, travel_time: 200ms }
@@ -53,7 +53,6 @@ devices:
 
 variables:
   fill: { initial: 250.0, description: "What a bottle is to hold, in g" }
-  dosing: false
   misses: { initial: 0, description: Bottles rejected in a row }
 
 sequences:
@@ -64,15 +63,15 @@ sequences:
         results: { net: float }
         steps:
           - { name: tare, run: scale.weigh, into: empty }
-          - { name: open, set: { vars.dosing: true } }
+          - { name: open, set: { io.valve: true } }
           # The last 15 g are on their way when the valve closes.
           - { name: fill, wait: scale.weight - empty.weight >= vars.fill - 15, timeout: 3s }
-          - { name: close, set: { vars.dosing: false } }
-          - { name: await_valve, wait: "!io.valve", settle: 400ms, timeout: 2s }
+          - { name: close, set: { io.valve: false } }
+          - { name: drip, delay: 400ms }
           - { name: weigh, run: scale.weigh, into: full }
           - { name: report, return: { net: full.weight - empty.weight } }
         cleanup:
-          - { name: shut, set: { vars.dosing: false } }
+          - { name: shut, set: { io.valve: false } }
 
   program:
     tasks:
@@ -120,7 +119,7 @@ sequences:
 setup: program.setup
 cycle: program.cycle
 supervisor:
-  states: { starting: program.pump_on, completing: program.pump_off, stopping: program.pump_off }
+  states: { starting: program.pump_on, completing: program.pump_off, unholding: program.pump_on }
 
 interlocks:
   bottle_under_nozzle: { require: io.bottle_on_scale, for: io.valve }
@@ -132,8 +131,6 @@ guards:
   door: { open: "!io.door_closed", then: hold, except: [{ modes: [maintenance], then: ignore }] }
 
 rules:
-  # A hold leaves outputs as they are, so a rule drives the valve: it shuts, and opens again afterwards.
-  valve: { output: io.valve, follows: vars.dosing && (cell.execute || cell.completing) }
   start_button: { when: io.start_button, command: [start, unhold] }
   hold_button: { when: io.hold_button, command: hold }
   stop_button: { when: "!io.stop_button_ok", command: stop }

@@ -24,10 +24,10 @@ devices:
       part_at_b: { discrete_input: 4 }
       part_at_c: { discrete_input: 5 }
       clamped: { discrete_input: 6 }
-      clamp: { coil: 0, safe: false }
+      clamp: { coil: 0, safe: false, on_hold: keep }
       spindle: { coil: 1, safe: false }
-      green: { coil: 2, safe: false }
-      red: { coil: 3, safe: false }
+      green: { coil: 2, safe: false, indicator: true }
+      red: { coil: 3, safe: false, indicator: true }
   load_x: &long_axis
     driver: leadshine_icl
     bus: left

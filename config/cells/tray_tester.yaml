@@ -26,9 +26,9 @@ devices:
       retry_button: { discrete_input: 7 }
       suck: { coil: 0, safe: keep }
       blow: { coil: 1, safe: false }
-      green: { coil: 2, safe: false }
-      amber: { coil: 3, safe: false }
-      red: { coil: 4, safe: false }
+      green: { coil: 2, safe: false, indicator: true }
+      amber: { coil: 3, safe: false, indicator: true }
+      red: { coil: 4, safe: false, indicator: true }
   plc:
     driver: modbus_io
     bus: tester_plc

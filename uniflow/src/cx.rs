@@ -78,6 +78,22 @@ impl<'a, F: 'static> Cx<'a, F> {
         passed
     }
 
+    /// Whether `condition` has been true for `time`, as with [`Step::settle`], for a step that has
+    /// more to do on each turn than to test it. A hold starts the time over, and so does a
+    /// [`Task::still_holds`] that answers false. A waiting step is woken when the time is up.
+    pub fn settled(&self, condition: bool, time: Duration) -> bool {
+        let now = self.pump.clock.now();
+        let since = condition.then(|| self.run.true_since.get().unwrap_or(now));
+        self.run.true_since.set(since);
+        let Some(due) = since.map(|since| since.saturating_add(nanos(time))) else {
+            return false;
+        };
+        if now < due {
+            self.pump.ask_wake(Deadline::logical(due));
+        }
+        now >= due
+    }
+
     /// Says in one line what the step is doing. It is reported with the next transition, then
     /// cleared.
     pub fn describe(&self, line: impl Into<String>) {

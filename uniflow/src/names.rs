@@ -115,6 +115,11 @@ impl Place {
         &self.0.task.name
     }
 
+    /// The task's name, to keep without copying it.
+    pub fn shared_task(&self) -> Arc<str> {
+        self.0.task.name.clone()
+    }
+
     /// The step's name.
     pub fn step(&self) -> &str {
         &self.0.name

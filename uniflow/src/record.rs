@@ -168,6 +168,7 @@ pub(crate) struct Record {
     pub entered: Cell<bool>,
     /// Whether a hold names this very run, rather than its flow or an ancestor.
     pub hold_asked: Cell<bool>,
+    pub never_pauses: Cell<bool>,
     pub began: Nanos,
     /// Its pending jobs.
     pub jobs: RefCell<Vec<Rc<Slot>>>,
@@ -234,6 +235,7 @@ impl Record {
             children: Runs::default(),
             entered: Cell::default(),
             hold_asked: Cell::default(),
+            never_pauses: Cell::default(),
             jobs: RefCell::default(),
             job_time: Cell::default(),
             outcome: RefCell::default(),

@@ -38,6 +38,12 @@ pub trait Task: Sized + 'static {
     /// Called when a run that got [`on_hold`](Self::on_hold) goes on, before its step runs again.
     fn on_resume(&mut self, cx: &mut Cx<Self::Flow>) {}
 
+    /// Whether the condition that the step last gave to [`Cx::settled`] still holds. The pump asks
+    /// whenever something that it read changes, so that no glitch between two turns is missed.
+    fn still_holds(&mut self, cx: &mut Cx<Self::Flow>) -> bool {
+        true
+    }
+
     /// The task's name, if not that of its type.
     fn name(&self) -> Option<Name> {
         None
@@ -67,6 +73,7 @@ pub(crate) struct Entrant {
     pub entry: Label,
     pub cleanup: Label,
     pub cleanup_timeout: Option<Duration>,
+    pub payload: Option<Rc<dyn Any>>,
 }
 
 impl Entrant {
@@ -80,6 +87,7 @@ impl Entrant {
                 .cleanup_name()
                 .map_or(Label::Text("cleanup"), Label::Name),
             cleanup_timeout: task.cleanup_timeout(),
+            payload: None,
             body: Box::new(Active {
                 task,
                 flow: flow.clone(),
@@ -230,9 +238,10 @@ impl<T: Task> Body for Active<T> {
     fn sample(&mut self, pump: &Control, run: &Rc<Record>) -> bool {
         let mut state = self.flow.borrow_mut();
         let mut cx = Cx::new(&self.flow, &mut state, pump, run);
-        self.until
-            .as_mut()
-            .is_some_and(|w| (w.until.condition)(&mut self.task, &mut cx) == Ok(true))
+        match &mut self.until {
+            Some(waiting) => (waiting.until.condition)(&mut self.task, &mut cx) == Ok(true),
+            None => self.task.still_holds(&mut cx),
+        }
     }
 
     fn hold_changed(&mut self, pump: &Control, run: &Rc<Record>, held: bool) {

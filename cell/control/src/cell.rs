@@ -7,13 +7,13 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::production::Keeper;
+use crate::parts::StoreLink;
 use uniflow::{ClockKind, Config, Observer, Pump};
 use uniflow_drivers::{LinkObserver, Links, Port, Served, Wiring};
 use uniflow_process::{Backstop, Claim, Outputs};
 use uniflow_store::{Memory, Storage};
 
-use crate::runtime::Machine;
+use crate::controller::Machine;
 use crate::watchdog::watchdog;
 use crate::{CellHandle, Event, Plan, Realtime, state_folder};
 
@@ -147,8 +147,8 @@ impl Cell {
         };
         if let Some(mut storage) = storage {
             let stored = storage.values().map_err(io::Error::other)?;
-            let (keeper, thread) = Keeper::spawn(storage, wake.clone())?;
-            memory = (keeper, stored);
+            let (link, thread) = StoreLink::spawn(storage, wake.clone())?;
+            memory = (link, stored);
             helpers.push(thread);
         }
         let backstop = realtime

@@ -1,4 +1,4 @@
-//! Checks a uniflow cell file and runs it: devices, sequences, guards and the PackML supervisor,
+//! Runs a uniflow cell: devices, sequences, guards and the PackML supervisor,
 //! all as flows on one pump.
 //!
 //! A [`Registry`] checks a file into a [`Plan`]. A [`Cell`] runs the plan on real links, and a
@@ -19,24 +19,26 @@
 
 mod api;
 mod cell;
+mod controller;
 mod custom;
-mod guarding;
 mod log;
-mod production;
+mod parts;
+mod permit;
 mod realtime;
 mod registry;
-mod runtime;
 mod state_folder;
+mod supervisor;
 mod tasks;
 mod virtual_cell;
 mod watchdog;
 
 pub use api::*;
 pub use cell::{Cell, Listener, Options, Shutdown};
+pub use controller::Child;
 pub use custom::{CellContext, FlowConfig, Launch, Launched};
+pub use parts::Write;
 pub use realtime::Realtime;
 pub use registry::Registry;
-pub use runtime::{Child, Write};
 pub use state_folder::state_folder;
 pub use uniflow_plan::{
     Call, Command, Contact, FlowPlan, Input, Mode, Outline, OutlineStep, Output, PackMl, Plan,

@@ -7,7 +7,7 @@ use uniflow::Pump;
 use uniflow_drivers::{Rig, VirtualLinks};
 use uniflow_value::{Refusal, Value, code};
 
-use crate::runtime::Machine;
+use crate::controller::Machine;
 use crate::{CellHandle, Command, Options, Plan, Reply, RunRecord, Snapshot, Started, State};
 
 /// Steps take no virtual time, so a loop that never waits would hold the clock still for ever.
@@ -37,7 +37,7 @@ impl VirtualCell {
         let pump = Pump::manual();
         let memory = options.storage.take().map(|mut storage| {
             let stored = storage.values().expect("the storage can be read");
-            (crate::production::Keeper::Virtual(storage, None), stored)
+            (crate::parts::StoreLink::Virtual(storage, None), stored)
         });
         let waker = pump.handle();
         let links = VirtualLinks::new(

@@ -115,6 +115,8 @@ pub(super) struct Switched {
 /// Connects a boolean output. `None` if it has a problem, which has been reported.
 pub(super) fn connect(uses: &mut Uses, output: &mut Output) -> Option<Switched> {
     let signal = uses.output(output, Type::Bool)?;
+    // Changing a valve is a movement too, so each device decides what a hold does to its own.
+    uses.keep_on_hold(output);
     let plan = &uses.plan().signals[signal];
     let safe = plan.output.as_ref()?.safe.as_ref();
     let safe = safe.map_or(Some(None), |safe| safe.as_bool().map(Some))?;

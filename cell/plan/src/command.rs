@@ -194,6 +194,14 @@ impl Command {
         })
     }
 
+    /// The PackML command that it is, if that brings the cell to rest.
+    pub fn halting(&self) -> Option<PackMl> {
+        match self {
+            Command::PackMl(command) if command.halts() => Some(*command),
+            _ => None,
+        }
+    }
+
     /// Whether it is acknowledged only once it has been stored.
     pub fn is_stored(&self) -> bool {
         use Command::*;

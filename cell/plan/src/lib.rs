@@ -8,6 +8,7 @@ mod format;
 mod packml;
 #[allow(missing_docs, reason = "most fields are named after the file's keys")]
 mod plan;
+mod samples;
 mod shape;
 mod uses;
 mod wire;

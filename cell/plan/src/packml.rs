@@ -90,6 +90,16 @@ numbered! {
     }
 }
 
+impl PackMl {
+    /// Whether it brings the cell to rest.
+    pub fn halts(self) -> bool {
+        matches!(
+            self,
+            PackMl::Abort | PackMl::Stop | PackMl::Hold | PackMl::Suspend
+        )
+    }
+}
+
 impl State {
     /// The state that `command` leads to, if it is allowed here.
     pub fn after(self, command: PackMl) -> Option<State> {
@@ -137,6 +147,15 @@ impl State {
         !self.is_at_rest()
             && !self.is_aborted()
             && !matches!(self, State::Stopping | State::Clearing)
+    }
+
+    /// Whether the cycle is held or suspended, or on its way into or out of that.
+    pub fn is_holding(self) -> bool {
+        use State::*;
+        matches!(
+            self,
+            Holding | Held | Unholding | Suspending | Suspended | Unsuspending
+        )
     }
 
     /// Whether the cell is aborting or aborted.

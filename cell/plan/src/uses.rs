@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use uniflow_drivers::HeldOutput;
 use uniflow_file::{Node, Spanned};
 use uniflow_value::Type;
 
@@ -51,13 +52,7 @@ impl Input {
 
     /// The signals that it reads, as indices in [`Plan::signals`]. None if it has a mistake.
     pub fn signals(&self) -> impl Iterator<Item = usize> {
-        self.formula
-            .iter()
-            .flat_map(|formula| formula.references())
-            .filter_map(|(_, place)| match place {
-                crate::plan::Place::Signal(signal) => Some(*signal),
-                crate::plan::Place::Local(_) => None,
-            })
+        self.formula.iter().flat_map(crate::plan::signals_of)
     }
 }
 
@@ -108,6 +103,34 @@ impl Uses<'_> {
         self.checker.plan.signals[signal].owner = Some(self.flow);
         output.signal = Some(signal);
         output.signal
+    }
+
+    /// The flow itself brings what this output drives to rest on a hold, so the output stays as it
+    /// is then, unless the file says `on_hold: safe`.
+    pub fn keep_on_hold(&mut self, output: &Output) {
+        let unsaid = |signal: &usize| !self.checker.holds_given.contains(signal);
+        if let Some(output) = self.settings(output.signal.filter(unsaid)) {
+            output.on_hold = HeldOutput::Keep;
+        }
+    }
+
+    /// The far side may change this output, and the flow itself judges how it reads back.
+    pub fn self_clearing(&mut self, output: &Output) {
+        if let Some(output) = self.settings(output.signal) {
+            output.self_clearing = true;
+        }
+    }
+
+    fn settings(&mut self, signal: Option<usize>) -> Option<&mut uniflow_drivers::Output> {
+        self.checker.plan.signals[signal?].output.as_mut()
+    }
+
+    /// This task of the flow travels. The speed override scales its argument `speed`, and refuses
+    /// the task if it has none.
+    pub fn travels(&mut self, task: &str) {
+        if let Some(task) = self.checker.plan.flows[self.flow].tasks.get_mut(task) {
+            task.is_slowed = true;
+        }
     }
 
     /// The flow runs this task.

@@ -1,14 +1,11 @@
 //! How a Rust flow's simulator reaches the simulated signals that its settings name.
 
 use uniflow_drivers::{DeviceId, Devices, Rig};
-use uniflow_value::{Type, Value};
+use uniflow_value::Value;
 
 use super::{Input, Output};
 use crate::Plan;
-use crate::plan::Place;
-
-/// The most combinations of values that are tried on one condition.
-const COMBINATIONS: usize = 4096;
+use crate::samples::Samples;
 
 /// One signal of a simulated device on a bus. One that leads nowhere reads nothing.
 #[derive(Clone, Default)]
@@ -82,23 +79,9 @@ impl Input {
     /// The condition as a simulated sensor, be it `io.up`, `!io.down` or `io.pressure < -40`.
     /// It does nothing if no values are found that make the condition both true and false.
     pub fn contact(&self, plan: &Plan) -> Contact {
-        let signals: Vec<usize> = self.signals().collect();
-        let mut rows = vec![Vec::new()];
-        for signal in &signals {
-            let values = candidates(plan.signals[*signal].ty, self.text());
-            let grown = values.iter().flat_map(|value| {
-                let extended = |row: &Vec<Value>| [row, std::slice::from_ref(value)].concat();
-                rows.iter().map(extended)
-            });
-            rows = grown.take(COMBINATIONS).collect();
-        }
-        let gives = |row: &[Value], wanted: bool| {
-            let mut read = |place: &Place| {
-                let is_it = |signal: &usize| matches!(place, Place::Signal(read) if read == signal);
-                Some(row[signals.iter().position(is_it)?].clone())
-            };
-            self.formula().eval(&mut read) == Ok(Value::Bool(wanted))
-        };
+        let samples = Samples::new(plan, self.formula());
+        let Samples { signals, rows, .. } = &samples;
+        let gives = |row: &[Value], wanted: bool| samples.eval(row, None) == Some(wanted.into());
         let wires = rows.iter().find(|row| gives(row, true)).and_then(|on| {
             // In `io.up && io.air_ok`, the first signal is the sensor and the other is shared.
             let changes =
@@ -116,30 +99,6 @@ impl Input {
             wires: wires.unwrap_or_default(),
             shown: None,
         }
-    }
-}
-
-/// Values worth trying for a signal: those at and around each number in the condition.
-fn candidates(ty: Type, condition: &str) -> Vec<Value> {
-    let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '-');
-    let numbers = condition
-        .split(|c| !is_in_word(c))
-        .filter_map(|word| word.parse::<f64>().ok());
-    let around = |number: f64| {
-        let step = if number == 0.0 {
-            1.0
-        } else {
-            number.abs() / 10.0
-        };
-        let step = if ty == Type::Int { step.ceil() } else { step };
-        [number + step, number - step, number]
-    };
-    let near = numbers.flat_map(around).chain([0.0, 1.0]);
-    match ty {
-        Type::Bool => vec![false.into(), true.into()],
-        Type::Int => near.map(|number| Value::Int(number as i64)).collect(),
-        Type::Float => near.map(Value::Float).collect(),
-        Type::Text | Type::Any => Vec::new(),
     }
 }
 

@@ -19,6 +19,7 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(6);
 pub(crate) struct CallTask {
     task: usize,
     request: Json,
+    moves: bool,
     /// The call that is under way.
     slot: Option<Arc<Mutex<Slot>>>,
     /// Whether a hold has cancelled that call.
@@ -40,6 +41,7 @@ impl Task for CallTask {
         {
             slot.lock().cancel();
             self.interrupted = true;
+            cx.flow.doorbell.update(|()| ());
         }
     }
 
@@ -48,7 +50,10 @@ impl Task for CallTask {
         let Some(slot) = &self.slot else {
             return no_cleanup();
         };
-        slot.lock().cancel();
+        if cx.is_first_tick() {
+            slot.lock().cancel();
+            give_up(cx.flow, slot);
+        }
         cx.flow.doorbell.get();
         if self.endpoint(cx.flow).service.is_some() || slot.lock().answer.is_some() {
             return done();
@@ -63,10 +68,11 @@ impl Task for CallTask {
 }
 
 impl CallTask {
-    pub(crate) fn new(task: usize, request: Json) -> CallTask {
+    pub(crate) fn new(task: usize, request: Json, moves: bool) -> CallTask {
         CallTask {
             task,
             request,
+            moves,
             slot: None,
             interrupted: false,
         }
@@ -94,15 +100,18 @@ impl CallTask {
                 request,
                 slot: Arc::clone(&slot),
             });
+            if self.moves {
+                flow.follow_move(cx, &slot, endpoint.timeout.0 + CANCEL_TIMEOUT);
+            }
             slot
         });
         flow.doorbell.get();
-        let answer = slot.lock().answer.take_if(|(_, delay)| cx.passed(*delay));
+        let answer = (slot.lock().answer.clone()).filter(|(_, delay)| cx.passed(*delay));
         let Some((answer, _)) = answer else {
             cx.describe(format!("an answer from {}", endpoint.name()));
             return wait().fail_after(endpoint.timeout.0);
         };
-        self.slot = None;
+        self.slot.take().inspect(|slot| give_up(flow, slot));
         match (answer, std::mem::take(&mut self.interrupted)) {
             (Answer::Reply(reply), _) => match results(endpoint, &reply) {
                 Ok(results) => {
@@ -122,6 +131,11 @@ impl CallTask {
             (Answer::Withdrawn, false) => failed(code::DEVICE_DOWN, "it was never sent"),
         }
     }
+}
+
+fn give_up(flow: &RemoteFlow, slot: &Mutex<Slot>) {
+    slot.lock().is_given_up = true;
+    flow.doorbell.update(|()| ());
 }
 
 fn on_hold(endpoint: &Endpoint) -> OnHold {

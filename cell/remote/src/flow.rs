@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::json;
 use uniflow::{Control, Signal};
 use uniflow_control::{CellContext, Severity};
 use uniflow_value::{Fault, code};
 
-use crate::{Device, Host, Remote};
+use crate::outside::Slot;
+use crate::{Answer, Device, Host, Remote};
 
 /// The lasting state of a remote device.
 pub struct RemoteFlow {
@@ -17,6 +19,15 @@ pub struct RemoteFlow {
     pub(crate) host: Option<Arc<Host>>,
     /// Changes when a message or an answer has come.
     pub(crate) doorbell: Signal<()>,
+    moving: Signal<Option<Move>>,
+}
+
+/// The latest call that moves the device.
+#[derive(Clone)]
+struct Move {
+    call: Arc<Mutex<Slot>>,
+    sent: Duration,
+    longest: Duration,
 }
 
 impl RemoteFlow {
@@ -27,15 +38,60 @@ impl RemoteFlow {
             cell,
             device,
             doorbell: Signal::new(()),
+            moving: Signal::default(),
         };
         if let Some(host) = &flow.host {
             host.0.attach(flow.device.clone());
             flow.follow_topics(pump);
+            flow.watch_move(pump);
             for index in 0..flow.device.settings().publish.len() {
                 flow.publish(pump, host.clone(), index);
             }
         }
         flow
+    }
+
+    /// The cell is not at rest until this call has been answered, which may take `longest`.
+    pub(crate) fn follow_move(&self, pump: &Control, call: &Arc<Mutex<Slot>>, longest: Duration) {
+        let (call, sent) = (call.clone(), pump.now());
+        self.moving.update(|moving| {
+            *moving = Some(Move {
+                call,
+                sent,
+                longest,
+            })
+        });
+        self.cell.set_moving(Some(longest));
+    }
+
+    /// A task that is held or has ended takes no step, so this sees the answer to its call.
+    fn watch_move(&self, pump: &Control) {
+        let (moving, doorbell) = (self.moving.clone(), self.doorbell.clone());
+        self.cell.watch(pump, move |cell, pump| {
+            let Some(Move {
+                call,
+                sent,
+                longest,
+            }) = moving.get()
+            else {
+                return;
+            };
+            doorbell.get();
+            let call = call.lock();
+            let ends = match &call.answer {
+                // The hold that waits for it must not take it for ended.
+                Some((Answer::Unconfirmed(_), _)) if !call.is_given_up => {
+                    return cell.set_moving(Some(Duration::ZERO));
+                }
+                Some((_, delay)) => sent + *delay,
+                None if call.is_given_up => sent + longest,
+                None => return,
+            };
+            match pump.now() < ends {
+                true => pump.wake_at(ends),
+                false => cell.set_moving(None),
+            }
+        });
     }
 
     fn follow_topics(&self, pump: &Control) {

@@ -145,6 +145,8 @@ pub enum Answer {
 pub(crate) struct Slot {
     /// The answer, and how long after the call the task is to get it.
     pub answer: Option<(Answer, Duration)>,
+    /// Its task no longer waits for it.
+    pub is_given_up: bool,
     cancelled: bool,
     waker: Option<Waker>,
 }

@@ -195,11 +195,18 @@ impl Endpoint {
                 "give one of `service` and `action`",
             );
         }
-        if ["stop", "hold", "resume"].contains(&name) {
+        if ["hold", "resume"].contains(&name) {
             error(
                 &[],
                 &format!("`{name}` is a task that every moving device has"),
                 "choose another name",
+            );
+        }
+        if name == "stop" && self.args.values().any(|arg| arg.default.is_none()) {
+            error(
+                &["args"],
+                "the cell runs `stop` with no arguments",
+                "give each a default",
             );
         }
         let mut signature = Signature::new(name, &*self.description);
@@ -333,6 +340,11 @@ impl FlowConfig for Remote {
         {
             uses.input(input, Type::Any);
         }
+        for (name, task) in &self.tasks {
+            if task.moves && name != "stop" {
+                uses.travels(name);
+            }
+        }
     }
 
     fn build(self: Arc<Self>, cell: CellContext, pump: &Control) -> RemoteFlow {
@@ -348,6 +360,10 @@ impl FlowConfig for Remote {
         for (name, field, _) in endpoint.arg_fields() {
             field.write(&mut request, &args[name]);
         }
-        launch.task(CallTask::new(index, request))
+        launch.task(CallTask::new(
+            index,
+            request,
+            endpoint.moves && task != "stop",
+        ))
     }
 }

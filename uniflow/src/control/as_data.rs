@@ -5,6 +5,8 @@ use crate::names::Label;
 use crate::step::Intent;
 use crate::task::Entrant;
 use crate::{Flow, Name, Refusal, Run, RunId, StartKind, Step, Task, code};
+use std::any::Any;
+use std::rc::Rc;
 
 /// How [`Control::start_with`] starts a task. The default is a plain [`Control::start`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +28,31 @@ impl Control {
         task: T,
         options: StartOptions,
     ) -> Result<Run, Refusal> {
+        self.start_entrant(flow, Entrant::new(flow, task), options)
+    }
+
+    /// As [`start_with`](Self::start_with), and the admission hook finds `payload` in the
+    /// [`Start`](crate::Start).
+    #[track_caller]
+    pub fn start_carrying<T: Task>(
+        &self,
+        flow: &Flow<T::Flow>,
+        task: T,
+        options: StartOptions,
+        payload: Rc<dyn Any>,
+    ) -> Result<Run, Refusal> {
+        let mut entrant = Entrant::new(flow, task);
+        entrant.payload = Some(payload);
+        self.start_entrant(flow, entrant, options)
+    }
+
+    #[track_caller]
+    fn start_entrant<F: 'static>(
+        &self,
+        flow: &Flow<F>,
+        mut entrant: Entrant,
+        options: StartOptions,
+    ) -> Result<Run, Refusal> {
         let ended = || Refusal::new(code::STOPPING, "the parent run has ended");
         let parent = options.parent.map(|run| self.record(run).ok_or_else(ended));
         let parent = parent.transpose()?;
@@ -34,7 +61,6 @@ impl Control {
             (false, Some(_)) => StartKind::Child,
             (false, None) => StartKind::Root,
         };
-        let mut entrant = Entrant::new(flow, task);
         entrant.name = options.name.map_or(entrant.name, Label::Name);
         self.launch(&flow.core, entrant, kind, parent.as_ref())
     }

@@ -87,6 +87,18 @@ impl Control {
         self.release_among(&self.runs)
     }
 
+    /// Keeps breakpoints and single-stepping from pausing a run and its descendants, as for a stop.
+    /// It releases those that are paused.
+    pub fn never_pause(&self, run: RunId) {
+        let mut family = Vec::from_iter(self.record(run).inspect(|run| run.never_pauses.set(true)));
+        while let Some(run) = family.pop() {
+            if run.paused.replace(false) {
+                self.changed_pace(&run, EventKind::Released);
+            }
+            family.extend(listed(&run.children));
+        }
+    }
+
     /// Whether a run of this flow is paused at a breakpoint or by single-stepping.
     pub fn is_paused(&self, flow: FlowId) -> bool {
         self.core(flow)
@@ -177,6 +189,9 @@ impl Control {
         let stepping = flow.single_step.get() || (self.all_single_step.get() && !flow.exempt.get());
         let breakpoints = flow.breakpoints.borrow();
         if (!stepping && breakpoints.is_empty()) || run.released.get() || run.for_cleanup {
+            return false;
+        }
+        if run.lineage().any(|run| run.never_pauses.get()) {
             return false;
         }
         let task = self.name(self.place(run).task());

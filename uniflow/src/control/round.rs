@@ -4,9 +4,12 @@ use super::Control;
 use crate::clock::{Deadline, NEVER, Nanos, duration, nanos};
 use crate::handle::{Mail, Post};
 use crate::record::{Record, Turn};
-use crate::{ClockKind, EventKind, RoundProfile};
+use crate::{ClockKind, EventKind, FlowId, RoundProfile};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+/// Bounds [`Control::catch_up`] when runs keep waking each other.
+const CATCH_UP_PASSES: usize = 4;
 
 type Hook = Box<dyn FnMut(&Control)>;
 
@@ -94,6 +97,29 @@ impl Control {
         }
         self.in_round.set(false);
         shared.round_began.store(NEVER, Relaxed);
+    }
+
+    /// For a hook that latches several samples in one round: between two of them, this tests the
+    /// settling conditions, and gives the runs of `flow` that the sample has woken a turn at once.
+    /// Do not call it from a step.
+    pub fn catch_up(&self, flow: FlowId) {
+        let wake_request = self.wake_request.get();
+        self.sample_unsettled();
+        // What one of them derives from the sample may wake another.
+        for _ in 0..CATCH_UP_PASSES {
+            let mut ready = self.agenda.ready.borrow_mut();
+            let mut turns: Vec<Turn> = ready.extract_if(.., |(id, _)| *id == flow).collect();
+            drop(ready);
+            if turns.is_empty() {
+                break;
+            }
+            turns.sort_unstable_by_key(|(_, run)| run.id);
+            for (_, run) in turns {
+                self.turn(&run);
+                self.sample_unsettled();
+            }
+        }
+        self.wake_request.set(wake_request);
     }
 
     /// Acts on everything that other threads sent, except the posts, which it returns.

@@ -35,6 +35,8 @@ pub struct Start<'a> {
     pub place: &'a Place,
     /// The task itself, to downcast.
     pub task: &'a dyn Any,
+    /// What [`Control::start_carrying`] was given, to downcast.
+    pub payload: Option<&'a dyn Any>,
     /// How it comes to be started.
     pub kind: StartKind,
     /// The id that the run is going to have, or has already if this is a switch.
@@ -180,6 +182,7 @@ impl Control {
         let start = Start {
             place: &place,
             task: entrant.body.task(),
+            payload: entrant.payload.as_deref(),
             kind,
             run,
             parent: parent.map(|parent| parent.id),

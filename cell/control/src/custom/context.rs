@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use uniflow::{Control, Cx};
 use uniflow_value::{Args, Fault, Refusal, Value};
 
-use crate::runtime::{Core, Origin, Writer};
+use crate::controller::{Controller, Origin};
 use crate::{Child, Plan, Severity, Write};
 use uniflow_plan::{Call, Input, Output};
 
@@ -15,43 +16,43 @@ use uniflow_plan::{Call, Input, Output};
 /// when that changes.
 #[derive(Clone)]
 pub struct CellContext {
-    core: Rc<Core>,
+    controller: Rc<Controller>,
     flow: usize,
 }
 
 impl CellContext {
-    pub(crate) fn new(core: Rc<Core>, flow: usize) -> Self {
-        CellContext { core, flow }
+    pub(crate) fn new(controller: Rc<Controller>, flow: usize) -> Self {
+        CellContext { controller, flow }
     }
 
     /// The flow's name in the cell file.
     pub fn name(&self) -> &str {
-        &self.core.plan.flows[self.flow].name
+        &self.controller.plan.flows[self.flow].name
     }
 
     /// The checked cell file.
     pub fn plan(&self) -> &Arc<Plan> {
-        &self.core.plan
+        &self.controller.plan
     }
 
     /// An input's value, or why it has none: the code is `stale` if a signal that it reads is.
     pub fn read(&self, input: &Input) -> Result<Value, Fault> {
-        self.core.eval(input.formula())
+        self.controller.signals.eval(input.formula())
     }
 
     /// A condition's truth, or `None` if it is stale.
     pub fn test(&self, input: &Input) -> Option<bool> {
-        self.core.test(input.formula())
+        self.controller.signals.test(input.formula())
     }
 
     /// The present values of what an input reads, in words.
     pub fn explain(&self, input: &Input) -> String {
-        self.core.explain(input.formula())
+        self.controller.signals.explain(input.formula())
     }
 
     /// What an output reads back as, or `None` if it is stale.
     pub fn read_back(&self, output: &Output) -> Option<Value> {
-        self.core.signals[output.signal()].get()
+        self.controller.signals[output.signal()].get()
     }
 
     /// Writes an output for the run of `cx`, unless the cell's state or an interlock forbids it.
@@ -62,42 +63,50 @@ impl CellContext {
         value: impl Into<Value>,
     ) -> Result<Write, Refusal> {
         let mut writes = self
-            .core
-            .write(Writer::Run(cx.run_id()), &[(output.signal(), value.into())])?;
+            .controller
+            .outputs
+            .write(cx.run_id(), &[(output.signal(), value.into())])?;
         Ok(writes.remove(0))
     }
 
     /// Starts another flow's task as a child of the run of `cx`.
     pub fn run<F: 'static>(&self, cx: &Cx<F>, call: &Call, args: &Args) -> Result<Child, Refusal> {
-        let args = self.core.bind(call.task(), args)?;
-        self.core
+        let args = self.controller.bind(call.task(), args)?;
+        self.controller
             .start(cx, call.task(), args, Origin::Child(cx.run_id()))
     }
 
     /// Sets what the run of `cx` returns.
     pub fn set_results<F: 'static>(&self, cx: &Cx<F>, results: Args) {
-        self.core
-            .runs
-            .with(cx.run_id(), |live| live.results.replace(results));
+        self.controller.runs.set_results(cx.run_id(), results);
     }
 
     /// Whether the run of `cx` may only stop devices and set safe states, as after an abort.
     pub fn is_safe_only<F: 'static>(&self, cx: &Cx<F>) -> bool {
-        self.core.is_safe_only(cx.run_id())
+        self.controller.runs.is_safe_only(cx.run_id())
+    }
+
+    /// Says that the flow's device is moving, and will be at rest within `time`; or with `None`,
+    /// that it is at rest. The cell is not Held or Stopped before that, and aborts if a hold finds
+    /// it still moving after that time.
+    pub fn set_moving(&self, time: Option<Duration>) {
+        let now = self.controller.emitter.now();
+        let deadline = time.map(|time| now.saturating_add(time));
+        self.controller.devices.set_moving(self.flow, deadline);
     }
 
     /// Sets one of the flow's own signals, by its index in the description. `None` is stale.
     pub fn publish(&self, signal: usize, value: Option<Value>) {
-        self.core.set_signal(self.own(signal), value);
+        self.controller.signals.set(self.own(signal), value);
     }
 
     /// One of the flow's own signals, by its index in the description.
     pub fn signal(&self, signal: usize) -> Option<Value> {
-        self.core.signals[self.own(signal)].get()
+        self.controller.signals[self.own(signal)].get()
     }
 
     fn own(&self, signal: usize) -> usize {
-        self.core.plan.flows[self.flow]
+        self.controller.plan.flows[self.flow]
             .signals
             .clone()
             .nth(signal)
@@ -108,22 +117,25 @@ impl CellContext {
     /// something that it read changes or a time that it asked for with [`Control::wake_at`] comes.
     pub fn watch(&self, pump: &Control, mut watch: impl FnMut(&CellContext, &Control) + 'static) {
         let this = self.clone();
-        self.core.watch(pump, move |_, pump| watch(&this, pump));
+        self.controller
+            .watch(pump, move |_, pump| watch(&this, pump));
     }
 
     /// Raises an alarm or a warning of this flow, whose cause stands until [`clear`](Self::clear).
     pub fn raise(&self, severity: Severity, fault: Fault) {
-        self.core.raise(severity, self.name(), fault, String::new());
+        self.controller
+            .alarms
+            .raise(severity, self.name(), fault, String::new());
     }
 
     /// Says that the cause of the flow's alarm with this code has gone.
     pub fn clear(&self, code: &str) {
-        self.core.alarm_gone(self.name(), code);
+        self.controller.alarms.gone(self.name(), code);
     }
 
     /// The `T` among the cell's [`Options::services`](crate::Options::services).
     pub fn service<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        self.core
+        self.controller
             .services
             .iter()
             .find_map(|service| service.clone().downcast().ok())

@@ -13,7 +13,7 @@ use uniflow_value::Args;
 
 pub use context::CellContext;
 
-use crate::runtime::{Host, Launcher};
+use crate::controller::{Launcher, Starter};
 use crate::tasks::Halt;
 use uniflow_plan::Work;
 use uniflow_plan::{FlowPlan, FlowSettings, Plan, Uses};
@@ -70,12 +70,16 @@ trait AnyConfig: Send + Sync {
     fn description(&self) -> Result<Description, Vec<ConfigError>>;
     fn connect(&mut self, uses: &mut Uses);
     fn simulator(&self, plan: &Plan) -> Option<Box<dyn WiredSimulator>>;
-    fn add_to(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host>;
+    fn add_to(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Starter>;
 }
 
 impl RustFlow {
     /// Puts a flow on the pump, if it is written in Rust.
-    pub(crate) fn add(flow: &FlowPlan, pump: &Control, cell: CellContext) -> Option<Rc<dyn Host>> {
+    pub(crate) fn add(
+        flow: &FlowPlan,
+        pump: &Control,
+        cell: CellContext,
+    ) -> Option<Rc<dyn Starter>> {
         let settings: &dyn std::any::Any = flow.rust.as_deref()?;
         let RustFlow(config) = settings.downcast_ref()?;
         Some(config.clone().add_to(pump, cell))
@@ -116,33 +120,38 @@ impl<C: FlowConfig> AnyConfig for C {
         FlowConfig::simulator(self, plan)
     }
 
-    fn add_to(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Host> {
+    fn add_to(self: Arc<Self>, pump: &Control, cell: CellContext) -> Rc<dyn Starter> {
         let name = cell.name().to_owned();
-        Rc::new(RustHost {
+        Rc::new(RustStarter {
             flow: pump.add(name, self.clone().build(cell, pump)),
             settings: self,
         })
     }
 }
 
-struct RustHost<C: FlowConfig> {
+struct RustStarter<C: FlowConfig> {
     settings: Arc<C>,
     flow: Flow<C::Flow>,
 }
 
-impl<C: FlowConfig> Host for RustHost<C> {
+impl<C: FlowConfig> Starter for RustStarter<C> {
     fn id(&self) -> FlowId {
         self.flow.id()
     }
 
     fn launch(&self, launcher: Launcher) -> Result<Run, uniflow::Refusal> {
-        let task = &launcher.core.plan[launcher.task];
+        let task = &launcher.cell.plan[launcher.task];
         match task.work {
             Work::Rust => {
+                // Admission refuses one that cannot be slowed down.
+                let factor = launcher.cell.speed_for(launcher.task).unwrap_or(1.0);
+                let args = launcher
+                    .cell
+                    .slowed(launcher.task, launcher.args.clone(), factor);
                 self.settings
                     .start(
                         &task.signature.name,
-                        &launcher.args,
+                        &args,
                         Launch {
                             flow: &self.flow,
                             launcher: &launcher,
@@ -150,7 +159,7 @@ impl<C: FlowConfig> Host for RustHost<C> {
                     )
                     .0
             }
-            _ => launcher.start(&self.flow, Halt::new(launcher.core, launcher.task)),
+            _ => launcher.start(&self.flow, Halt::new(launcher.cell, launcher.task)),
         }
     }
 }

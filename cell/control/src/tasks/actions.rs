@@ -7,12 +7,14 @@ use uniflow::{Control, Cx, Failure, Outcome, Run, StartOptions};
 use uniflow_drivers::Effect;
 use uniflow_value::{Fault, Param, TimeSpan, Type, Value, code};
 
+use super::assign::Change;
 use super::frame::Frame;
 use super::{Sequence, SetOutputs};
 use crate::TaskId;
-use crate::guarding::Claim;
-use crate::production::{Asked, Commit};
-use crate::runtime::{Child, Origin, Write, failure, unfinished};
+use crate::controller::{Child, Origin};
+use crate::parts::Claim;
+use crate::parts::{Asked, Commit};
+use crate::parts::{Inbox, unfinished};
 use uniflow_plan::{Action, Address, Formula, Work};
 
 /// What the present step has under way.
@@ -22,11 +24,10 @@ pub(super) enum Doing {
     Branches(Vec<Run>),
     /// The step is decided, and waits for these runs to clean up.
     Abandoning(Vec<Run>, Result<(), Failure>),
-    Writing(Vec<Write>, Option<Commit>),
+    Setting(Change),
+    Storing(Commit),
     Asking(Asked),
     Claiming(Claim),
-    /// The time in the step since which the condition has been true.
-    Settling(Duration),
     Delaying(Duration),
 }
 
@@ -42,9 +43,9 @@ impl Sequence {
     /// Runs the present operation once. A fault is this step's own, and a stale one may pass.
     pub(super) fn tick(&mut self, cx: &mut Cx<()>) -> Result<Tick, Fault> {
         let frame = self.frame.clone();
-        let Frame { core, program, .. } = &*frame;
+        let Frame { cell, program, .. } = &*frame;
         let (run, onward) = (cx.run_id(), Ok(Tick::Go(self.at + 1)));
-        let safe_only = core.is_safe_only(run);
+        let safe_only = cell.runs.is_safe_only(run);
         let action = &program.ops[self.at].action;
         if let Doing::Abandoning(runs, result) = &self.doing {
             return Ok(match result {
@@ -52,6 +53,15 @@ impl Sequence {
                 Err(failure) => Tick::Failed(failure.clone()),
                 Ok(()) => self.after_branches(),
             });
+        }
+        if safe_only
+            && !self.winds_up(cx)
+            && !matches!(self.doing, Doing::Running(_) | Doing::Branches(_))
+        {
+            return Err(Fault::new(
+                code::STOPPED,
+                "a part of it was ended while it was held or paused",
+            ));
         }
         if safe_only && !self.is_harmless(action) {
             self.cut_short(cx);
@@ -70,33 +80,15 @@ impl Sequence {
                 record,
                 count,
                 commit,
-            } => {
-                if let Doing::Nothing = self.doing {
-                    let (writes, is_whole) =
-                        frame.change(run, targets, record.as_deref(), *count)?;
-                    if !is_whole {
-                        self.cut_short(cx);
-                    }
-                    self.doing = Doing::Writing(writes, commit.then(|| core.memory.await_latest()));
-                }
-                let Doing::Writing(writes, commit) = &self.doing else {
-                    unreachable!("it was begun above")
-                };
-                let stored = commit.map_or(Some(Ok(())), |commit| core.memory.result(commit));
-                Ok(match (Write::all(writes), stored) {
-                    (Some(Err(fault)), _) | (_, Some(Err(fault))) => Tick::Failed(failure(fault)),
-                    (Some(Ok(())), Some(Ok(()))) => Tick::Go(self.at + 1),
-                    _ => Tick::Wait,
-                })
-            }
+            } => self.set(cx, targets, record.as_deref(), *count, *commit),
             Action::Ask {
                 message, choices, ..
             } => {
                 if let Doing::Nothing = self.doing {
                     let names = choices.iter().map(|(name, _)| name.clone()).collect();
                     self.doing = Doing::Asking(Asked::new(
-                        core,
-                        frame.task.flow,
+                        &cell.questions,
+                        cell.plan.flows[frame.task.flow].name.clone(),
                         text(&frame, message),
                         names,
                     ));
@@ -114,17 +106,7 @@ impl Sequence {
                     Err(fault) if fault.code == code::STALE => false,
                     value => value? == Value::Bool(true),
                 };
-                let since = if let Doing::Settling(since) = self.doing {
-                    since
-                } else {
-                    cx.elapsed()
-                };
-                self.doing = if met {
-                    Doing::Settling(since)
-                } else {
-                    Doing::Nothing
-                };
-                if met && cx.passed(since + *settle) {
+                if cx.settled(met, *settle) {
                     onward
                 } else {
                     Ok(Tick::Wait)
@@ -135,10 +117,14 @@ impl Sequence {
                 if self.race.as_ref().is_some_and(|is_over| is_over.get()) {
                     return Ok(Tick::Wait);
                 }
-                let payload = core.take_posted(
-                    *event,
-                    frame.events_read.borrow_mut().entry(*event).or_default(),
-                )?;
+                let inbox = frame
+                    .inbox
+                    .as_ref()
+                    .expect("a task that waits for events has one");
+                let payload = inbox.take(*event).map_err(|lost| {
+                    let (name, most) = (&cell.plan.events[*event], Inbox::CAPACITY);
+                    Fault::new(code::OVERLOADED, format!("{lost} `{name}` events were lost: the task fell more than {most} behind"))
+                })?;
                 let Some(payload) = payload else {
                     return Ok(Tick::Wait);
                 };
@@ -146,7 +132,7 @@ impl Sequence {
                 onward
             }
             Action::Post { event, payload } => {
-                core.post(*event, frame.eval_all(payload)?);
+                cell.post(*event, frame.eval_all(payload)?, Some(run));
                 onward
             }
             Action::Delay(seconds) => {
@@ -167,9 +153,13 @@ impl Sequence {
                     Ok(Tick::Wait)
                 }
             }
-            Action::Branch {
+            Action::If {
                 condition,
                 otherwise,
+            }
+            | Action::While {
+                condition,
+                exit: otherwise,
             } => match frame.eval(condition) {
                 Ok(Value::Bool(true)) => onward,
                 // A cleanup that is only making things safe does not wait for a lost device.
@@ -196,7 +186,7 @@ impl Sequence {
             Action::Claim(zones) => {
                 let claim = match std::mem::replace(&mut self.doing, Doing::Nothing) {
                     Doing::Claiming(claim) => claim,
-                    _ => Claim::new(core, cx, run, frame.task.flow, zones),
+                    _ => Claim::new(&cell.zones, cx, run, frame.task.flow, zones),
                 };
                 if !claim.take(cx) {
                     self.doing = Doing::Claiming(claim);
@@ -213,15 +203,15 @@ impl Sequence {
                 Ok(Tick::Returned)
             }
             Action::Log(message) => {
-                core.note(
-                    &core.plan.flows[frame.task.flow].name,
+                cell.emitter.note(
+                    &cell.plan.flows[frame.task.flow].name,
                     text(&frame, message),
                     false,
                 );
                 onward
             }
             Action::Command(command) => {
-                core.command(cx, &(*command).into(), &core.plan.label(frame.task))?;
+                cell.command(cx, &(*command).into(), &cell.plan.label(frame.task))?;
                 onward
             }
             Action::Jump(_) | Action::Forget(_) | Action::End => {
@@ -232,19 +222,27 @@ impl Sequence {
 
     /// Whether a run that may only make things safe still takes this step.
     fn is_harmless(&self, action: &Action) -> bool {
-        let Frame { core, program, .. } = &*self.frame;
+        let cell = &self.frame.cell;
         match action {
             _ if matches!(self.doing, Doing::Running(_)) => true,
             Action::Run { task, .. } => {
-                core.plan[*task].effect == Effect::Stops
-                    || matches!(core.plan[*task].work, Work::Sequence(_) | Work::Set)
+                cell.plan[*task].effect == Effect::Stops
+                    || matches!(cell.plan[*task].work, Work::Sequence(_) | Work::Set)
             }
+            Action::If { .. } | Action::Lanes { .. } | Action::Set { .. } | Action::Log(_) => true,
             // A loop whose steps are skipped might never end.
-            Action::Branch { otherwise, .. } => {
-                !matches!(program.ops[otherwise - 1].action, Action::Jump(to) if to == self.at)
+            Action::While { .. } | Action::Repeat { .. } => false,
+            Action::Ask { .. }
+            | Action::Wait { .. }
+            | Action::Event { .. }
+            | Action::Delay(_)
+            | Action::Claim(_) => false,
+            Action::Post { .. } | Action::Command(_) | Action::Fail { .. } | Action::Return(_) => {
+                false
             }
-            Action::Lanes { .. } | Action::Set { .. } | Action::Log(_) => true,
-            _ => false,
+            Action::Jump(_) | Action::Forget(_) | Action::End => {
+                unreachable!("these are not steps")
+            }
         }
     }
 
@@ -260,16 +258,16 @@ impl Sequence {
         if let Doing::Nothing = self.doing {
             let mut bound = match target.and_then(|slot| frame.locals[slot].get()) {
                 Some(Value::Map(first_try)) => (*first_try).clone(),
-                _ => frame.core.bind(task, &frame.eval_all(args)?)?,
+                _ => frame.cell.bind(task, &frame.eval_all(args)?)?,
             };
-            if matches!(frame.core.plan[task].work, Work::Set)
-                && frame.core.is_safe_only(cx.run_id())
-                && SetOutputs::drop_unsafe(&frame.core, task, &mut bound)
+            if matches!(frame.cell.plan[task].work, Work::Set)
+                && frame.cell.runs.is_safe_only(cx.run_id())
+                && SetOutputs::drop_unsafe(&frame.cell, task, &mut bound)
             {
                 self.cut_short(cx);
             }
             target.inspect(|slot| frame.store(*slot, bound.clone()));
-            self.doing = Doing::Running(frame.core.start(
+            self.doing = Doing::Running(frame.cell.start(
                 cx,
                 task,
                 bound,
@@ -279,7 +277,7 @@ impl Sequence {
         let Doing::Running(child) = &self.doing else {
             unreachable!("it was started above")
         };
-        Ok(match ended(&child.run, || frame.core.plan.label(task)) {
+        Ok(match ended(&child.run, || frame.cell.plan.label(task)) {
             None => Tick::Wait,
             Some(Err(failure)) => Tick::Failed(failure),
             Some(Ok(())) => {
@@ -299,7 +297,9 @@ impl Sequence {
     ) -> Result<Tick, Fault> {
         if let Doing::Nothing = self.doing {
             let race = any.then(Rc::default);
-            let start = |(name, address): &(std::sync::Arc<str>, Address)| {
+            let starts = branches.iter().map(|(_, start)| *start);
+            let ends = starts.skip(1).chain([self.after()]);
+            let start = |((name, start), end): (&(std::sync::Arc<str>, Address), Address)| {
                 let options = StartOptions {
                     name: Some(cx.name(name)),
                     parent: Some(cx.run_id()),
@@ -307,12 +307,16 @@ impl Sequence {
                 };
                 cx.start_with(
                     cx.this_flow(),
-                    Sequence::branch(self.frame.clone(), *address, race.clone()),
+                    Sequence::branch(self.frame.clone(), *start..end, race.clone()),
                     options,
                 )
             };
             // They are refused all or none: for nesting too deep, or while the pump stops.
-            let started = branches.iter().map(start).collect::<Result<_, _>>();
+            let started = branches
+                .iter()
+                .zip(ends)
+                .map(start)
+                .collect::<Result<_, _>>();
             self.doing = Doing::Branches(
                 started.map_err(|refusal| Fault::new(refusal.code, refusal.message))?,
             );
@@ -326,7 +330,7 @@ impl Sequence {
             .collect();
         let all_ended = ends.len() == runs.len();
         // One branch's failure must not cut short another's stop.
-        let must_wait = self.frame.core.is_safe_only(cx.run_id()) || (cx.in_cleanup() && !any);
+        let must_wait = self.frame.cell.runs.is_safe_only(cx.run_id()) || (cx.in_cleanup() && !any);
         if !all_ended && (must_wait || ends.is_empty() || (!any && ends.iter().all(Result::is_ok)))
         {
             return Ok(Tick::Wait);
@@ -353,12 +357,11 @@ impl Sequence {
             Doing::Branches(runs) | Doing::Abandoning(runs, _) => runs,
             _ => Vec::new(),
         };
-        let core = &self.frame.core;
-        if !runs.is_empty() && core.has_halted(cx, cx.run_id()) {
-            match &result {
-                Ok(()) => (runs.iter()).for_each(|run| core.keep_still_if_held(cx, run.id())),
-                Err(failure) => drop(core.fail(cx, cx.run_id(), failure.clone())),
-            }
+        if let (false, Err(failure)) = (runs.is_empty(), &result) {
+            self.frame
+                .cell
+                .runs
+                .fail_if_halted(cx, cx.run_id(), failure);
         }
         let reason = if result.is_ok() {
             uniflow::reason::OUTRUN
@@ -373,7 +376,7 @@ impl Sequence {
 
     /// Why the present step has not ended.
     pub(crate) fn waiting_for(&self, pump: &Control) -> String {
-        let (frame, plan) = (&self.frame, &self.frame.core.plan);
+        let (frame, plan) = (&self.frame, &self.frame.cell.plan);
         let names = |runs: &[Run]| {
             let live = runs.iter().filter_map(|run| pump.info(run.id()));
             live.map(|run| format!("{}.{}", run.place.flow(), run.place.task()))
@@ -384,8 +387,8 @@ impl Sequence {
             (Doing::Running(_), Action::Run { task, .. }) => plan.label(*task),
             (Doing::Branches(runs), _) => names(runs),
             (Doing::Abandoning(runs, _), _) => format!("the cleanup of {}", names(runs)),
-            (Doing::Writing(writes, _), _) if Write::all(writes).is_some() => "the store".into(),
-            (Doing::Writing(..), _) => "the outputs to be acknowledged".into(),
+            (Doing::Setting(_), _) => "the outputs to be acknowledged".into(),
+            (Doing::Storing(_), _) => "the store".into(),
             (Doing::Asking(asked), _) => format!(
                 "an answer ({}): {}",
                 asked.question.choices.join(", "),
@@ -393,12 +396,15 @@ impl Sequence {
             ),
             (Doing::Claiming(claim), _) => claim.obstacle(pump).unwrap_or_default(),
             (Doing::Delaying(until), _) => format!("a delay of {until:.3?}"),
-            (Doing::Settling(_), Action::Wait { condition, settle }) => {
+            (_, Action::Wait { condition, settle }) if frame.eval(condition) == Ok(true.into()) => {
                 format!("{} to stay true for {settle:?}", frame.explain(condition))
             }
-            (_, Action::Wait { condition, .. } | Action::Branch { condition, .. }) => {
-                frame.explain(condition)
-            }
+            (
+                _,
+                Action::Wait { condition, .. }
+                | Action::If { condition, .. }
+                | Action::While { condition, .. },
+            ) => frame.explain(condition),
             (_, Action::Event { event, .. }) => format!("the event `{}`", plan.events[*event]),
             _ => "a value that is stale".into(),
         }

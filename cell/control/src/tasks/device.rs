@@ -9,14 +9,15 @@ use uniflow_drivers::{Command, DeviceId, Effect, Kind};
 use uniflow_value::{Args, Fault, Refusal, code};
 
 use crate::TaskId;
-use crate::runtime::{Core, Progress, Ticket, failure};
+use crate::controller::Controller;
+use crate::parts::{Progress, Ticket, failure};
 use uniflow_plan::{Way, Work};
 
 /// Longer than the cell waits for a stop to be confirmed, so that this never decides.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(crate) struct DeviceTask {
-    core: Rc<Core>,
+    cell: Rc<Controller>,
     task: TaskId,
     device: DeviceId,
     args: Args,
@@ -44,7 +45,7 @@ impl Task for DeviceTask {
 
     /// The step `halt`: a task that did not finish well leaves the device at rest.
     fn cleanup(&mut self, cx: &mut Cx<()>, outcome: &Outcome) -> Step<Self> {
-        let effect = self.core.plan[self.task].effect;
+        let effect = self.cell.plan[self.task].effect;
         let is_over =
             |sent: &Ticket| sent.is_finished() && (outcome.is_done() || effect == Effect::Still);
         if self.stop.is_none()
@@ -54,9 +55,9 @@ impl Task for DeviceTask {
         }
         let stop = self
             .stop
-            .get_or_insert_with(|| self.core.stop_device(self.device, false));
+            .get_or_insert_with(|| self.cell.devices.stop(self.device));
         // A stop that cannot be confirmed stays pending on the link, and is an alarm of its own.
-        if stop.is_finished() || self.core.stop_is_overdue(cx, self.device) {
+        if stop.is_finished() || self.cell.devices.is_overdue(cx, self.device) {
             done()
         } else {
             wait()
@@ -65,23 +66,23 @@ impl Task for DeviceTask {
 
     fn on_hold(&mut self, _: &mut Cx<()>) {
         if self.is_under_way() {
-            self.core.hold_device(self.device);
+            self.busy_with(&self.cell.devices.hold(self.device));
         }
     }
 
     fn on_resume(&mut self, _: &mut Cx<()>) {
         if self.is_under_way() && self.has_old_speed() {
             // Its target is absolute, so it can be sent afresh.
-            self.core.stop_device(self.device, false);
+            self.cell.devices.stop(self.device);
             self.sent = None;
         } else if let Some(sent) = self
             .sent
             .as_ref()
-            .filter(|_| self.core.plan[self.task].effect != Effect::Stops)
+            .filter(|_| self.cell.plan[self.task].effect != Effect::Stops)
         {
             // Only tasks and writes can be refused.
-            let _ = self.core.port.send(self.device, Command::Resume);
-            self.core.busy_with(self.device, sent);
+            let _ = self.cell.devices.port.send(self.device, Command::Resume);
+            self.busy_with(sent);
         }
     }
 
@@ -99,12 +100,12 @@ impl Task for DeviceTask {
 }
 
 impl DeviceTask {
-    pub(crate) fn new(core: &Rc<Core>, task: TaskId, args: Args) -> Self {
-        let device = core.plan.flows[task.flow]
+    pub(crate) fn new(cell: &Rc<Controller>, task: TaskId, args: Args) -> Self {
+        let device = cell.plan.flows[task.flow]
             .device
             .expect("a driver's task has a device");
         DeviceTask {
-            core: core.clone(),
+            cell: cell.clone(),
             task,
             device,
             args,
@@ -115,29 +116,36 @@ impl DeviceTask {
     }
 
     fn send(&mut self) -> Result<Ticket, Refusal> {
-        let (core, plan) = (&self.core, &self.core.plan[self.task]);
+        let (cell, plan) = (&self.cell, &self.cell.plan[self.task]);
         let name = match plan.work {
             Work::MoveBy(_) => "move_to",
             _ => &plan.signature.name,
         };
-        self.speed = core.check_speed(self.task)?;
-        let ticket = core.send(self.device, |id| Command::Task {
+        self.speed = cell.speed_for(self.task)?;
+        let ticket = cell.devices.send(self.device, |id| Command::Task {
             id,
             name: name.into(),
-            args: core.slowed(self.task, self.args.clone(), self.speed),
+            args: cell.slowed(self.task, self.args.clone(), self.speed),
         });
-        core.busy_with(self.device, &ticket);
+        self.busy_with(&ticket);
         Ok(ticket)
+    }
+
+    /// A task that moves nothing, as a reader's, never keeps the cell from being at rest.
+    fn busy_with(&self, ticket: &Ticket) {
+        if self.cell.plan[self.task].effect != Effect::Still {
+            self.cell.devices.busy_with(self.device, ticket);
+        }
     }
 
     /// Whether it is an axis's move that was sent before the speed override was changed.
     fn has_old_speed(&self) -> bool {
-        let plan = &self.core.plan;
+        let plan = &self.cell.plan;
         matches!(plan.flows[self.task.flow].kind, Kind::Axis(_))
             && plan[self.task].way == Some(Way::ToTarget)
             && self
-                .core
-                .check_speed(self.task)
+                .cell
+                .speed_for(self.task)
                 .is_ok_and(|speed| speed != self.speed)
     }
 
@@ -145,9 +153,7 @@ impl DeviceTask {
     fn follow(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         match self.sent.as_ref().map(|sent| sent.progress.get()) {
             Some(Progress::Finished(Ok(results))) => {
-                self.core
-                    .runs
-                    .with(cx.run_id(), |live| live.results.replace(results));
+                self.cell.runs.set_results(cx.run_id(), results);
                 done()
             }
             Some(Progress::Finished(Err(fault))) if self.was_overtaken(&fault) => {
@@ -156,7 +162,7 @@ impl DeviceTask {
             }
             Some(Progress::Finished(Err(Fault { code, message }))) => fail(
                 code,
-                format!("{}: {message}", self.core.plan.label(self.task)),
+                format!("{}: {message}", self.cell.plan.label(self.task)),
             ),
             None => next(Self::entry).named(self.step_name(0)),
             _ => wait(),
@@ -165,29 +171,29 @@ impl DeviceTask {
 
     /// Whether it is a `disable` that a stop has ended. It is still wanted, and goes again.
     fn was_overtaken(&self, fault: &Fault) -> bool {
-        self.core.plan[self.task].effect == Effect::Stops
+        self.cell.plan[self.task].effect == Effect::Stops
             && fault.code == code::STOPPED
             && (self.sent.as_ref())
-                .is_some_and(|sent| self.core.was_stopped_since(self.device, sent))
+                .is_some_and(|sent| self.cell.devices.was_stopped_since(self.device, sent))
     }
 
     fn is_under_way(&self) -> bool {
-        let stops = self.core.plan[self.task].effect == Effect::Stops;
+        let stops = self.cell.plan[self.task].effect == Effect::Stops;
         !stops && self.sent.as_ref().is_some_and(|sent| !sent.is_finished())
     }
 
     fn step_name(&self, index: usize) -> Name {
-        self.core.step_names(self.task)[index]
+        self.cell.step_names(self.task)[index]
     }
 
     pub(crate) fn waiting_for(&self) -> String {
-        let flow = &self.core.plan.flows[self.task.flow];
+        let flow = &self.cell.plan.flows[self.task.flow];
         if self.stop.is_some() {
             return format!("{} to confirm that it has stopped", flow.name);
         }
         let targets = flow.coordinates().iter().filter_map(|coordinate| {
-            let here = self.core.signals
-                [self.core.plan.signal_of(self.task.flow, &coordinate.name)?]
+            let here = self.cell.signals
+                [self.cell.plan.signal_of(self.task.flow, &coordinate.name)?]
             .get();
             let here = here
                 .and_then(|here| here.as_f64())
@@ -202,7 +208,7 @@ impl DeviceTask {
         match targets.collect::<Vec<_>>() {
             targets if targets.is_empty() => format!(
                 "{} to finish `{}`",
-                flow.name, self.core.plan[self.task].signature.name
+                flow.name, self.cell.plan[self.task].signature.name
             ),
             targets => targets.join(", "),
         }

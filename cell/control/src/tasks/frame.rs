@@ -1,7 +1,7 @@
 //! What one run of a sequence's task remembers. Its parallel branches share it.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,25 +9,31 @@ use uniflow::{Name, Signal};
 use uniflow_value::{Args, Fault, Value, code};
 
 use crate::TaskId;
-use crate::runtime::Core;
+use crate::controller::Controller;
+use crate::parts::Inbox;
 use uniflow_plan::{Action, Address, Formula, Place, Program};
 
 pub(super) struct Frame {
-    pub core: Rc<Core>,
+    pub cell: Rc<Controller>,
     pub task: TaskId,
     pub program: Arc<Program>,
     /// The name of each operation.
     pub names: Rc<[Name]>,
     pub locals: Vec<Signal<Option<Value>>>,
-    /// How many of each posted event it has read, or were posted before it began.
-    pub events_read: RefCell<HashMap<usize, u64>>,
+    /// The events that were posted for it, if it waits for any.
+    pub inbox: Option<Rc<Inbox>>,
     /// What it has returned.
     pub returned: Cell<Option<Args>>,
 }
 
 impl Frame {
-    pub(super) fn new(core: &Rc<Core>, task: TaskId, program: &Arc<Program>, args: &Args) -> Self {
-        let given = core.plan[task]
+    pub(super) fn new(
+        cell: &Rc<Controller>,
+        task: TaskId,
+        program: &Arc<Program>,
+        args: &Args,
+    ) -> Self {
+        let given = cell.plan[task]
             .signature
             .args
             .iter()
@@ -38,25 +44,19 @@ impl Frame {
             .skip(given.len())
             .map(|local| local.initial.clone());
         Frame {
-            core: core.clone(),
+            cell: cell.clone(),
             task,
             program: program.clone(),
-            names: core.step_names(task).clone(),
+            names: cell.step_names(task).clone(),
             locals: given.chain(initial).map(Signal::new).collect(),
-            events_read: RefCell::new(
-                program
-                    .events
-                    .iter()
-                    .map(|event| (*event, core.posted_so_far(*event)))
-                    .collect(),
-            ),
+            inbox: (!program.events.is_empty()).then(|| cell.posts.subscribe(&program.events)),
             returned: Cell::new(None),
         }
     }
 
     pub(super) fn read(&self, place: &Place) -> Option<Value> {
         match place {
-            Place::Signal(signal) => self.core.signals[*signal].get(),
+            Place::Signal(signal) => self.cell.signals[*signal].get(),
             Place::Local(slot) => self.locals[*slot].get(),
         }
     }
@@ -111,6 +111,11 @@ impl Frame {
             }
             _ => {}
         }
+    }
+
+    /// The same, for steps that a failure or a cancel has kept the run from reaching.
+    pub(super) fn forget_unreached(&self, steps: Range<Address>) {
+        steps.for_each(|at| self.forget_results(at));
     }
 
     /// A local that the interpreter counts in.

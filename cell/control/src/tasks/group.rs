@@ -10,8 +10,9 @@ use uniflow_value::{Args, Refusal, Value, code};
 
 use super::actions::ended;
 use crate::TaskId;
-use crate::runtime::{Core, Origin, failure};
-use uniflow_plan::{Axis, GroupWork};
+use crate::controller::{Controller, Origin};
+use crate::parts::failure;
+use uniflow_plan::{Axis, GroupWork, signals_of};
 
 /// A target this near is no travel, and needs no lift.
 const NEAR: f64 = 0.1;
@@ -23,7 +24,7 @@ const SAG: f64 = 1.0;
 type Stage = (usize, Vec<(TaskId, Args)>);
 
 pub(crate) struct GroupTask {
-    core: Rc<Core>,
+    cell: Rc<Controller>,
     task: TaskId,
     stages: VecDeque<Stage>,
     running: Vec<(TaskId, Run)>,
@@ -45,7 +46,7 @@ impl Task for GroupTask {
         let ends: Vec<_> = self
             .running
             .iter()
-            .filter_map(|(task, run)| ended(run, || self.core.plan.label(*task)))
+            .filter_map(|(task, run)| ended(run, || self.cell.plan.label(*task)))
             .collect();
         let all_ended = ends.len() == self.running.len();
         self.is_under_lift &= !all_ended;
@@ -59,29 +60,48 @@ impl Task for GroupTask {
 
     /// The name of the next stage.
     fn entry_name(&self) -> Option<Name> {
-        Some(self.core.step_names(self.task)[self.stages.front()?.0])
+        Some(self.cell.step_names(self.task)[self.stages.front()?.0])
     }
 }
 
 /// Whether any of these axes is, or may be, away from its target.
-fn travels(core: &Core, targets: &[(Axis, Option<f64>)]) -> bool {
+fn travels(cell: &Controller, targets: &[(Axis, Option<f64>)]) -> bool {
     targets.iter().any(|(axis, target)| {
-        let ends = core.position(axis).zip(*target);
+        let ends = cell.signals.position(axis).zip(*target);
         ends.is_none_or(|(here, target)| (here - target).abs() > NEAR)
     })
 }
 
+/// Refuses a move that an interlock forbids, before any stage has begun. An interlock that reads
+/// one of the group's own axes may be met by an earlier stage, and is left to the move's own start.
+fn check_ahead(cell: &Controller, axes: &[&Axis], task: TaskId) -> Result<(), Refusal> {
+    let plan = &cell.plan;
+    let is_own = |signal: usize| {
+        axes.iter()
+            .any(|axis| plan.signals[signal].flow == Some(axis.flow))
+    };
+    let is_fixed = |index: &usize| !signals_of(&plan.interlocks[*index].require).any(is_own);
+    let fixed: Vec<_> = plan[task]
+        .interlocks
+        .iter()
+        .copied()
+        .filter(is_fixed)
+        .collect();
+    cell.signals.check_interlocks(&fixed, || plan.label(task))
+}
+
 /// Refuses unless the axis that lifts `flow` is known to be up, and able to stay there.
-fn check_lifted(core: &Core, flow: usize) -> Result<(), Refusal> {
-    let (plan, group) = (&core.plan, &core.plan.production.groups[&flow]);
+fn check_lifted(cell: &Controller, flow: usize) -> Result<(), Refusal> {
+    let (plan, group) = (&cell.plan, &cell.plan.production.groups[&flow]);
     let Some((index, clearance)) = group.lift else {
         return Ok(());
     };
     let axis = &group.axes[index];
     let lift = &plan.flows[axis.flow].name;
     let why = match (
-        core.check_device(plan.task(lift, "move_to")?, &Args::new()),
-        core.position(axis),
+        cell.devices
+            .check_ready(plan.task(lift, "move_to")?, &Args::new()),
+        cell.signals.position(axis),
     ) {
         (Ok(()), Some(here)) if (here - clearance).abs() <= SAG => return Ok(()),
         (Ok(()), Some(here)) => format!("it is at {here:.2}"),
@@ -95,52 +115,50 @@ fn check_lifted(core: &Core, flow: usize) -> Result<(), Refusal> {
 
 impl GroupTask {
     /// Fails a group's travel, running or held, once the axis that lifts is no longer up.
-    pub(crate) fn watch_lift(core: &Rc<Core>, pump: &Control, flow: usize) {
-        core.watch(pump, move |core, pump| {
-            if let Err(refusal) = check_lifted(core, flow)
-                && let Some(run) = pump.main_run(core.flows[flow].id())
+    pub(crate) fn watch_lift(cell: &Rc<Controller>, pump: &Control, flow: usize) {
+        cell.watch(pump, move |cell, pump| {
+            if let Err(refusal) = check_lifted(cell, flow)
+                && let Some(run) = pump.main_run(cell.flow_id(flow))
                 && pump.with_task(run, |task: &GroupTask| task.is_under_lift) == Some(true)
             {
-                core.fail(pump, run, failure(refusal));
+                cell.runs.fail(pump, run, failure(refusal));
             }
         });
     }
 
     fn begin_stage(&mut self, cx: &Cx<()>) -> Result<(), Refusal> {
-        let (core, (across, targets)) = (&self.core, &self.across);
+        let (cell, (across, targets)) = (&self.cell, &self.across);
         self.running.clear();
         let Some((stage, tasks)) = self.stages.pop_front() else {
             return Ok(());
         };
-        if stage == *across && travels(core, targets) {
-            check_lifted(core, self.task.flow)?;
-            let group = &core.plan.production.groups[&self.task.flow];
+        if stage == *across && travels(cell, targets) {
+            check_lifted(cell, self.task.flow)?;
+            let group = &cell.plan.production.groups[&self.task.flow];
             let lift = group.lift.map(|(index, _)| group.axes[index].flow);
             // A stage that carries the lift too fails its own move, with a better cause.
             self.is_under_lift = tasks.iter().all(|(task, _)| Some(task.flow) != lift);
         }
         for (task, args) in tasks {
-            let child = core.start(cx, task, args, Origin::Child(cx.run_id()))?;
+            let child = cell.start(cx, task, args, Origin::Child(cx.run_id()))?;
             self.running.push((task, child.run));
         }
         Ok(())
     }
 
     fn fail(&self, cx: &Cx<()>, failure: Failure) -> Step<Self> {
-        if self.core.has_halted(cx, cx.run_id()) {
-            self.core.fail(cx, cx.run_id(), failure.clone());
-        }
+        self.cell.runs.fail_if_halted(cx, cx.run_id(), &failure);
         fail_with(failure)
     }
 
     /// Refuses if any of its moves would be, so that it does not stop halfway for that.
     pub(crate) fn new(
-        core: &Rc<Core>,
+        cell: &Rc<Controller>,
         task: TaskId,
         work: GroupWork,
         args: &Args,
     ) -> Result<Self, Refusal> {
-        let (plan, group) = (&core.plan, &core.plan.production.groups[&task.flow]);
+        let (plan, group) = (&cell.plan, &cell.plan.production.groups[&task.flow]);
         let axes: Vec<&Axis> = group.axes.values().collect();
         let moves = |targets: &mut dyn Iterator<Item = (usize, f64)>| {
             // The coordinates of one stage device go in one move.
@@ -160,9 +178,9 @@ impl GroupTask {
             }
             let bind = |(flow, given): (usize, Args)| {
                 let task = plan.task(&plan.flows[flow].name, "move_to")?;
-                let bound = core.bind(task, &given)?;
+                let bound = cell.bind(task, &given)?;
                 if work != GroupWork::Home {
-                    core.check_device(task, &bound)?;
+                    cell.devices.check_ready(task, &bound)?;
                 }
                 Ok((task, bound))
             };
@@ -177,7 +195,7 @@ impl GroupTask {
         let (stages, across) = match work {
             GroupWork::Lift => (vec![lift], (0, Vec::new())),
             GroupWork::MoveTo => {
-                let targets = plan.targets(task.flow, args, |pose| core.signals[pose].get())?;
+                let targets = plan.targets(task.flow, args, |pose| cell.signals[pose].get())?;
                 let targets = || {
                     targets
                         .iter()
@@ -190,7 +208,7 @@ impl GroupTask {
                     .map(|(index, target)| (*axes[index], Some(target)))
                     .collect();
                 let stages = vec![
-                    if travels(core, &others) || above {
+                    if travels(cell, &others) || above {
                         lift
                     } else {
                         Vec::new()
@@ -213,7 +231,7 @@ impl GroupTask {
                         .into_iter()
                         .filter_map(|flow| plan.task(&plan.flows[flow].name, name).ok());
                     tasks
-                        .map(|task| Ok((task, core.bind(task, &Args::new())?)))
+                        .map(|task| Ok((task, cell.bind(task, &Args::new())?)))
                         .collect::<Result<Vec<_>, Refusal>>()
                 };
                 let stages = vec![
@@ -228,13 +246,16 @@ impl GroupTask {
                 )
             }
         };
+        for (task, _) in stages.iter().flatten().filter(|_| work != GroupWork::Home) {
+            check_ahead(cell, &axes, *task)?;
+        }
         let stages = stages
             .into_iter()
             .enumerate()
             .filter(|(_, tasks)| !tasks.is_empty())
             .collect();
         Ok(GroupTask {
-            core: core.clone(),
+            cell: cell.clone(),
             task,
             stages,
             running: Vec::new(),

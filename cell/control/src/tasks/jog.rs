@@ -12,14 +12,15 @@ use uniflow_value::{Args, Refusal, Value, code};
 
 use super::actions::ended;
 use crate::TaskId;
-use crate::runtime::{Core, Origin, failure};
+use crate::controller::{Controller, Origin};
+use crate::parts::failure;
 
 /// The seconds of travel in one move, and the longest move of an axis that is not homed.
 const STRIDE: f64 = 0.5;
 const LONGEST_CREEP: f64 = 2.0;
 
 pub(crate) struct Jog {
-    core: Rc<Core>,
+    cell: Rc<Controller>,
     task: TaskId,
     args: Args,
     coordinate: usize,
@@ -54,13 +55,13 @@ impl Task for Jog {
     }
 
     fn entry_name(&self) -> Option<Name> {
-        Some(self.core.step_names(self.task)[0])
+        Some(self.cell.step_names(self.task)[0])
     }
 }
 
 impl Jog {
-    pub(crate) fn new(core: &Rc<Core>, pump: &Control, task: TaskId, args: Args) -> Self {
-        let coordinates = core.plan.flows[task.flow].coordinates();
+    pub(crate) fn new(cell: &Rc<Controller>, pump: &Control, task: TaskId, args: Args) -> Self {
+        let coordinates = cell.plan.flows[task.flow].coordinates();
         // An axis has one coordinate, and a stage's signature allows only its own.
         let named = |name| coordinates.iter().position(|known| known.name == name);
         let coordinate = args
@@ -69,7 +70,7 @@ impl Jog {
             .and_then(named)
             .unwrap_or(0);
         Jog {
-            core: core.clone(),
+            cell: cell.clone(),
             task,
             args,
             coordinate,
@@ -89,11 +90,11 @@ impl Jog {
 
     /// Starts the next short move, unless the axis stands at its limit.
     fn stride(&self, cx: &Cx<()>) -> Result<Option<Run>, Refusal> {
-        let (core, flow) = (&self.core, &self.core.plan.flows[self.task.flow]);
+        let (cell, flow) = (&self.cell, &self.cell.plan.flows[self.task.flow]);
         let coordinate = &flow.coordinates()[self.coordinate];
         let speed = self.args["speed"].as_f64().unwrap_or_default();
-        let distance = speed * STRIDE * core.speed();
-        let read = |name: &str| core.signals[core.plan.signal_of(self.task.flow, name)?].get();
+        let distance = speed * STRIDE * cell.signals.speed();
+        let read = |name: &str| cell.signals[cell.plan.signal_of(self.task.flow, name)?].get();
         let here = read(&coordinate.name)
             .and_then(|here| here.as_f64())
             .filter(|_| read("homed") == Some(true.into()));
@@ -122,9 +123,9 @@ impl Jog {
                 format!("`{}` cannot jog until it is homed", flow.name),
             )
         };
-        let task = core.plan.task(&flow.name, task).map_err(not_homed)?;
-        let fastest = top_speed(&core.plan[task].signature);
-        let args = core.bind(
+        let task = cell.plan.task(&flow.name, task).map_err(not_homed)?;
+        let fastest = top_speed(&cell.plan[task].signature);
+        let args = cell.bind(
             task,
             &Args::from([
                 (key.into(), amount.into()),
@@ -132,7 +133,7 @@ impl Jog {
             ]),
         )?;
         Ok(Some(
-            core.start(cx, task, args, Origin::Child(cx.run_id()))?.run,
+            cell.start(cx, task, args, Origin::Child(cx.run_id()))?.run,
         ))
     }
 }

@@ -2,6 +2,7 @@
 //! Timeouts, holds, cancels, cleanup and breakpoints are the pump's.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +14,10 @@ use uniflow_value::{Args, code};
 use super::actions::{Doing, Tick};
 use super::frame::Frame;
 use crate::TaskId;
-use crate::guarding::Claim;
-use crate::runtime::{Core, failure, is_catchable, is_interruption};
-use uniflow_plan::{Action, Address, Op, Program};
+use crate::controller::Controller;
+use crate::parts::Claim;
+use crate::parts::{Inbox, Live, failure};
+use uniflow_plan::{Action, Address, Cause, Op, Program};
 
 /// How long a step other than `wait` waits for a stale value before it fails.
 const STALE_GRACE: Duration = Duration::from_secs(2);
@@ -29,7 +31,8 @@ pub(crate) struct Sequence {
     pub(super) claims: Vec<Claim>,
     /// How many of those it keeps to the end: the ones that it held when its cleanup began.
     kept_claims: usize,
-    is_branch: bool,
+    /// For a parallel branch, where its steps end.
+    branch_end: Option<Address>,
     /// For a branch of an `any`, whether one of them has ended.
     pub(super) race: Option<Rc<Cell<bool>>>,
     /// The least that the speed override has been in this step.
@@ -59,18 +62,18 @@ impl Task for Sequence {
         self.kept_claims = self.claims.len();
         self.cleanup_failure = None;
         self.ended_well = Some(outcome.is_done());
+        if let Some(end) = self.branch_end.filter(|_| !outcome.is_done()) {
+            self.frame.forget_unreached(self.next_unreached()..end);
+        }
         let start = self.frame.program.cleanup;
         match start {
-            Some(start) if !self.is_branch && self.move_to(start) => self.step(cx),
+            Some(start) if self.branch_end.is_none() && self.move_to(start) => self.step(cx),
             _ => no_cleanup(),
         }
     }
 
-    fn on_hold(&mut self, _: &mut Cx<()>) {
-        // What the condition did during the hold is not known.
-        if let Doing::Settling(_) = self.doing {
-            self.doing = Doing::Nothing;
-        }
+    fn still_holds(&mut self, _: &mut Cx<()>) -> bool {
+        matches!(&self.op().action, Action::Wait { condition, .. } if self.frame.eval(condition) == Ok(true.into()))
     }
 
     fn entry_name(&self) -> Option<Name> {
@@ -87,34 +90,59 @@ impl Task for Sequence {
 }
 
 impl Sequence {
-    pub(crate) fn new(core: &Rc<Core>, task: TaskId, program: &Arc<Program>, args: &Args) -> Self {
-        Self::starting(Rc::new(Frame::new(core, task, program, args)), 0, false)
+    pub(crate) fn new(
+        cell: &Rc<Controller>,
+        task: TaskId,
+        program: &Arc<Program>,
+        args: &Args,
+    ) -> Self {
+        Self::starting(Rc::new(Frame::new(cell, task, program, args)), 0, None)
     }
 
-    pub(super) fn branch(frame: Rc<Frame>, at: Address, race: Option<Rc<Cell<bool>>>) -> Self {
+    pub(super) fn branch(
+        frame: Rc<Frame>,
+        steps: Range<Address>,
+        race: Option<Rc<Cell<bool>>>,
+    ) -> Self {
         // Now, since another branch may have filled the same `into` by this one's first turn.
-        if let Some(first) = frame.program.step_from(at) {
+        if let Some(first) = frame.program.step_from(steps.start) {
             frame.forget_results(first);
         }
         Sequence {
             race,
-            ..Self::starting(frame, at, true)
+            ..Self::starting(frame, steps.start, Some(steps.end))
         }
     }
 
-    fn starting(frame: Rc<Frame>, at: Address, is_branch: bool) -> Self {
+    fn starting(frame: Rc<Frame>, at: Address, branch_end: Option<Address>) -> Self {
         Sequence {
             frame,
             at,
             doing: Doing::Nothing,
             claims: Vec::new(),
             kept_claims: 0,
-            is_branch,
+            branch_end,
             race: None,
             slowest: 1.0,
             cleanup_failure: None,
             ended_well: None,
         }
+    }
+
+    pub(crate) fn inbox(&self) -> Option<Rc<Inbox>> {
+        self.frame.inbox.clone()
+    }
+
+    /// The first operation that the run has not come to. Parallel branches see to their own.
+    fn next_unreached(&self) -> Address {
+        match self.op().action {
+            Action::Lanes { after, .. } => after,
+            _ => self.at + 1,
+        }
+    }
+
+    pub(super) fn winds_up(&self, cx: &Cx<()>) -> bool {
+        self.frame.cell.runs.is(cx.run_id(), Live::winds_up)
     }
 
     pub(super) fn op(&self) -> &Op {
@@ -138,7 +166,7 @@ impl Sequence {
             return wait();
         };
         if self.op().travels {
-            self.slowest = self.slowest.min(self.frame.core.speed());
+            self.slowest = self.slowest.min(self.frame.cell.signals.speed());
         }
         let timeout = if self.slowest < 1.0 {
             timeout.div_f64(self.slowest)
@@ -196,26 +224,25 @@ impl Sequence {
         if let Some(failure) = self.cleanup_failure.take() {
             return fail_with(failure);
         }
-        let core = &self.frame.core;
-        if self.is_branch || self.is_in_own_cleanup() {
+        let cell = &self.frame.cell;
+        if self.branch_end.is_some() || self.is_in_own_cleanup() {
             return done();
         }
         let results = self.frame.returned.take();
         if results.is_none()
-            && !core.plan[self.frame.task].signature.results.is_empty()
-            && !core.is_safe_only(cx.run_id())
+            && !cell.plan[self.frame.task].signature.results.is_empty()
+            && !cell.runs.is_safe_only(cx.run_id())
         {
             return fail(
                 "no_results",
                 format!(
                     "`{}` ended without reaching a `return`",
-                    core.plan.label(self.frame.task)
+                    cell.plan.label(self.frame.task)
                 ),
             );
         }
-        core.runs.with(cx.run_id(), |live| {
-            live.results.replace(results.unwrap_or_default())
-        });
+        cell.runs
+            .set_results(cx.run_id(), results.unwrap_or_default());
         done()
     }
 
@@ -226,21 +253,22 @@ impl Sequence {
     }
 
     fn raise(&mut self, cx: &mut Cx<()>, failure: Failure) -> Step<Self> {
-        let (core, run) = (self.frame.core.clone(), cx.run_id());
-        if !core.is_safe_only(run)
+        let (cell, run) = (self.frame.cell.clone(), cx.run_id());
+        if !cell.runs.is_safe_only(run)
             && let Some(address) = self.handler_for(cx, &failure)
         {
+            self.frame.forget_unreached(self.next_unreached()..address);
             return self.go(cx, address);
         }
-        if !cx.in_cleanup() && !core.is_safe_only(run) {
-            if !is_catchable(&failure.code) {
-                core.fail(cx, run, failure.clone());
+        if !self.winds_up(cx) {
+            if Cause::of(&failure.code) != Cause::Fault {
+                cell.runs.fail(cx, run, failure.clone());
             }
             return fail_with(failure);
         }
         // The next move may rely on the one that failed, but the stops that follow are still needed.
-        core.runs.with_mut(run, |live| live.safe_only = true);
-        if is_interruption(&failure.code) {
+        cell.runs.with_mut(run, |live| live.is_safe_only = true);
+        if Cause::of(&failure.code) == Cause::Interruption {
             self.cut_short(cx);
         } else if self.cleanup_failure.is_none() {
             self.cleanup_failure = Some(self.here(cx, failure));
@@ -248,20 +276,22 @@ impl Sequence {
         self.go(cx, self.after())
     }
 
-    /// A cleanup leaves a step undone. What comes after it must not go on as if it had been done.
+    /// A step is left undone. What comes after a cleanup must not go on as if it had been done.
     pub(super) fn cut_short(&mut self, cx: &Cx<()>) {
-        let Frame { core, task, .. } = &*self.frame;
+        let Frame { cell, task, .. } = &*self.frame;
+        let (label, step) = (cell.plan.label(*task), &self.op().name);
+        let message = format!(
+            "{label}.{step}: skipped, since it may now only stop devices and set safe states"
+        );
+        cell.emitter
+            .note(&cell.plan.flows[task.flow].name, message, true);
         if !cx.in_cleanup() || self.cleanup_failure.is_some() {
             return;
         }
-        let message = format!(
-            "`{}` was cut short before its step `{}` was done",
-            core.plan.label(*task),
-            self.op().name
-        );
+        let message = format!("`{label}` was cut short before its step `{step}` was done");
         let failure = self.here(cx, Failure::new(code::STOPPED, message));
-        if core.supervisor.is_holding() {
-            core.fail_callers(cx, cx.run_id(), failure.clone());
+        if cell.permits.state().is_holding() {
+            cell.runs.fail_callers(cx, cx.run_id(), failure.clone());
         }
         // A task that failed or was cancelled has said so already.
         self.cleanup_failure = (self.ended_well != Some(false)).then_some(failure);
@@ -273,22 +303,16 @@ impl Sequence {
 
     /// Where to go on from when the present step is skipped.
     pub(super) fn after(&self) -> Address {
-        match self.op().action {
-            Action::Branch { otherwise: to, .. }
-            | Action::Repeat { exit: to, .. }
-            | Action::Lanes { after: to, .. }
-            | Action::Ask { after: to, .. } => to,
-            _ => self.at + 1,
-        }
+        self.frame.program.after(self.at)
     }
 
     /// Where a retry, an `on_timeout` or a `catch` takes this failure up.
     fn handler_for(&self, cx: &Cx<()>, failure: &Failure) -> Option<Address> {
-        if !is_catchable(&failure.code) {
+        if Cause::of(&failure.code) != Cause::Fault {
             return None;
         }
         let Frame {
-            core,
+            cell,
             program,
             task,
             ..
@@ -296,9 +320,9 @@ impl Sequence {
         let note = |what: String| {
             let step = cx
                 .info(cx.run_id())
-                .map(|run| crate::runtime::dotted(failure.origin.as_ref().unwrap_or(&run.place)));
-            core.note(
-                &core.plan.flows[task.flow].name,
+                .map(|run| crate::parts::dotted(failure.origin.as_ref().unwrap_or(&run.place)));
+            cell.emitter.note(
+                &cell.plan.flows[task.flow].name,
                 format!("{}: {} ({what})", step.unwrap_or_default(), failure.message),
                 true,
             );

@@ -7,38 +7,40 @@ use uniflow::prelude::*;
 use uniflow_value::{Args, Value};
 
 use crate::TaskId;
-use crate::runtime::{Core, Write, Writer, failure};
+use crate::controller::Controller;
+use crate::parts::{Write, failure};
 
 pub(crate) struct SetOutputs {
-    core: Rc<Core>,
+    cell: Rc<Controller>,
     task: TaskId,
     values: Vec<(usize, Value)>,
     writes: Vec<Write>,
 }
 
 impl SetOutputs {
-    pub(crate) fn new(core: &Rc<Core>, task: TaskId, args: &Args) -> Self {
+    pub(crate) fn new(cell: &Rc<Controller>, task: TaskId, args: &Args) -> Self {
         SetOutputs {
-            core: core.clone(),
+            cell: cell.clone(),
             task,
-            values: Self::values(core, task, args),
+            values: Self::values(cell, task, args),
             writes: Vec::new(),
         }
     }
 
     /// Keeps only the safe values among `args`. True if there were others.
-    pub(super) fn drop_unsafe(core: &Core, task: TaskId, args: &mut Args) -> bool {
+    pub(super) fn drop_unsafe(cell: &Controller, task: TaskId, args: &mut Args) -> bool {
         let before = args.len();
         args.retain(|name, value| {
-            (core.plan.signal_of(task.flow, name)).is_some_and(|signal| core.is_safe(signal, value))
+            (cell.plan.signal_of(task.flow, name))
+                .is_some_and(|signal| cell.outputs.is_harmless(signal, value))
         });
         args.len() < before
     }
 
     /// The outputs that `args` name.
-    pub(crate) fn values(core: &Core, task: TaskId, args: &Args) -> Vec<(usize, Value)> {
+    pub(crate) fn values(cell: &Controller, task: TaskId, args: &Args) -> Vec<(usize, Value)> {
         let signal = |(name, value): (&String, &Value)| {
-            Some((core.plan.signal_of(task.flow, name)?, value.clone()))
+            Some((cell.plan.signal_of(task.flow, name)?, value.clone()))
         };
         args.iter().filter_map(signal).collect()
     }
@@ -49,7 +51,7 @@ impl Task for SetOutputs {
 
     fn entry(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         if cx.is_first_tick() {
-            match self.core.write(Writer::Run(cx.run_id()), &self.values) {
+            match self.cell.outputs.write(cx.run_id(), &self.values) {
                 Ok(writes) => self.writes = writes,
                 Err(refusal) => return fail_with(failure(refusal)),
             }
@@ -62,6 +64,6 @@ impl Task for SetOutputs {
     }
 
     fn entry_name(&self) -> Option<Name> {
-        Some(self.core.step_names(self.task)[0])
+        Some(self.cell.step_names(self.task)[0])
     }
 }

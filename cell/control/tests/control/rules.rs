@@ -8,17 +8,17 @@ use crate::shop::*;
 #[test]
 fn a_light_follows_and_blinks_in_every_state() {
     let mut shop = Shop::unhomed(
-        "rules: { red: { output: io.lamp, follows: cell.aborted, blinks: io.part, period: 400ms } }",
+        "rules: { red: { output: io.light, follows: cell.aborted, blinks: io.part, period: 400ms } }",
     );
     shop.go("abort", State::Aborted);
     shop.advance(ms(500));
-    assert!(shop.is_on("lamp"));
+    assert!(shop.is_on("light"));
     shop.go("abort", State::Aborted);
     shop.advance(ms(500));
-    assert!(shop.is_on("lamp"), "it comes back after the safe state");
+    assert!(shop.is_on("light"), "it comes back after the safe state");
     shop.input("part", true);
     let samples: Vec<bool> = (0..40)
-        .map(|_| (shop.advance(ms(50)), shop.is_on("lamp")).1)
+        .map(|_| (shop.advance(ms(50)), shop.is_on("light")).1)
         .collect();
     assert_eq!(
         samples
@@ -31,21 +31,23 @@ fn a_light_follows_and_blinks_in_every_state() {
     shop.input("part", false);
     shop.go("clear", State::Stopped);
     shop.advance(ms(100));
-    shop.refused("io.set", "lamp: true", "busy", "driven by the rule `red`");
-    assert!(!shop.is_on("lamp"));
+    shop.refused("io.set", "light: true", "busy", "driven by the rule `red`");
+    assert!(!shop.is_on("light"));
     shop.input("part", true);
-    assert_eq!(shop.shutdown().get("io", "lamp"), Some(false.into()));
+    assert_eq!(shop.shutdown().get("io", "light"), Some(false.into()));
 }
 
 #[test]
-fn a_rule_obeys_interlocks() {
+fn an_indicator_obeys_interlocks_and_comes_back_by_itself() {
     let mut shop = Shop::unhomed(
-        "rules: { r: { output: io.valve, follows: io.part } }\ninterlocks: { i: { require: '!io.door', for: io.valve } }",
+        "rules: { r: { output: io.light, follows: io.part } }\ninterlocks: { i: { require: '!io.door', for: io.light } }",
     );
     shop.input("part", true);
-    assert!(shop.is_on("valve"));
+    assert!(shop.is_on("light"));
     shop.input("door", true);
-    assert!(!shop.is_on("valve"));
+    assert!(!shop.is_on("light"));
+    shop.input("door", false);
+    assert!(shop.is_on("light"));
 }
 
 #[test]
@@ -201,9 +203,11 @@ fn a_plc_that_is_in_stop_still_has_its_outputs_made_safe() {
       alive: { input_register: 0, watchdog: 1s }
       belt: { coil: 0, safe: false }
       pump: { coil: 1, safe: false }
-rules: { belt: { output: cpu.belt, follows: io.part } }
+rules: { belt: { output: cpu.belt, follows: io.part, states: [idle] } }
 interlocks: { shut: { require: '!io.door', for: cpu.pump } }";
-    let mut shop = Shop::found(plc, |rig| rig.set("cpu", "pump", true.into()).unwrap());
+    let mut shop = Shop::unhomed(plc);
+    shop.done("cpu.set", "pump: true");
+    shop.go("reset", State::Idle);
     let outputs = |shop: &Shop| ["belt", "pump"].map(|name| shop.rig().get("cpu", name).unwrap());
     shop.input("part", true);
     shop.rig().set("cpu", "stall", true.into()).unwrap();

@@ -27,6 +27,7 @@ devices:
       air: { input_register: 0, type: f32 }
       order: { input_register: 2 }
       lamp: { coil: 0, safe: false }
+      light: { coil: 3, safe: false, indicator: true }
       valve: { coil: 1, safe: false }
       clamp: { coil: 2, safe: keep }
       level: { holding_register: 0, safe: 0 }

@@ -191,12 +191,12 @@ fn a_device_that_is_lost_in_mid_move_is_stopped_unhomed_and_recovered_in_place()
 }
 
 #[test]
-fn start_up_moves_nothing_and_reports_an_output_that_is_not_safe() {
+fn start_up_moves_nothing_and_switches_off_an_output_that_is_not_safe() {
     let mut shop = Shop::found("", |rig| rig.set("io", "valve", Value::Bool(true)).unwrap());
     assert_eq!(shop.rests("x"), 0.0);
-    assert!(shop.is_on("valve"));
+    assert!(!shop.is_on("valve"));
     assert_eq!(shop.alarms(), ["io.valve:not_safe"]);
-    shop.done("io.set", "valve: false");
+    shop.tell("reset_alarms").unwrap();
     assert_eq!(shop.alarms(), [""; 0]);
 }
 
@@ -225,8 +225,9 @@ fn a_cell_that_is_not_enabled_starts_nothing() {
     let mut shop = Shop::new("");
     shop.handle().set_enabled(false).unwrap();
     shop.advance(ms(1000));
-    shop.refused("x.move_to", "position: 10", "wrong_state", "not active");
-    expect_refusal(shop.tell("reset"), "wrong_state", "not active");
+    shop.refused("x.move_to", "position: 10", "inactive", "not active");
+    expect_refusal(shop.tell("reset"), "inactive", "not active");
     shop.handle().set_enabled(true).unwrap();
+    shop.reach(State::Stopped);
     shop.done("x.move_to", "position: 10");
 }

@@ -53,6 +53,20 @@ pub(crate) struct StationConfig {
     timeout: TimeSpan,
     /// How long it gets to become ready, and to answer an acknowledgement. By default 2s.
     handshake_timeout: Option<TimeSpan>,
+    /// `keep` says that the cell is held or stopped even while the PLC works on, or has paused by itself.
+    #[serde(default)]
+    on_hold: OnHold,
+}
+
+/// What a hold or a stop of the cell makes of a cycle that is under way.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum OnHold {
+    /// The cell waits until the PLC has finished it.
+    #[default]
+    Finish,
+    /// The cell does not wait.
+    Keep,
 }
 
 /// An argument of a station's cycle.
@@ -265,6 +279,11 @@ impl FlowConfig for StationConfig {
         }
         for arg in self.args.values_mut() {
             uses.output(&mut arg.to, arg.ty);
+        }
+        // The handshake reads these back itself, and knows when the PLC may clear them.
+        let args = self.args.values().map(|arg| &arg.to);
+        for output in args.chain([&self.start, &self.acknowledge]) {
+            uses.self_clearing(output);
         }
         for result in self.results.values_mut() {
             uses.input(&mut result.from, result.ty);

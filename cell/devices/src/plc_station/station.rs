@@ -1,5 +1,6 @@
 //! What a station's signals say about it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use uniflow::{Control, Signal};
 use uniflow_value::{Fault, Value, code};
 
-use super::StationConfig;
+use super::{OnHold, StationConfig};
 use crate::signals::{is_on, is_set};
 use uniflow_control::{CellContext, Severity};
 
@@ -25,6 +26,7 @@ pub(crate) struct Station {
     abandoned_until: Signal<Duration>,
     /// A cycle was done and its run failed all the same, so a retry would work the part twice.
     pub(super) unreported: Signal<bool>,
+    was_busy: Cell<bool>,
 }
 
 /// The handshake at one moment.
@@ -69,6 +71,7 @@ impl Station {
             config,
             abandoned_until: Signal::new(Duration::ZERO),
             unreported: Signal::new(false),
+            was_busy: Cell::new(false),
         });
         let watched = this.clone();
         this.cell.watch(pump, move |_, pump| watched.publish(pump));
@@ -85,6 +88,14 @@ impl Station {
                 faulted,
             ]
         });
+        // While the PLC cannot be read, it is taken to go on as it was last seen.
+        if let Some([_, busy, _]) = values
+            && self.was_busy.replace(busy) != busy
+            && self.config.on_hold == OnHold::Finish
+        {
+            let longest = self.config.timeout.0 + self.config.handshake_timeout();
+            self.cell.set_moving(busy.then_some(longest));
+        }
         for signal in 0..SIGNALS.len() {
             self.cell
                 .publish(signal, values.map(|values| values[signal].into()));

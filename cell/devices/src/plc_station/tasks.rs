@@ -29,10 +29,10 @@ pub(super) struct Handshake {
     was_blind: bool,
     /// How the arguments read back once they were written.
     args_read_back: Vec<Option<Value>>,
-    /// It was held after it began to write them, which may have been before they were read back.
-    was_held: bool,
     /// It is in the step `start`.
     is_starting: bool,
+    /// It was held after it began to write them, which may have been before they were read back.
+    was_held: bool,
     /// The PLC has finished its cycle, and the results are read.
     has_worked: bool,
 }

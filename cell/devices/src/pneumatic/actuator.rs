@@ -78,6 +78,9 @@ impl Actuator {
     fn publish(&self, pump: &Control) {
         let view = self.view(pump).ok();
         let moving = view.as_ref().map(|view| view.moving);
+        // `moving` ends by itself after `timeout`, so that is never overrun.
+        let time = (moving == Some(true)).then_some(self.parts.timeout);
+        self.cell.set_moving(time);
         let values = match (self.parts.role, view) {
             (Role::Cylinder, Some(view)) => [view.at[REST], view.at[WORK], moving],
             (Role::Cylinder, None) => [None; 3],

@@ -205,6 +205,6 @@ impl Task for Blow {
     }
 
     fn on_hold(&mut self, cx: &mut Cx<Device>) {
-        cx.cancel(cx.run_id(), code::STOPPED);
+        cx.cancel(cx.run_id(), "a hold ends the puff");
     }
 }

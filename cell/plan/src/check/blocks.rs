@@ -6,12 +6,12 @@ use uniflow_file::Node;
 use uniflow_value::{TimeSpan, Type};
 
 use super::steps::{Compiler, Context, Site};
-use crate::format::Step;
+use crate::format::{PlainVerb, Step, Verb};
 use crate::plan::{Action, Address, Formula, Handler, Retry};
 
 impl Compiler<'_> {
     /// Compiles a step with its `retry`, `on_timeout` and `catch`.
-    pub(super) fn step(&mut self, verb: &'static str, step: &Step, node: &Node, mut site: Site) {
+    pub(super) fn step(&mut self, verb: Verb, step: &Step, node: &Node, mut site: Site) {
         if step.retry.is_none() && step.retry_delay.is_some() {
             self.checker.problem(
                 site.span,
@@ -31,7 +31,7 @@ impl Compiler<'_> {
 
         let mut target = None;
         if let Some(times) = &step.retry {
-            target = (verb == "run").then(|| self.scratch(&outer));
+            target = (verb == Verb::Plain(PlainVerb::Run)).then(|| self.scratch(&outer));
             let tried = self.scratch(&outer);
             let first_try = self.silent(Action::Jump(0), &outer);
             let restart = self.here();
@@ -93,15 +93,10 @@ impl Compiler<'_> {
         }
     }
 
-    fn body(
-        &mut self,
-        verb: &'static str,
-        step: &Step,
-        node: &Node,
-        site: Site,
-        target: Option<usize>,
-    ) {
-        let value = node.get(verb).expect("the verb was found in this node");
+    fn body(&mut self, verb: Verb, step: &Step, node: &Node, site: Site, target: Option<usize>) {
+        let value = node
+            .get(verb.key())
+            .expect("the verb was found in this node");
         let context = site.context.clone();
         let maybe = Context {
             conditional: true,
@@ -112,13 +107,13 @@ impl Compiler<'_> {
             Some(_) => {}
             None => this.checker.problem(
                 node.span(),
-                format!("this `{verb}` has no `{key}`"),
+                format!("this `{}` has no `{key}`", verb.key()),
                 format!("add `{key}:` with a list of steps"),
             ),
         };
         match verb {
             // A limit on several steps is the timeout of one step that runs them in a lane.
-            "if" | "while" | "repeat" | "steps" if site.timeout.is_some() => {
+            Verb::If | Verb::While | Verb::Repeat | Verb::Steps if site.timeout.is_some() => {
                 self.lanes(&site, false, |this, branches| {
                     let context = this.branch(&site.name, &context, context.no_return, branches);
                     let site = Site {
@@ -132,7 +127,7 @@ impl Compiler<'_> {
                     this.silent(Action::End, &end);
                 });
             }
-            "all" | "any" => self.lanes(&site, verb == "any", |this, branches| {
+            Verb::All | Verb::Any => self.lanes(&site, verb == Verb::Any, |this, branches| {
                 let mut ranges = Vec::new();
                 for node in this.list(value) {
                     let Some((verb, step, mut site)) = this.read(node, &context) else {
@@ -149,18 +144,18 @@ impl Compiler<'_> {
                 if value.as_list().is_some_and(<[_]>::is_empty) {
                     this.checker.problem(
                         value.span(),
-                        format!("this `{verb}` has no steps"),
+                        format!("this `{}` has no steps", verb.key()),
                         "add some",
                     );
                 }
                 this.notes.parallels.push(ranges);
             }),
-            "ask" => self.ask(step, value, &site, &maybe),
-            "steps" => inner(self, "steps", &context),
-            "if" => {
+            Verb::Ask => self.ask(step, value, &site, &maybe),
+            Verb::Steps => inner(self, "steps", &context),
+            Verb::If => {
                 let condition = self.formula(value, Type::Bool);
                 let branch = self.emit(
-                    Action::Branch {
+                    Action::If {
                         condition,
                         otherwise: 0,
                     },
@@ -174,11 +169,11 @@ impl Compiler<'_> {
                 }
                 self.land(exit);
             }
-            "while" | "repeat" => {
-                let action = if verb == "while" {
-                    Action::Branch {
+            Verb::While | Verb::Repeat => {
+                let action = if verb == Verb::While {
+                    Action::While {
                         condition: self.formula(value, Type::Bool),
-                        otherwise: 0,
+                        exit: 0,
                     }
                 } else {
                     let times =
@@ -202,7 +197,7 @@ impl Compiler<'_> {
                 self.silent(Action::Jump(test), &context);
                 self.land(test);
             }
-            "claim" => {
+            Verb::Claim => {
                 let zones = self.zones(value);
                 let start = self.emit(Action::Claim(zones.clone()), &site) + 1;
                 inner(
@@ -217,7 +212,7 @@ impl Compiler<'_> {
                     .claims
                     .push((zones, start..self.here(), site.span));
             }
-            _ => {
+            Verb::Plain(verb) => {
                 if let Some(action) = self.action(verb, step, value, &site, target) {
                     self.emit(action, &site);
                 }

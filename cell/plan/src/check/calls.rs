@@ -7,12 +7,12 @@ use std::ops::{Range, RangeInclusive};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use uniflow_drivers::Effect;
+use uniflow_drivers::{Effect, Kind};
 use uniflow_file::Span;
 
 use super::Checker;
 use crate::plan::{Action, Address, Place, Work};
-use crate::{Plan, TaskId};
+use crate::{Plan, State, TaskId};
 
 /// How deep tasks may call one another.
 const DEEPEST: usize = 64;
@@ -24,6 +24,8 @@ const MOST_REACHED: usize = 5_000_000;
 pub(crate) enum Resource {
     Flow(usize),
     Output(usize),
+    /// A device whose requests may switch something on, and that does not say what makes it safe.
+    Instrument(usize),
     Zone(usize),
     RelativeMove,
     /// Any axis or zone: what the speed override makes slower.
@@ -31,6 +33,8 @@ pub(crate) enum Resource {
 }
 
 const ALL: RangeInclusive<Resource> = Resource::Flow(0)..=Resource::Travel;
+const INSTRUMENTS: RangeInclusive<Resource> =
+    Resource::Instrument(0)..=Resource::Instrument(usize::MAX);
 const ZONES: RangeInclusive<Resource> = Resource::Zone(0)..=Resource::Zone(usize::MAX);
 
 /// What the compiler noticed in one task.
@@ -153,6 +157,9 @@ impl Checker {
             own.push(Resource::Flow(task.flow));
         }
         match plan.work {
+            Work::Driver(_) if self.is_plain_request(task) => {
+                own.push(Resource::Instrument(task.flow))
+            }
             Work::MoveBy(_) => own.push(Resource::RelativeMove),
             Work::Rust | Work::Group(_) => {
                 own.extend(self.uses.get(&task.flow).into_iter().flatten())
@@ -172,6 +179,39 @@ impl Checker {
         {
             reach.gathered.set(reach.gathered.get() + 1);
             used.insert(*resource);
+        }
+    }
+
+    /// Whether it is a request to an instrument that nothing makes safe.
+    fn is_plain_request(&self, task: TaskId) -> bool {
+        let flow = &self.plan.flows[task.flow];
+        let is_made_safe = flow.moves || self.plan.outputs_of(task.flow).next().is_some();
+        flow.kind == Kind::Other && self.plan[task].effect == Effect::Still && !is_made_safe
+    }
+
+    /// Refuses a request that would be skipped after an abort, among steps that are meant for one.
+    fn check_requests(&mut self, task: TaskId, notes: &Notes, reach: &Reach) {
+        let Work::Sequence(program) = &self.plan[task].work else {
+            return;
+        };
+        let is_for_abort = self.plan.state_tasks.get(&State::Aborting) == Some(&task);
+        let start = if is_for_abort {
+            Some(0)
+        } else {
+            program.cleanup
+        };
+        for at in start.into_iter().flat_map(|start| start..notes.spans.len()) {
+            let used = self.used_in(task, at..at + 1, reach, INSTRUMENTS);
+            if let Some(Resource::Instrument(flow)) = used.first() {
+                let name = &self.plan.flows[*flow].name;
+                let message =
+                    format!("an abort would skip this request, and leave `{name}` as it is");
+                let help = format!(
+                    "declare what it switches under `outputs` of `{name}`, with its `safe` value; \
+                     or add `stops: true` to the task, if it only makes things safer"
+                );
+                self.problem(notes.spans[at], message, help);
+            }
         }
     }
 
@@ -278,6 +318,7 @@ impl Checker {
                 }
             }
         }
+        self.check_requests(task, notes, reach);
         self.check_passed(task, notes, reach);
         self.mark_travel(task, reach);
         let used = self.used_in(task, 0..notes.spans.len(), reach, ALL);

@@ -169,6 +169,7 @@ impl Checker {
             signals: next_signal..next_signal,
             tasks: IndexMap::new(),
             rust: None,
+            moves: false,
             in_program: false,
         });
         index
@@ -192,6 +193,7 @@ impl Checker {
             steps,
             effect,
             way: None,
+            is_slowed: false,
             needs: Vec::new(),
             interlocks: Vec::new(),
             work,
@@ -223,6 +225,10 @@ impl Checker {
             signal.choices = spec.choices;
             if signal.output.is_some() {
                 set.args.push(signal.param(&spec.name).optional());
+                let written = |section| node.get(section)?.get(&spec.name)?.get("on_hold");
+                if written("signals").or(written("outputs")).is_some() {
+                    self.holds_given.insert(self.plan.signals.len());
+                }
             }
             self.add_signal(signal);
         }
@@ -230,7 +236,12 @@ impl Checker {
         self.plan.flows[flow].kind = offer.kind.clone();
 
         let moves = offer.tasks.iter().any(|task| task.effect == Effect::Moves);
-        for task in offer.tasks {
+        self.plan.flows[flow].moves = moves;
+        for mut task in offer.tasks {
+            // A driver's own `stop` stands in for the built-in one, and is no more refused than that.
+            if task.signature.name == "stop" {
+                task.effect = Effect::Stops;
+            }
             if on_bus && matches!(offer.kind, Kind::Axis(_)) && task.signature.name == "move_to" {
                 self.add_spec(flow, relative(&task), Work::MoveBy(task.step), node);
             }
@@ -301,6 +312,8 @@ impl Checker {
         }
         let task = self.add_task(flow, spec.signature, spec.effect, work);
         (task.way, task.needs) = (way, needs);
+        // A jog is slowed by the moves that it starts.
+        task.is_slowed = way.is_some_and(|way| way != Way::Home) && !matches!(task.work, Work::Jog);
     }
 
     pub(super) fn connect_rust_flows(&mut self, flows: RustFlows) {

@@ -132,6 +132,9 @@ impl Checker {
             let Some(require) = self.standing_condition(&written.require) else {
                 continue;
             };
+            if !tasks.is_empty() {
+                self.check_survives_hold(&require, written.require.span());
+            }
             let index = self.plan.interlocks.len();
             for task in &tasks {
                 self.plan.flows[task.flow].tasks[task.task]

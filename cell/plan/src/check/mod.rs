@@ -1,5 +1,6 @@
 //! Turns a cell file into a [`Plan`], or into all its problems at once.
 
+mod actuators;
 mod blocks;
 mod calls;
 mod cases;
@@ -55,6 +56,10 @@ pub(crate) struct Checker {
     /// The choices that `ask` steps offer, and those that rules give.
     choices: HashSet<String>,
     answers: Vec<Name>,
+    /// The outputs for which the file says what a hold does.
+    pub holds_given: HashSet<usize>,
+    /// The rules that drive an actuator and give no `states`, by index.
+    stateless_rules: Vec<(usize, Span)>,
 }
 
 pub(crate) fn check(catalog: &Catalog, source: &Source) -> Result<Plan, Report> {
@@ -73,6 +78,8 @@ pub(crate) fn check(catalog: &Catalog, source: &Source) -> Result<Plan, Report> 
         cases: 0,
         choices: HashSet::new(),
         answers: Vec::new(),
+        holds_given: HashSet::new(),
+        stateless_rules: Vec::new(),
     };
     checker.plan.source = source.clone();
     checker.plan.hash = format!("{:x}", Sha256::digest(source.text()));
@@ -132,6 +139,8 @@ impl Checker {
         self.guards(&file);
         bodies.into_iter().for_each(|body| self.compile(body));
         self.check_posts();
+        self.check_rule_outputs();
+        self.check_stopping_task();
         self.check_calls();
 
         for (key, section) in &catalog.sections {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use uniflow_file::Node;
 use uniflow_value::{Args, Type};
 
+use super::actuators::RUNNING;
 use super::{Checker, Scope};
 use crate::format::{self, CellFile, Name, Named, Plc, Supervisor};
 use crate::plan::{Rule, RuleKind};
@@ -30,7 +31,7 @@ impl Checker {
             } else if let Some(when) = &rule.when {
                 (
                     self.trigger(name, when, &rule),
-                    &["follows", "blinks", "period"],
+                    &["follows", "blinks", "period", "states"],
                 )
             } else {
                 let help = "give it an `output` to drive, or a condition under `when`";
@@ -116,7 +117,36 @@ impl Checker {
             output: id,
             value,
             blinks,
+            states: self.states(id, output, rule),
         })
+    }
+
+    /// Where the rule that is about to be added drives its output.
+    fn states(&mut self, output: usize, name: &Name, rule: &format::Rule) -> Vec<State> {
+        let is_actuator = self.plan.signals[output].is_actuator();
+        let Some(states) = &rule.states else {
+            let place = (self.plan.rules.len(), name.span);
+            self.stateless_rules.extend(is_actuator.then_some(place));
+            return RUNNING.into();
+        };
+        let is_barred = |state: &&State| state.is_aborted() || **state == State::Clearing;
+        if !is_actuator {
+            let message = format!("`{}` is an indicator, which works in every state", **name);
+            self.problem(states.span, message, "remove `states`");
+        } else if let Some(state) = states.iter().find(is_barred) {
+            let help = format!(
+                "if `{}` acts on nothing, as a lamp, add `indicator: true` to that signal",
+                **name
+            );
+            self.problem(
+                states.span,
+                format!("no actuator runs while the cell is {state}"),
+                help,
+            );
+        } else if states.is_empty() {
+            self.problem(states.span, "this list is empty", "name at least one");
+        }
+        states.value.clone()
     }
 
     fn trigger(&mut self, name: &Name, when: &Node, rule: &format::Rule) -> Option<RuleKind> {
@@ -161,18 +191,19 @@ impl Checker {
                     );
                 }
                 let post = rule.post.as_ref().map(|event| self.posted(event));
+                let halts: Option<Vec<_>> = commands.iter().map(Command::halting).collect();
                 return Some(RuleKind::Button {
                     when: when?,
+                    level: halts.and_then(|halts| halts.first().copied()),
                     settle,
                     commands,
                     post,
                 });
             }
         };
-        use PackMl::{Abort, Hold, Stop, Suspend};
         let command = match (&commands[..], &rule.post) {
             ([], None) => None,
-            ([Command::PackMl(command @ (Abort | Stop | Hold | Suspend))], None) => Some(*command),
+            ([command], None) if command.halting().is_some() => command.halting(),
             _ => {
                 let help = "give it one `command`: abort, stop, hold or suspend";
                 self.problem(
@@ -269,6 +300,8 @@ impl Checker {
             let Some(id) = self.own_output(&output, &name) else {
                 continue;
             };
+            // A line PLC must see the state in every state.
+            (self.plan.signals[id].output.iter_mut()).for_each(|output| output.indicator = true);
             if !self.plan.signals[id].ty.accepts(Type::Int) {
                 self.problem(
                     output.span,
@@ -283,6 +316,7 @@ impl Checker {
                     output: id,
                     value,
                     blinks: None,
+                    states: Vec::new(),
                 }),
             );
         }

@@ -10,7 +10,7 @@ use uniflow_value::{TimeSpan, Type, Value, suggest};
 use super::calls::Notes;
 use super::{Checker, Scope};
 use crate::TaskId;
-use crate::format::{Name, Step};
+use crate::format::{Name, Step, Verb};
 use crate::plan::{Action, Address, Formula, Local, Op, Program, Work};
 
 /// Where in a task the compiler is.
@@ -187,7 +187,8 @@ impl<'a> Compiler<'a> {
         let here = self.here();
         match &mut self.program.ops[address].action {
             Action::Jump(to)
-            | Action::Branch { otherwise: to, .. }
+            | Action::If { otherwise: to, .. }
+            | Action::While { exit: to, .. }
             | Action::Repeat { exit: to, .. } => *to = here,
             _ => unreachable!("only jumps land"),
         }
@@ -213,19 +214,14 @@ impl<'a> Compiler<'a> {
     }
 
     /// Decodes one step, and finds what it does, its name and its timeout.
-    pub(super) fn read(
-        &mut self,
-        node: &Node,
-        context: &Context,
-    ) -> Option<(&'static str, Step, Site)> {
+    pub(super) fn read(&mut self, node: &Node, context: &Context) -> Option<(Verb, Step, Site)> {
         let before = self.checker.problems.len();
         let step: Step = self.checker.decode(node)?;
-        let Some(&(verb, companions)) = Step::VERBS
-            .iter()
-            .find(|(verb, _)| node.get(verb).is_some())
+        let Some(&(kind, verb, companions)) =
+            Verb::ALL.iter().find(|(_, key, _)| node.get(key).is_some())
         else {
             if self.checker.problems.len() == before {
-                let help = suggest("", Step::VERBS.iter().map(|(verb, _)| *verb));
+                let help = suggest("", Verb::ALL.iter().map(|(_, key, _)| *key));
                 self.checker
                     .problem(node.span(), "this step does nothing", help);
             }
@@ -233,16 +229,16 @@ impl<'a> Compiler<'a> {
         };
         for entry in node.as_map().unwrap_or_default() {
             let key = &*entry.key;
-            let owner = Step::VERBS
+            let owner = Verb::ALL
                 .iter()
-                .find(|(other, keys)| *other == key || keys.contains(&key));
+                .find(|(_, other, keys)| *other == key || keys.contains(&key));
             if entry.value.is_null() && key != "return" && key != "args" {
                 self.checker.problem(
                     entry.key_span,
                     format!("`{key}` has no value"),
                     "give it one, or remove it",
                 );
-            } else if let Some((owner, _)) =
+            } else if let Some((_, owner, _)) =
                 owner.filter(|_| key != verb && !companions.contains(&key))
             {
                 let help = match *owner == key {
@@ -265,7 +261,7 @@ impl<'a> Compiler<'a> {
                 .checker
                 .decode::<TimeSpan>(node)
                 .map(|timeout| timeout.0),
-            None if matches!(verb, "wait" | "event" | "claim" | "ask") => {
+            None if kind.waits() => {
                 let help = "add one, such as `timeout: 5s`, or say `timeout: never`";
                 self.checker
                     .problem(node.span(), format!("this `{verb}` has no timeout"), help);
@@ -275,7 +271,7 @@ impl<'a> Compiler<'a> {
         };
         let name = self.name(&step, verb);
         Some((
-            verb,
+            kind,
             step,
             Site {
                 name,

@@ -5,7 +5,7 @@ use uniflow_value::{Args, Param, Refusal, Signature, TimeSpan, Type, Value, sugg
 
 use super::calls::Passed;
 use super::steps::{Compiler, Site};
-use crate::format::{Name, Named, Step, Verdict};
+use crate::format::{Name, Named, PlainVerb, Step, Verdict};
 use crate::plan::{Action, Assignment, Formula, GroupWork, Place, Work};
 use crate::plan::{Cause, check_write_count};
 use crate::shape::{check_shape, item_type};
@@ -36,21 +36,21 @@ impl Compiler<'_> {
     /// `value` is what follows the verb. `target` is the local that a retried `run` may use.
     pub(super) fn action(
         &mut self,
-        verb: &str,
+        verb: PlainVerb,
         step: &Step,
         value: &Node,
         site: &Site,
         target: Option<usize>,
     ) -> Option<Action> {
         Some(match verb {
-            "run" => self.run(step, site, target)?,
-            "record" | "set" | "count" => {
+            PlainVerb::Run => self.run(step, site, target)?,
+            PlainVerb::Record | PlainVerb::Set | PlainVerb::Count => {
                 let targets: Vec<_> = step
                     .set
                     .iter()
                     .filter_map(|(name, node)| self.assign(name, node))
                     .collect();
-                let record = (verb == "record").then(|| self.fields(&step.record));
+                let record = (verb == PlainVerb::Record).then(|| self.fields(&step.record));
                 let plan = &self.checker.plan;
                 let is_retained = |target: &Assignment| matches!(target.place, Place::Signal(signal) if plan.signals[signal].retained);
                 let commit =
@@ -81,7 +81,7 @@ impl Compiler<'_> {
                     commit,
                 }
             }
-            "wait" => {
+            PlainVerb::Wait => {
                 let settle = step.settle.unwrap_or_default().0;
                 if site.timeout.is_some_and(|timeout| timeout < settle) {
                     self.checker.problem(
@@ -95,7 +95,7 @@ impl Compiler<'_> {
                     settle,
                 }
             }
-            "event" => {
+            PlainVerb::Event => {
                 let name = self.event_name(step.event.as_ref()?);
                 let event = self.checker.plan.events.insert_full(name.as_str().into()).0;
                 self.checker.awaited.insert(event);
@@ -106,23 +106,23 @@ impl Compiler<'_> {
                     .map(|name| self.receiver(name, None, Type::Any));
                 Action::Event { event, into }
             }
-            "post" => {
+            PlainVerb::Post => {
                 let name = self.event_name(step.post.as_ref()?);
                 Action::Post {
                     payload: self.fields(&step.payload),
                     event: self.checker.posted(&name),
                 }
             }
-            "delay" if value.as_str().is_some_and(|text| text.starts_with("${")) => {
+            PlainVerb::Delay if value.as_str().is_some_and(|text| text.starts_with("${")) => {
                 let seconds =
                     Param::new("delay", Type::Float, "").range(0.0, TimeSpan::MAX.as_secs_f64());
                 Action::Delay(self.checked(value, &seconds)?)
             }
-            "delay" => {
+            PlainVerb::Delay => {
                 let TimeSpan(delay) = self.checker.decode(value)?;
                 Action::Delay(Formula::from_value(delay.as_secs_f64().into()))
             }
-            "fail" => {
+            PlainVerb::Fail => {
                 let code = step
                     .code
                     .as_ref()
@@ -144,7 +144,7 @@ impl Compiler<'_> {
                     message: self.formula(value, Type::Text),
                 }
             }
-            "return" => {
+            PlainVerb::Return => {
                 self.returns = true;
                 if let Some(place) = site.context.no_return {
                     self.checker.problem(
@@ -160,9 +160,8 @@ impl Compiler<'_> {
                 };
                 Action::Return(self.arguments(Matched::new(&results, &step.results), site.span))
             }
-            "log" => Action::Log(self.formula(value, Type::Text)),
-            "command" => Action::Command(step.command.as_ref()?.value),
-            _ => unreachable!("`{verb}` holds other steps"),
+            PlainVerb::Log => Action::Log(self.formula(value, Type::Text)),
+            PlainVerb::Command => Action::Command(step.command.as_ref()?.value),
         })
     }
 

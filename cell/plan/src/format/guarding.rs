@@ -105,6 +105,8 @@ pub(crate) struct Rule {
     pub blinks: Option<Node>,
     /// The time from one blink to the next. 1s by default.
     pub period: Option<Spanned<TimeSpan>>,
+    /// The states in which an actuator runs. By default: starting, execute, suspended and completing.
+    pub states: Option<Spanned<Vec<State>>>,
     /// The condition of a button, an alarm or a warning.
     pub when: Option<Node>,
     /// How long the condition must stay true first.

@@ -82,7 +82,7 @@ pub(crate) struct CellFile {
     /// Doors and light curtains.
     #[schemars(with = "IndexMap<String, Guard>")]
     pub guards: Named<Node>,
-    /// Lights, buttons and alarms, which work in every state.
+    /// Lights, conveyors, buttons and alarms, which need no task.
     #[schemars(with = "IndexMap<String, Rule>")]
     pub rules: Named<Node>,
     /// The tasks attached to PackML states, and the registers for a line PLC.

@@ -224,29 +224,74 @@ pub(crate) struct Step {
     pub catch: Option<Node>,
 }
 
-impl Step {
-    /// What a step can do, and the keys that go with each. A plain group comes last,
+/// What a step does.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Verb {
+    Plain(PlainVerb),
+    Ask,
+    If,
+    While,
+    Repeat,
+    All,
+    Any,
+    Claim,
+    Steps,
+}
+
+/// What a step does that holds no other steps.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PlainVerb {
+    Run,
+    Record,
+    Set,
+    Wait,
+    Event,
+    Post,
+    Delay,
+    Fail,
+    Return,
+    Count,
+    Log,
+    Command,
+}
+
+impl Verb {
+    /// Each with its key, and the keys that go with that. A plain group comes last,
     /// since loops and claims have `steps` too.
-    pub(crate) const VERBS: &[(&str, &[&str])] = &[
-        ("run", &["args", "into"]),
-        ("record", &["set", "count"]),
-        ("set", &["commit"]),
-        ("ask", &["choices"]),
-        ("wait", &["settle"]),
-        ("event", &["into"]),
-        ("post", &["payload"]),
-        ("delay", &[]),
-        ("if", &["then", "else"]),
-        ("while", &["steps"]),
-        ("repeat", &["steps"]),
-        ("all", &[]),
-        ("any", &[]),
-        ("claim", &["steps"]),
-        ("fail", &["code"]),
-        ("return", &[]),
-        ("count", &[]),
-        ("log", &[]),
-        ("command", &[]),
-        ("steps", &[]),
+    pub(crate) const ALL: &[(Verb, &str, &[&str])] = &[
+        (Verb::Plain(PlainVerb::Run), "run", &["args", "into"]),
+        (Verb::Plain(PlainVerb::Record), "record", &["set", "count"]),
+        (Verb::Plain(PlainVerb::Set), "set", &["commit"]),
+        (Verb::Ask, "ask", &["choices"]),
+        (Verb::Plain(PlainVerb::Wait), "wait", &["settle"]),
+        (Verb::Plain(PlainVerb::Event), "event", &["into"]),
+        (Verb::Plain(PlainVerb::Post), "post", &["payload"]),
+        (Verb::Plain(PlainVerb::Delay), "delay", &[]),
+        (Verb::If, "if", &["then", "else"]),
+        (Verb::While, "while", &["steps"]),
+        (Verb::Repeat, "repeat", &["steps"]),
+        (Verb::All, "all", &[]),
+        (Verb::Any, "any", &[]),
+        (Verb::Claim, "claim", &["steps"]),
+        (Verb::Plain(PlainVerb::Fail), "fail", &["code"]),
+        (Verb::Plain(PlainVerb::Return), "return", &[]),
+        (Verb::Plain(PlainVerb::Count), "count", &[]),
+        (Verb::Plain(PlainVerb::Log), "log", &[]),
+        (Verb::Plain(PlainVerb::Command), "command", &[]),
+        (Verb::Steps, "steps", &[]),
     ];
+
+    /// Its key in a step.
+    pub(crate) fn key(self) -> &'static str {
+        let entry = Verb::ALL.iter().find(|(verb, ..)| *verb == self);
+        entry.expect("every verb is listed").1
+    }
+
+    /// Whether it waits for something that may never come, and so must have a timeout.
+    pub(crate) fn waits(self) -> bool {
+        matches!(
+            self,
+            Verb::Plain(PlainVerb::Wait | PlainVerb::Event) | Verb::Claim | Verb::Ask
+        )
+    }
 }

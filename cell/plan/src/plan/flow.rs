@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use uniflow_drivers::{Coordinate, DeviceId, Effect, Kind, Need, Output, QUEUE_LIMIT, TaskSpec};
+use uniflow_drivers::{
+    Coordinate, DeviceId, Effect, HeldOutput, Kind, Need, Output, QUEUE_LIMIT, TaskSpec,
+};
 use uniflow_value::{Choices, Refusal, Signature, Type, Value, code};
 
 use super::Program;
@@ -29,6 +31,8 @@ pub struct FlowPlan {
     /// Its tasks.
     pub tasks: IndexMap<Arc<str>, TaskPlan>,
     pub rust: Option<Arc<dyn FlowSettings>>,
+    /// Whether one of its driver's tasks moves something, so that a stop of the cell must stop it.
+    pub moves: bool,
     /// Whether a task attached to a PackML state can reach it.
     pub in_program: bool,
 }
@@ -58,6 +62,8 @@ pub struct TaskPlan {
     pub steps: Vec<(Arc<str>, Arc<str>)>,
     pub effect: Effect,
     pub way: Option<Way>,
+    /// Whether the speed override applies to it.
+    pub is_slowed: bool,
     /// Each with the index of its signal.
     pub needs: Vec<(usize, Need)>,
     pub interlocks: Vec<usize>,
@@ -182,6 +188,25 @@ impl SignalPlan {
 
     pub fn safe_value(&self) -> Option<&Value> {
         self.output.as_ref()?.safe.as_ref()
+    }
+
+    /// Whether it is an output, and `value` is its safe one.
+    pub fn is_safe(&self, value: &Value) -> bool {
+        (self.output.as_ref()).is_some_and(|output| output.is_safe(value))
+    }
+
+    /// Whether it is an output that acts on the machine.
+    pub fn is_actuator(&self) -> bool {
+        (self.output.as_ref()).is_some_and(|output| !output.indicator)
+    }
+
+    /// Whether a hold makes it safe, and going on restores it.
+    pub fn is_switched_off_by_hold(&self) -> bool {
+        self.output.as_ref().is_some_and(|output| {
+            let stays =
+                output.indicator || output.self_clearing || output.on_hold == HeldOutput::Keep;
+            output.safe.is_some() && !stays
+        })
     }
 
     /// What may be written to it.

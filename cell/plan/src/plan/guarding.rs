@@ -71,6 +71,8 @@ pub enum RuleKind {
         output: usize,
         value: Formula,
         blinks: Option<(Formula, Duration)>,
+        /// Where it runs, if the output is an actuator.
+        states: Vec<State>,
     },
     /// A rising edge gives the first of these commands that is allowed, and posts an event.
     Button {
@@ -78,6 +80,8 @@ pub enum RuleKind {
         settle: Duration,
         commands: Vec<Command>,
         post: Option<usize>,
+        /// The first of the commands, if all of them bring the cell to rest. It is obeyed as a level.
+        level: Option<crate::PackMl>,
     },
     /// A condition raises an alarm or a warning, and may bring the cell to rest.
     Alarm {

@@ -142,6 +142,11 @@ impl Plan {
         self.signal(&format!("{}.{name}", self.flows[flow].name))
     }
 
+    /// The device on a bus that a signal belongs to, if any.
+    pub fn device_of(&self, signal: usize) -> Option<uniflow_drivers::DeviceId> {
+        self.flows[self.signals[signal].flow?].device
+    }
+
     /// The checked section of the file that `S` registered, if the file has it.
     pub fn section<S: Section>(&self) -> Option<&S> {
         self.sections

@@ -58,7 +58,10 @@ impl Plan {
         let steps = addresses.iter().map(|&at| {
             let op = &program.ops[at];
             let mut next = match &op.action {
-                Action::Branch { otherwise, .. } => vec![("true", at + 1), ("false", *otherwise)],
+                Action::If { otherwise, .. }
+                | Action::While {
+                    exit: otherwise, ..
+                } => vec![("true", at + 1), ("false", *otherwise)],
                 Action::Repeat {
                     times: Some(_),
                     exit,
@@ -144,7 +147,9 @@ impl Plan {
             Action::Event { event, .. } => format!("event {}", self.events[*event]),
             Action::Post { event, .. } => format!("post {}", self.events[*event]),
             Action::Delay(seconds) => format!("delay {} s", seconds.text()),
-            Action::Branch { condition, .. } => format!("{}?", condition.text()),
+            Action::If { condition, .. } | Action::While { condition, .. } => {
+                format!("{}?", condition.text())
+            }
             Action::Repeat { times, .. } => {
                 format!("repeat {}", times.as_ref().map_or("forever", Formula::text))
             }

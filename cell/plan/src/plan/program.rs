@@ -20,6 +20,17 @@ pub enum Place {
 
 pub type Formula = Expr<Place>;
 
+/// The signals that an expression reads.
+pub fn signals_of(formula: &Formula) -> impl Iterator<Item = usize> + Clone {
+    formula
+        .references()
+        .iter()
+        .filter_map(|(_, place)| match place {
+            Place::Signal(signal) => Some(*signal),
+            Place::Local(_) => None,
+        })
+}
+
 /// An index in [`Program::ops`].
 pub type Address = usize;
 
@@ -103,9 +114,13 @@ pub enum Action {
     },
     /// In seconds.
     Delay(Formula),
-    Branch {
+    If {
         condition: Formula,
         otherwise: Address,
+    },
+    While {
+        condition: Formula,
+        exit: Address,
     },
     /// Goes on to the next operation `times` times, or for ever, and then to `exit`.
     Repeat {
@@ -127,6 +142,20 @@ pub enum Action {
     Return(Vec<(String, Formula)>),
     Log(Formula),
     Command(PackMl),
+}
+
+impl Program {
+    /// Where to go on from when the step at `at` is skipped, with all that it holds.
+    pub fn after(&self, at: Address) -> Address {
+        match self.ops[at].action {
+            Action::If { otherwise: to, .. }
+            | Action::While { exit: to, .. }
+            | Action::Repeat { exit: to, .. }
+            | Action::Lanes { after: to, .. }
+            | Action::Ask { after: to, .. } => to,
+            _ => at + 1,
+        }
+    }
 }
 
 impl Action {

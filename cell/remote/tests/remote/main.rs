@@ -234,7 +234,7 @@ fn mistakes_in_the_file_are_named() {
         ("timeout: 2s", "moves: false", "timeout"),
         ("max: 10", "max: 10, default: 11", "upper limit"),
         ("'!arm.ready'", "arm.redy", "ready"),
-        ("wave:", "stop:", "another name"),
+        ("wave:", "hold:", "another name"),
     ] {
         let report = check(&CELL.replace(right, wrong)).unwrap_err();
         assert!(report.contains(cause), "{report}");

@@ -143,15 +143,16 @@ fn a_hold_that_is_lost_with_the_link_goes_first_when_that_is_back() {
 }
 
 #[test]
-fn a_stroke_does_not_go_on_after_its_hold_was_refused() {
+fn a_hold_that_is_refused_is_repeated_until_the_valve_is_off() {
     let mut shop = with(CYLINDER);
     let started = shop.start_until("it.extend", "off_a");
     shop.advance(ms(100));
     shop.rig().inject("io", LinkFault::Exception(4), 3).unwrap();
     shop.tell("hold_flow {flow: it}").unwrap();
-    shop.ends(started, Outcome::Failed, "stop_unconfirmed");
     shop.advance(ms(5000));
-    assert!(!shop.is_on("off_a"));
+    assert!(!shop.is_on("off_a") && !shop.really("extended"));
+    shop.tell("unhold_flow {flow: it}").unwrap();
+    shop.ends(started, Outcome::Done, "");
 }
 
 #[test]
@@ -187,8 +188,8 @@ fn a_valve_that_drops_out_fails_the_stroke() {
     let started = shop.start_until("it.extend", "off_a");
     shop.advance(ms(300));
     shop.input("off_a", false);
-    let record = shop.ends(started, Outcome::Failed, "device_fault");
-    assert!(record.message.contains("`io.off_a` does not read back"));
+    let record = shop.ends(started, Outcome::Failed, "output_lost");
+    assert!(record.message.contains("`io.off_a` was set to true"));
 }
 
 #[test]
@@ -199,6 +200,6 @@ fn a_valve_stays_off_if_the_other_cannot_be_switched_off() {
         let io = devices.id("io").unwrap();
         devices.set(io, "off_a", true.into()).unwrap();
     });
-    shop.fails("it.retract", "device_fault");
+    shop.fails("it.retract", "not_safe");
     assert!(!shop.really("conflict"));
 }

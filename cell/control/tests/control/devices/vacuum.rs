@@ -83,14 +83,14 @@ fn a_blow_off_that_outlives_the_link_ends_on_reconnection_even_while_held() {
 }
 
 #[test]
-fn a_blow_off_that_start_up_finds_on_goes_off_before_the_vacuum_comes() {
+fn a_blow_off_that_start_up_finds_on_goes_off() {
     let (shop, _started) = blowing();
     let rig = shop.rig().clone();
     drop(shop);
     rig.set("io", "off_a", true.into()).unwrap();
     let mut shop = around(&file(CUP, ""), Some(rig));
-    shop.advance(ms(10_000));
-    assert!(shop.is_on("off_a"));
+    shop.advance(ms(100));
+    assert!(!shop.is_on("off_a"));
     shop.done("it.close", "");
     assert!(!shop.is_on("off_a") && !shop.really("conflict"));
 }

@@ -1,0 +1,557 @@
+//! An output's watcher. In each turn it hears the link, believes the read-back, follows the rule,
+//! and then obeys the permit.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use uniflow::{Control, Signal};
+use uniflow_plan::{RuleKind, SignalPlan, State};
+use uniflow_value::{Fault, Value, code};
+
+use super::write::Verdict;
+use super::{Check, Demand, Loss, Outputs, Phase, Slot};
+use crate::Severity;
+use crate::parts::devices::has_come;
+use crate::parts::{Hold, Live, Owner, Rest, Ticket};
+use crate::permit::{Actuator, Bar, Driver, Permit, permit};
+
+/// How long a device may take to show a value that it has acknowledged. A PLC takes a scan of its own.
+const APPLY_WITHIN: Duration = Duration::from_millis(500);
+/// The pause before an indicator's write that failed is tried again.
+const RETRY: Duration = Duration::from_millis(250);
+
+impl Slot {
+    fn answer(&mut self, result: Result<(), Fault>) {
+        if let Some(waiter) = self.waiter.take() {
+            waiter.set(Verdict::Given(result));
+        }
+    }
+
+    /// Nothing wants it on any more.
+    pub(super) fn forget(&mut self, plan: &SignalPlan) {
+        if self.demand.take().is_some() && plan.safe_value().is_some() {
+            self.answer(Err(Fault::new(code::STOPPED, "the safe state overtook it")));
+        }
+    }
+
+    pub(super) fn expect_safe(&mut self, plan: &SignalPlan, ticket: &Ticket) {
+        self.expected = plan.safe_value().cloned();
+        self.check = Check::MakingSafe(ticket.clone());
+    }
+
+    /// Whether the last value that it was sent is its safe one.
+    fn is_meant_safe(&self, plan: &SignalPlan) -> bool {
+        self.expected
+            .as_ref()
+            .is_some_and(|value| plan.is_safe(value))
+    }
+
+    fn phase(&self) -> Option<Phase> {
+        self.demand.as_ref().map(|demand| demand.phase)
+    }
+
+    fn set_phase(&mut self, phase: Phase) {
+        self.demand
+            .iter_mut()
+            .for_each(|demand| demand.phase = phase);
+    }
+}
+
+impl Outputs {
+    pub(super) fn keep(
+        &self,
+        pump: &Control,
+        signal: usize,
+        slot: &mut Slot,
+        wanted: Option<(usize, Result<Value, Fault>)>,
+    ) -> Option<Loss> {
+        let losses = [
+            self.hear_link(pump, signal, slot),
+            self.believe_device(pump, signal, slot),
+            wanted.and_then(|(rule, wanted)| self.follow_rule(signal, slot, rule, wanted)),
+            self.obey_permit(pump, signal, slot),
+        ];
+        self.report(pump, signal, slot);
+        losses.into_iter().flatten().next()
+    }
+
+    fn hear_link(&self, pump: &Control, signal: usize, slot: &mut Slot) -> Option<Loss> {
+        let plan = &self.plan.signals[signal];
+        let fault = match &slot.check {
+            Check::Writing(ticket) | Check::MakingSafe(ticket)
+                if ticket.result() == Some(Ok(())) =>
+            {
+                slot.check = Check::Applying(pump.now() + APPLY_WITHIN);
+                return None;
+            }
+            Check::Writing(ticket) => ticket.result()?.err()?,
+            Check::MakingSafe(ticket) => {
+                if ticket.is_finished() {
+                    slot.check = Check::Done;
+                }
+                // The safe value stays pending, but a task cannot wait for a device that is down.
+                let down = self.devices.reachable(self.all[&signal].device).err();
+                down.filter(|_| slot.demand.is_none())
+                    .inspect(|down| slot.answer(Err(down.clone())));
+                return None;
+            }
+            Check::Applying(_) | Check::Done => return None,
+        };
+        slot.check = Check::Done;
+        if slot.phase() == Some(Phase::Restoring) || plan.rule.is_some() {
+            let message = format!(
+                "`{}` could not be switched on: {}",
+                plan.name, fault.message
+            );
+            return self.lose(pump, signal, slot, Fault::new(fault.code, message));
+        }
+        let (was_safe_value, was_sent) = (slot.is_meant_safe(plan), fault.code != code::STOPPED);
+        slot.answer(Err(fault));
+        slot.demand = slot
+            .before
+            .clone()
+            .filter(|before| !was_safe_value && self.is_current(before));
+        match &slot.demand {
+            Some(before) => slot.expected = Some(before.value.clone()),
+            // The device may have taken it, and then nobody would know that it is on.
+            None if was_safe_value || (was_sent && self.is_watched(signal)) => {
+                self.owe_safe_value(signal, slot)
+            }
+            None => slot.expected = plan.safe_value().filter(|_| plan.is_actuator()).cloned(),
+        }
+        None
+    }
+
+    /// Whether a demand that was replaced can stand again.
+    fn is_current(&self, demand: &Demand) -> bool {
+        let has_ended = matches!(demand.owner, Owner::Task(run) if !self.runs.is(run, |_| true));
+        demand.phase == Phase::Written && (!has_ended || demand.cleanup.is_some())
+    }
+
+    /// Whether it must read back as it was set.
+    fn is_watched(&self, signal: usize) -> bool {
+        let plan = &self.plan.signals[signal];
+        let is_left_alone = plan
+            .output
+            .as_ref()
+            .is_some_and(|output| output.self_clearing);
+        !is_left_alone && (plan.is_actuator() || plan.rule.is_some())
+    }
+
+    fn believe_device(&self, pump: &Control, signal: usize, slot: &mut Slot) -> Option<Loss> {
+        let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
+        let (output, expected) = (plan.output.as_ref()?, slot.expected.clone()?);
+        let read = self.signals[signal].get();
+        let shows = match self.is_watched(signal) {
+            true => read.as_ref().map(|read| output.shows(&expected, read)),
+            false => Some(true),
+        };
+        let is_safe = plan.is_actuator() && plan.is_safe(&expected);
+        let was_shown = match (&slot.check, shows) {
+            (Check::Writing(_) | Check::MakingSafe(_), _) | (Check::Done, None) => return None,
+            // A safe value that is acknowledged is all that a device which cannot be read can give.
+            (_, Some(true)) | (Check::Applying(_), None) if shows.is_some() || is_safe => {
+                (slot.check, slot.before) = (Check::Done, None);
+                if shows.is_some() {
+                    slot.is_stuck = false;
+                    self.alarms.gone(&plan.name, code::NOT_SAFE);
+                }
+                if slot
+                    .phase()
+                    .is_none_or(|phase| !is_safe || phase == Phase::Due)
+                {
+                    slot.answer(Ok(()));
+                }
+                return None;
+            }
+            (Check::Applying(until), _)
+                if self.devices.answers(device) && !has_come(pump, *until) =>
+            {
+                return None;
+            }
+            (check, _) => matches!(check, Check::Done),
+        };
+        slot.check = Check::Done;
+        let (name, read) = (
+            &plan.name,
+            read.map_or("stale".into(), |read| read.to_string()),
+        );
+        let message = match (was_shown, is_safe) {
+            (true, true) => format!(
+                "`{name}` was found {read}, which nothing here has asked for, and is made safe"
+            ),
+            (true, false) => format!(
+                "`{name}` was set to {expected}, and now reads back as {read}; its device may have restarted"
+            ),
+            (false, _) => format!(
+                "`{name}` was acknowledged as {expected}, and reads back as {read}; check that nothing else writes it"
+            ),
+        };
+        let cause = Fault::new(
+            if is_safe {
+                code::NOT_SAFE
+            } else {
+                code::OUTPUT_LOST
+            },
+            message,
+        );
+        if is_safe {
+            if slot.demand.is_none() {
+                slot.answer(Err(cause.clone()));
+            }
+            slot.is_stuck = !was_shown;
+            self.alarms
+                .raise(Severity::Alarm, name, cause, String::new());
+            self.owe_safe_value(signal, slot);
+            return None;
+        }
+        if plan.is_actuator() {
+            self.alarms.raise_once(name, cause.clone(), String::new());
+        }
+        // The step that waits for its own write fails with it, and no other work has relied on it.
+        let is_news =
+            slot.waiter.is_some() && slot.before.is_none() && slot.phase() == Some(Phase::Written);
+        slot.answer(Err(cause.clone()));
+        self.lose(pump, signal, slot, cause).filter(|_| !is_news)
+    }
+
+    fn follow_rule(
+        &self,
+        signal: usize,
+        slot: &mut Slot,
+        rule: usize,
+        wanted: Result<Value, Fault>,
+    ) -> Option<Loss> {
+        let plan = &self.plan.signals[signal];
+        let was_blind = std::mem::replace(&mut slot.is_blind, wanted.is_err());
+        let value = match wanted {
+            wanted if !plan.is_actuator() => {
+                let allowed = wanted
+                    .ok()
+                    .filter(|_| self.signals.broken(&plan.interlocks).is_none());
+                allowed.or_else(|| plan.safe_value().cloned())
+            }
+            Err(Fault { code, message }) if slot.demand.is_some() && !slot.is_meant_safe(plan) => {
+                let message = format!(
+                    "`{}` is switched off, since its rule cannot be worked out: {message}",
+                    plan.name
+                );
+                return self.cut_off(signal, slot, plan.name.clone(), Fault::new(code, message));
+            }
+            wanted => wanted
+                .ok()
+                .filter(|value| !plan.is_safe(value) && !slot.is_latched_off),
+        };
+        match (value, &mut slot.demand) {
+            (None, None) => {}
+            (None, Some(_)) => self.switch_off(signal, slot),
+            (Some(value), Some(demand)) if demand.value == value => {}
+            (Some(value), Some(demand)) => {
+                demand.value = value;
+                if demand.phase == Phase::Written {
+                    demand.phase = Phase::Due;
+                }
+            }
+            (Some(value), None) => {
+                let demand = Demand {
+                    phase: Phase::Due,
+                    ..self.demand(value, Owner::Rule(rule))
+                };
+                let is_permitted = self.permit(signal, &demand) == Permit::On;
+                slot.demand = Some(demand);
+                if was_blind && is_permitted && plan.is_actuator() {
+                    let message = format!(
+                        "`{}` stays off, since it would come on only because a value has come back",
+                        plan.name
+                    );
+                    return self.cut_off(
+                        signal,
+                        slot,
+                        plan.name.clone(),
+                        Fault::new(code::STALE, message),
+                    );
+                }
+            }
+        }
+        None
+    }
+
+    pub(super) fn permit(&self, signal: usize, demand: &Demand) -> Permit {
+        let plan = &self.plan.signals[signal];
+        if !plan.is_actuator() {
+            return match self.permits.is_closing() {
+                true => Permit::Off(Bar::ShutDown),
+                false => Permit::On,
+            };
+        }
+        let situation = self.permits.situation();
+        let driver = match demand.owner {
+            Owner::Rule(rule) => match &self.plan.rules[rule].kind {
+                RuleKind::Follow { states, .. } => Driver::Rule(states),
+                _ => unreachable!("only these rules have outputs"),
+            },
+            Owner::Cycle | Owner::Program => Driver::Program,
+            Owner::Task(_) | Owner::Client => Driver::Client,
+        };
+        // What the cell has held is parked while it is suspended too. The rest of the program's is not.
+        let is_cell_halted = matches!(
+            situation.state,
+            State::Holding | State::Held | State::Suspending | State::Suspended
+        );
+        let halts_it = |live: &Live| {
+            let by_cell =
+                is_cell_halted && live.owner == demand.owner && live.holds.contains(&Hold::Cell);
+            by_cell
+                || (live.owner.relies_on(demand.owner)
+                    && (live.paused || live.holds.contains(&Hold::Command)))
+        };
+        let is_halted = (is_cell_halted && demand.owner == Owner::Cycle)
+            || !self.runs.halted(halts_it).is_empty();
+        let actuator = Actuator {
+            driver,
+            is_halted: is_halted && !(demand.was_set_in_hold && demand.owner == Owner::Program),
+            was_set_in_hold: demand.was_set_in_hold,
+            stays_on_hold: !plan.is_switched_off_by_hold(),
+        };
+        match permit(situation, actuator) {
+            Permit::Parked
+                if !situation.guard_is_open
+                    && demand.cleanup.is_some_and(|run| self.runs.is_live(run)) =>
+            {
+                Permit::Keep
+            }
+            permit => permit,
+        }
+    }
+
+    fn obey_permit(&self, pump: &Control, signal: usize, slot: &mut Slot) -> Option<Loss> {
+        let (plan, demand) = (&self.plan.signals[signal], slot.demand.clone()?);
+        let is_rule = matches!(demand.owner, Owner::Rule(_));
+        match (self.permit(signal, &demand), demand.phase) {
+            (Permit::Off(_), _) if plan.safe_value().is_none() && !is_rule => {
+                (slot.demand.iter_mut()).for_each(|demand| demand.owner = Owner::Client);
+            }
+            // A guard has ended every other task by now. This one was held then, and has gone on.
+            (Permit::Off(Bar::Guard), Phase::Parked) if matches!(demand.owner, Owner::Task(_)) => {
+                return self.cut_off(
+                    signal,
+                    slot,
+                    plan.name.clone(),
+                    self.permits.refusal(Bar::Guard),
+                );
+            }
+            (Permit::Off(_), _) => self.switch_off(signal, slot),
+            (Permit::Parked, _) => {
+                slot.set_phase(Phase::Parked);
+                self.make_safe_if_on(signal, slot);
+            }
+            (Permit::Keep, Phase::Parked | Phase::Queued) => {
+                // Outside a hold, no work waits for a rule's output that is not to come on yet.
+                let is_awaited = !is_rule || self.permits.state().is_holding();
+                slot.set_phase(if is_awaited {
+                    Phase::Parked
+                } else {
+                    Phase::Due
+                });
+            }
+            (Permit::Keep, Phase::Due) if slot.is_meant_safe(plan) => {}
+            (permit, phase) => {
+                let is_guarded = plan.safe_value().is_some() && (plan.is_actuator() || !is_rule);
+                let will_write =
+                    permit == Permit::On && plan.is_actuator() && phase != Phase::Written;
+                if let Some(broken) = self
+                    .signals
+                    .broken(&plan.interlocks)
+                    .filter(|_| is_guarded || will_write)
+                {
+                    let source = self.plan.interlocks[broken].name.clone();
+                    return self.cut_off(
+                        signal,
+                        slot,
+                        source,
+                        self.signals.forbidden(broken, &plan.name),
+                    );
+                }
+                if permit == Permit::On || phase == Phase::Restoring {
+                    return self.switch_on(pump, signal, slot, demand);
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes an output that may be on one step further towards that.
+    fn switch_on(
+        &self,
+        pump: &Control,
+        signal: usize,
+        slot: &mut Slot,
+        demand: Demand,
+    ) -> Option<Loss> {
+        let (plan, output) = (&self.plan.signals[signal], &self.all[&signal]);
+        let is_first = || {
+            self.restoring
+                .with(|all| all.values().all(|order| *order >= demand.order))
+        };
+        let is_free = matches!(slot.check, Check::Done);
+        let next = match demand.phase {
+            Phase::Written => return None,
+            // Its turn comes in the next round at the earliest, when all the others have queued too.
+            Phase::Parked => Phase::Queued,
+            Phase::Restoring if is_free && self.has_arrived(pump, signal) => {
+                // A rule may have changed its mind meanwhile.
+                if slot.expected == Some(demand.value) {
+                    Phase::Written
+                } else {
+                    Phase::Due
+                }
+            }
+            Phase::Restoring => return None,
+            Phase::Due | Phase::Queued if !self.devices.answers(output.device) => {
+                let down = self
+                    .devices
+                    .reachable(output.device)
+                    .err()
+                    .filter(|_| plan.is_actuator())?;
+                let message = format!("`{}` could not be switched on: {}", plan.name, down.message);
+                return self.lose(pump, signal, slot, Fault::new(down.code, message));
+            }
+            Phase::Due if is_free && slot.expected.as_ref() == Some(&demand.value) => {
+                Phase::Written
+            }
+            _ if !is_free || !self.is_up_to_date.get() || !has_come(pump, slot.retry_at) => {
+                return None;
+            }
+            Phase::Queued if !is_first() => return None,
+            phase => {
+                slot.check = Check::Writing(self.send(signal, &demand.value));
+                slot.expected = Some(demand.value);
+                if phase == Phase::Due {
+                    Phase::Written
+                } else {
+                    Phase::Restoring
+                }
+            }
+        };
+        slot.set_phase(next);
+        output.changed.update(|_| ());
+        None
+    }
+
+    /// Whether the device that the output belongs to, such as a cylinder, has followed it.
+    fn has_arrived(&self, pump: &Control, signal: usize) -> bool {
+        let owner = self.plan.signals[signal].owner;
+        owner.is_none_or(|flow| self.devices.rest(pump, flow, None) != Rest::Moving)
+    }
+
+    /// The output is not as it is wanted. An indicator is tried again, and an actuator is given up.
+    fn lose(&self, pump: &Control, signal: usize, slot: &mut Slot, fault: Fault) -> Option<Loss> {
+        let plan = &self.plan.signals[signal];
+        if plan.is_actuator() {
+            return self.cut_off(signal, slot, plan.name.clone(), fault);
+        }
+        (slot.expected, slot.retry_at) = (None, pump.now() + RETRY);
+        slot.set_phase(Phase::Due);
+        None
+    }
+
+    fn cut_off(
+        &self,
+        signal: usize,
+        slot: &mut Slot,
+        source: std::sync::Arc<str>,
+        fault: Fault,
+    ) -> Option<Loss> {
+        let owner = slot.demand.as_ref().map(|demand| demand.owner);
+        slot.is_latched_off = true;
+        self.switch_off(signal, slot);
+        Some(Loss {
+            owner: owner?,
+            source,
+            fault,
+        })
+    }
+
+    /// Forgets what wanted it on, and makes it safe.
+    pub(super) fn switch_off(&self, signal: usize, slot: &mut Slot) {
+        slot.forget(&self.plan.signals[signal]);
+        self.make_safe_if_on(signal, slot);
+    }
+
+    fn make_safe_if_on(&self, signal: usize, slot: &mut Slot) {
+        if slot.expected.is_some() && !slot.is_meant_safe(&self.plan.signals[signal]) {
+            self.owe_safe_value(signal, slot);
+        }
+    }
+
+    fn owe_safe_value(&self, signal: usize, slot: &mut Slot) {
+        let plan = &self.plan.signals[signal];
+        if plan.safe_value().is_some() {
+            return slot.expect_safe(
+                plan,
+                &self.owe_safe_values(self.all[&signal].device, &[signal]),
+            );
+        }
+        // `safe: keep` stays as it is, and nothing more is expected of it.
+        (slot.expected, slot.check) = (None, Check::Done);
+        if let Some(waiter) = slot.waiter.take() {
+            waiter.set(Verdict::AsTheLinkSays);
+        }
+    }
+
+    /// Tells the others how this output stands, and has its watcher woken by the link's answer.
+    fn report(&self, pump: &Control, signal: usize, slot: &Slot) {
+        let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
+        if let Check::Writing(ticket) | Check::MakingSafe(ticket) = &slot.check
+            && ticket.is_finished()
+        {
+            self.all[&signal].changed.update(|_| ());
+        }
+        let demand = slot.demand.as_ref().filter(|_| plan.is_actuator());
+        let in_phase = |phases: &[Phase]| demand.filter(|demand| phases.contains(&demand.phase));
+        let restoring = in_phase(&[Phase::Queued, Phase::Restoring]);
+        let parked = in_phase(&[Phase::Parked]).or(restoring);
+        let unreadable = demand.filter(|_| {
+            self.is_watched(signal)
+                && !slot.is_meant_safe(plan)
+                && self.signals[signal].with(Option::is_none)
+        });
+        note(
+            &self.restoring,
+            signal,
+            restoring.map(|demand| demand.order),
+        );
+        note(&self.parked, signal, parked.map(|demand| demand.owner));
+        note(
+            &self.unreadable,
+            signal,
+            unreadable.map(|demand| demand.owner),
+        );
+
+        // A task's write may set a device going, which shows only once it has been read back.
+        let is_awaited = slot.is_meant_safe(plan) || plan.rule.is_none();
+        let is_on_its_way = is_awaited && plan.is_actuator() && !matches!(slot.check, Check::Done);
+        let is_given_up = || self.devices.is_overdue(pump, device) || slot.is_stuck;
+        let rest = is_on_its_way.then(|| match is_given_up() {
+            true => Rest::Unconfirmed(self.devices.name(device).clone()),
+            false => Rest::Moving,
+        });
+        // A stroke that is held switches its own valve off, and that must be confirmed as well.
+        let is_for_hold = parked.is_some() || slot.before.is_some();
+        note(
+            &self.unsettled,
+            signal,
+            rest.map(|rest| (rest, is_for_hold)),
+        );
+    }
+}
+
+/// Sets an output's entry, and wakes the readers only if that changes it.
+fn note<T: PartialEq>(all: &Signal<BTreeMap<usize, T>>, signal: usize, entry: Option<T>) {
+    if uniflow::untracked(|| all.with(|all| all.get(&signal) != entry.as_ref())) {
+        all.update(|all| match entry {
+            Some(entry) => all.insert(signal, entry),
+            None => all.remove(&signal),
+        });
+    }
+}

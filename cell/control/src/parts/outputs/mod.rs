@@ -1,0 +1,498 @@
+//! The outputs: the gate that every write passes, and what is kept of each that is on.
+//!
+//! A task or a rule only says what it wants an output to be. Each output has a watcher of its own,
+//! in [`keeping`], which holds that against its permit and against what the device reads back.
+
+mod keeping;
+mod write;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uniflow::{Control, RunId, Signal};
+use uniflow_drivers::{Command, DeviceId};
+use uniflow_plan::{Plan, State, check_write_count};
+use uniflow_value::{Fault, Refusal, Value, code};
+
+use self::write::Verdict;
+pub use self::write::Write;
+use super::{Alarms, Devices, Live, Owner, Permits, Rest, Runs, Signals, Ticket};
+use crate::permit::Permit;
+
+/// An output has been switched off, or lost, under the work that relied on it.
+pub(crate) struct Loss {
+    pub owner: Owner,
+    /// The source of the alarm, should no task fail with this.
+    pub source: Arc<str>,
+    pub fault: Fault,
+}
+
+/// What wants an output at something other than its safe value.
+#[derive(Clone)]
+struct Demand {
+    value: Value,
+    owner: Owner,
+    phase: Phase,
+    /// Counts up, so that outputs are restored in the order in which they were switched on.
+    order: u64,
+    was_set_in_hold: bool,
+    /// The run whose cleanup set it. A hold does not touch it until that has ended.
+    cleanup: Option<RunId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// A rule wants it, and it has not been written yet.
+    Due,
+    Written,
+    Parked,
+    /// It waits for its turn to be restored.
+    Queued,
+    Restoring,
+}
+
+/// How far the device has come with the last value that it was sent.
+#[derive(Clone, Default)]
+enum Check {
+    Writing(Ticket),
+    MakingSafe(Ticket),
+    /// It has acknowledged the value, and must read back so by this time.
+    Applying(Duration),
+    #[default]
+    Done,
+}
+
+#[derive(Default)]
+struct Slot {
+    demand: Option<Demand>,
+    /// The demand before the write that is under way, which stands again if that fails.
+    before: Option<Demand>,
+    /// What it must read back as. `None` if nothing is known, as of an untouched `safe: keep`.
+    expected: Option<Value>,
+    check: Check,
+    /// The task that waits for the last write.
+    waiter: Option<Signal<Verdict>>,
+    /// It has acknowledged its safe value, and still reads back as something else.
+    is_stuck: bool,
+    /// Its rule could not be worked out in the last turn.
+    is_blind: bool,
+    /// A fault has switched it off, and its rule may not switch it on until the next command.
+    is_latched_off: bool,
+    /// When an indicator whose write failed is tried again.
+    retry_at: Duration,
+}
+
+struct Output {
+    device: DeviceId,
+    slot: RefCell<Slot>,
+    /// Wakes its watcher.
+    changed: Signal<()>,
+}
+
+pub(crate) struct Outputs {
+    plan: Arc<Plan>,
+    signals: Rc<Signals>,
+    alarms: Rc<Alarms>,
+    devices: Rc<Devices>,
+    runs: Rc<Runs>,
+    permits: Rc<Permits>,
+    /// By signal.
+    all: BTreeMap<usize, Output>,
+    /// The outputs that a task or a rule wants on.
+    demanded: RefCell<BTreeSet<usize>>,
+    last_order: Cell<u64>,
+    /// False while older samples are being latched. Nothing may come on because of those.
+    pub is_up_to_date: Signal<bool>,
+    /// What the watchers report, by output.
+    parked: Signal<BTreeMap<usize, Owner>>,
+    unreadable: Signal<BTreeMap<usize, Owner>>,
+    /// The actuators whose last write is not confirmed, and whether a hold depends on that.
+    unsettled: Signal<BTreeMap<usize, (Rest, bool)>>,
+    /// The order of each output that is queued or being restored.
+    restoring: Signal<BTreeMap<usize, u64>>,
+}
+
+impl Outputs {
+    pub(crate) fn new(
+        plan: &Arc<Plan>,
+        signals: &Rc<Signals>,
+        alarms: &Rc<Alarms>,
+        devices: &Rc<Devices>,
+        runs: &Rc<Runs>,
+        permits: &Rc<Permits>,
+    ) -> Self {
+        let output = |signal: usize| {
+            let spec = &plan.signals[signal];
+            let device = spec.output.as_ref().and(plan.device_of(signal))?;
+            let expected = spec.safe_value().filter(|_| spec.is_actuator()).cloned();
+            let slot = RefCell::new(Slot {
+                expected,
+                ..Slot::default()
+            });
+            Some((
+                signal,
+                Output {
+                    device,
+                    slot,
+                    changed: Signal::new(()),
+                },
+            ))
+        };
+        Outputs {
+            plan: plan.clone(),
+            signals: signals.clone(),
+            alarms: alarms.clone(),
+            devices: devices.clone(),
+            runs: runs.clone(),
+            permits: permits.clone(),
+            all: (0..plan.signals.len()).filter_map(output).collect(),
+            demanded: RefCell::default(),
+            last_order: Cell::default(),
+            is_up_to_date: Signal::new(true),
+            parked: Signal::default(),
+            unreadable: Signal::default(),
+            unsettled: Signal::default(),
+            restoring: Signal::default(),
+        }
+    }
+
+    pub(crate) fn signals(&self) -> impl Iterator<Item = usize> {
+        self.all.keys().copied()
+    }
+
+    /// `value` as the output's type, if `run`, or with `None` a client, may write it now.
+    pub(crate) fn check(
+        &self,
+        run: Option<&Live>,
+        signal: usize,
+        value: &Value,
+    ) -> Result<Value, Refusal> {
+        let plan = &self.plan.signals[signal];
+        let value = plan.param(&plan.name).check(value)?;
+        if let Some(rule) = &plan.rule {
+            let message = format!("`{}` is driven by the rule `{rule}`", plan.name);
+            return Err(Refusal::new(code::BUSY, message));
+        }
+        if plan.is_safe(&value) {
+            return Ok(value);
+        }
+        if let Some(owner) = plan
+            .owner
+            .filter(|owner| run.is_none_or(|run| run.flow != *owner))
+        {
+            return Err(Refusal::new(code::BUSY, self.plan.owned_by(signal, owner)));
+        }
+        if plan.is_actuator() || self.permits.is_closing() {
+            self.permits.check_work(run, true)?;
+        }
+        self.permits.check_owner(run, &plan.name, plan.in_program)?;
+        self.signals
+            .check_interlocks(&plan.interlocks, || plan.name.to_string())?;
+        Ok(value)
+    }
+
+    /// Whether a run that may only make things safe may still write this.
+    pub(crate) fn is_harmless(&self, signal: usize, value: &Value) -> bool {
+        let plan = &self.plan.signals[signal];
+        let may_show =
+            || !self.permits.is_closing() && self.signals.broken(&plan.interlocks).is_none();
+        plan.is_safe(value) || (!plan.is_actuator() && may_show())
+    }
+
+    /// Writes all of `values`, in order, or none if any is refused.
+    pub(crate) fn write(
+        &self,
+        run: RunId,
+        values: &[(usize, Value)],
+    ) -> Result<Vec<Write>, Refusal> {
+        uniflow::untracked(|| {
+            check_write_count(values.len())?;
+            let check = |live: &Live| -> Result<_, Refusal> {
+                let checked = |(signal, value): &(usize, Value)| {
+                    Ok((*signal, self.check(Some(live), *signal, value)?))
+                };
+                Ok((
+                    live.owner,
+                    values
+                        .iter()
+                        .map(checked)
+                        .collect::<Result<Vec<_>, Refusal>>()?,
+                ))
+            };
+            let (owner, values) = self
+                .runs
+                .with(run, check)
+                .ok_or_else(crate::api::shut_down)??;
+            let in_cleanup = |run: &RunId| self.runs.is(*run, |live| live.in_cleanup);
+            let cleanup = self.runs.lineage(run).take_while(in_cleanup).last();
+            let write = |(signal, value): (usize, Value)| {
+                self.write_one(
+                    signal,
+                    Demand {
+                        cleanup,
+                        ..self.demand(value, owner)
+                    },
+                )
+            };
+            Ok(values.into_iter().map(write).collect())
+        })
+    }
+
+    fn demand(&self, value: Value, owner: Owner) -> Demand {
+        self.last_order.set(self.last_order.get() + 1);
+        let is_held = matches!(self.permits.state(), State::Holding | State::Held);
+        Demand {
+            value,
+            owner,
+            phase: Phase::Written,
+            order: self.last_order.get(),
+            was_set_in_hold: is_held && matches!(owner, Owner::Program | Owner::Task(_)),
+            cleanup: None,
+        }
+    }
+
+    fn write_one(&self, signal: usize, demand: Demand) -> Write {
+        let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
+        let is_safe = plan.is_safe(&demand.value);
+        let (ticket, verdict) = (
+            self.send(signal, &demand.value),
+            Signal::new(Verdict::Pending),
+        );
+        self.change(signal, |slot| {
+            let was_safe = slot
+                .expected
+                .as_ref()
+                .is_none_or(|value| plan.is_safe(value));
+            // It cannot have reached a device that is down, and leaves nothing owed.
+            if self.devices.is_down(device) && (was_safe || !is_safe) {
+                verdict.set(Verdict::AsTheLinkSays);
+                return;
+            }
+            if let Some(earlier) = slot.waiter.replace(verdict.clone()) {
+                earlier.set(Verdict::AsTheLinkSays);
+            }
+            (slot.expected, slot.check) =
+                (Some(demand.value.clone()), Check::Writing(ticket.clone()));
+            slot.before = std::mem::replace(&mut slot.demand, (!is_safe).then_some(demand));
+        });
+        let withdraws = (!is_safe).then(|| (self.devices.port.clone(), device));
+        Write::new(plan.name.clone(), ticket, verdict, withdraws)
+    }
+
+    fn send(&self, signal: usize, value: &Value) -> Ticket {
+        let (device, signal, value) = (
+            self.all[&signal].device,
+            self.index_in_device(signal),
+            value.clone(),
+        );
+        self.devices
+            .send(device, |id| Command::Write { id, signal, value })
+    }
+
+    fn index_in_device(&self, signal: usize) -> usize {
+        signal
+            - self.plan.flows[self.plan.devices[self.all[&signal].device]]
+                .signals
+                .start
+    }
+
+    /// Changes an output's slot from outside its watcher, and wakes that.
+    fn change(&self, signal: usize, change: impl FnOnce(&mut Slot)) {
+        let output = &self.all[&signal];
+        change(&mut output.slot.borrow_mut());
+        self.demanded.borrow_mut().insert(signal);
+        output.changed.update(|_| ());
+    }
+
+    /// Changes the slots whose demand `chosen` picks.
+    fn change_where(&self, chosen: impl Fn(&Demand) -> bool, change: impl Fn(usize, &mut Slot)) {
+        for signal in self.demanded.borrow().iter() {
+            let output = &self.all[signal];
+            let mut slot = output.slot.borrow_mut();
+            if slot.demand.as_ref().is_some_and(&chosen) {
+                change(*signal, &mut slot);
+                output.changed.update(|_| ());
+            }
+        }
+    }
+
+    /// Writes the safe value of every output that has no permit, whatever it is believed to be.
+    /// A rule's indicator goes on showing, and a stop leaves the other indicators too.
+    pub(crate) fn make_safe(&self) {
+        let situation = self.permits.situation();
+        let includes_indicators = situation.state.is_aborted() || self.permits.is_closing();
+        let mut owed: HashMap<DeviceId, Vec<usize>> = HashMap::new();
+        for (signal, output) in &self.all {
+            let (plan, slot) = (&self.plan.signals[*signal], output.slot.borrow());
+            let by_rule = slot
+                .demand
+                .as_ref()
+                .filter(|demand| matches!(demand.owner, Owner::Rule(_)));
+            let stays = by_rule.is_some_and(|demand| {
+                matches!(self.permit(*signal, demand), Permit::On | Permit::Keep)
+            });
+            let is_owed_already =
+                matches!(slot.check, Check::MakingSafe(_)) && !self.devices.answers(output.device);
+            if plan.safe_value().is_some()
+                && (plan.is_actuator() || includes_indicators)
+                && !stays
+                && !is_owed_already
+            {
+                owed.entry(output.device).or_default().push(*signal);
+            }
+        }
+        for device in 0..self.plan.devices.len() {
+            let Some(signals) = owed.remove(&device) else {
+                continue;
+            };
+            let ticket = self.owe_safe_values(device, &signals);
+            for signal in signals {
+                self.change(signal, |slot| {
+                    slot.forget(&self.plan.signals[signal]);
+                    slot.expect_safe(&self.plan.signals[signal], &ticket);
+                });
+            }
+        }
+    }
+
+    fn owe_safe_values(&self, device: DeviceId, signals: &[usize]) -> Ticket {
+        let outputs = signals
+            .iter()
+            .map(|signal| self.index_in_device(*signal))
+            .collect();
+        self.devices
+            .demand(device, |id| Command::MakeSafe { id, outputs })
+    }
+
+    /// The parked actuators that `ended` picks by their owner are not to be restored.
+    pub(crate) fn forget_parked(&self, ended: impl Fn(Owner) -> bool) {
+        let is_parked = |demand: &Demand| {
+            matches!(
+                demand.phase,
+                Phase::Parked | Phase::Queued | Phase::Restoring
+            )
+        };
+        self.change_where(
+            |demand| is_parked(demand) && ended(demand.owner),
+            |signal, slot| {
+                slot.is_latched_off = true;
+                self.switch_off(signal, slot);
+            },
+        );
+    }
+
+    /// A client's task has ended. What it leaves on stays on only if that is what it meant to do.
+    pub(crate) fn task_ended(&self, run: RunId, is_done: bool) {
+        self.change_where(
+            |demand| demand.owner == Owner::Task(run),
+            |signal, slot| {
+                let is_meant = is_done
+                    || slot
+                        .demand
+                        .as_ref()
+                        .is_some_and(|demand| demand.cleanup.is_some());
+                if !is_meant && self.plan.signals[signal].is_switched_off_by_hold() {
+                    return self.switch_off(signal, slot);
+                }
+                slot.demand
+                    .iter_mut()
+                    .for_each(|demand| demand.owner = Owner::Client);
+            },
+        );
+    }
+
+    /// The hold is over, so the next one parks what was set in this one.
+    pub(crate) fn hold_ended(&self) {
+        self.change_where(
+            |demand| demand.was_set_in_hold,
+            |_, slot| {
+                (slot.demand.iter_mut()).for_each(|demand| demand.was_set_in_hold = false);
+            },
+        );
+    }
+
+    /// A command to go on has been given, so rules may drive what a fault has latched off.
+    pub(crate) fn arm(&self) {
+        for output in self.all.values() {
+            if std::mem::take(&mut output.slot.borrow_mut().is_latched_off) {
+                output.changed.update(|_| ());
+            }
+        }
+    }
+
+    /// The owners of the actuators that are parked, or not yet restored.
+    pub(crate) fn parked(&self) -> Vec<Owner> {
+        let mut owners: Vec<_> = self
+            .parked
+            .with(|parked| parked.values().copied().collect());
+        owners.dedup();
+        owners
+    }
+
+    /// Whether an actuator is being restored, or waits for its turn.
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.restoring.with(|restoring| !restoring.is_empty())
+    }
+
+    /// Whether every output that must be safe is. One that is not confirmed counts only if `counts`
+    /// says so, which is told whether it is parked.
+    pub(crate) fn rest(&self, counts: impl Fn(bool) -> bool) -> Rest {
+        self.unsettled.with(|unsettled| {
+            let all = unsettled
+                .values()
+                .filter(|(rest, is_parked)| *rest == Rest::Moving || counts(*is_parked));
+            all.map(|(rest, _)| rest)
+                .max()
+                .cloned()
+                .unwrap_or(Rest::Still)
+        })
+    }
+
+    /// The devices that do not confirm the safe value of an actuator.
+    pub(crate) fn unconfirmed(&self) -> BTreeSet<Arc<str>> {
+        let name = |(rest, _): &(Rest, bool)| match rest {
+            Rest::Unconfirmed(device) => Some(device.clone()),
+            _ => None,
+        };
+        (self.unsettled).with(|unsettled| unsettled.values().filter_map(name).collect())
+    }
+
+    /// Fails as stale while an actuator that `run` relies on cannot be seen to be as it was set.
+    pub(crate) fn check_relied_on(&self, run: RunId) -> Result<(), Fault> {
+        let is_relied_on = |owner: Owner| self.runs.is(run, |live| live.owner.relies_on(owner));
+        let doubtful = (self.unreadable).with(|all| {
+            all.iter()
+                .find(|(_, owner)| is_relied_on(**owner))
+                .map(|(signal, _)| *signal)
+        });
+        doubtful.map_or(Ok(()), |signal| {
+            let message = format!(
+                "`{}` is stale, so it may have been lost, and the part is not counted",
+                self.plan.signals[signal].name
+            );
+            Err(Fault::new(code::STALE, message))
+        })
+    }
+
+    /// One turn of an output's watcher. `wanted` is the value that its rule gives, if it has one.
+    pub(crate) fn watch(
+        &self,
+        pump: &Control,
+        signal: usize,
+        wanted: Option<(usize, Result<Value, Fault>)>,
+    ) -> Option<Loss> {
+        let output = &self.all[&signal];
+        output.changed.get();
+        let mut slot = output.slot.borrow_mut();
+        let loss = self.keep(pump, signal, &mut slot, wanted);
+        let mut demanded = self.demanded.borrow_mut();
+        match slot.demand {
+            Some(_) => demanded.insert(signal),
+            None => demanded.remove(&signal),
+        };
+        loss
+    }
+}

@@ -1,0 +1,192 @@
+//! Setting the cell's variables, and taking up stored values at the start.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use uniflow_value::{Args, Fault, Param, Refusal, Value, code};
+
+use super::{Alarms, Emitter, Memory, Signals};
+use crate::{EventKind, Plan, Severity, SignalPlan};
+use uniflow_plan::{Own, check_shape, named};
+
+const MISFIT: &str = "stored_value";
+
+fn bad(message: String) -> Refusal {
+    Refusal::new(code::BAD_ARGUMENT, message)
+}
+
+pub(crate) struct Variables {
+    plan: Arc<Plan>,
+    emitter: Rc<Emitter>,
+    signals: Rc<Signals>,
+    alarms: Rc<Alarms>,
+    memory: Rc<Memory>,
+    /// Stored values that no longer fit the cell file, by signal.
+    misfits: RefCell<HashMap<usize, Value>>,
+}
+
+impl Variables {
+    pub(crate) fn new(
+        plan: &Arc<Plan>,
+        emitter: &Rc<Emitter>,
+        signals: &Rc<Signals>,
+        alarms: &Rc<Alarms>,
+        memory: &Rc<Memory>,
+    ) -> Self {
+        Variables {
+            plan: plan.clone(),
+            emitter: emitter.clone(),
+            signals: signals.clone(),
+            alarms: alarms.clone(),
+            memory: memory.clone(),
+            misfits: RefCell::default(),
+        }
+    }
+
+    /// Counts a part.
+    pub(crate) fn count(&self, good: bool) {
+        let own = if good { Own::Good } else { Own::Rejected };
+        self.assign(
+            own.index(),
+            (self.counter(own) as i64).saturating_add(1).into(),
+        );
+        self.emitter.emit(EventKind::Part { good });
+    }
+
+    pub(crate) fn counter(&self, own: Own) -> u64 {
+        uniflow::untracked(|| self.signals[own.index()].get()?.as_i64()).unwrap_or(0) as u64
+    }
+
+    /// `value` as the type of a variable or a pallet's pockets, if it fits.
+    pub(crate) fn fit(&self, signal: usize, value: &Value) -> Result<Value, Refusal> {
+        let SignalPlan {
+            name, ty, initial, ..
+        } = &self.plan.signals[signal];
+        let value = match (self.plan.pallet_of(signal), value) {
+            // One state stands for a tray that is full of it.
+            (Some(pallet), Value::Text(_)) => {
+                vec![value.clone(); pallet.rows * pallet.columns].into()
+            }
+            _ => Param::new(&**name, *ty, "").check(value)?,
+        };
+        check_shape(name, initial.as_ref(), &value)?;
+        if let (Some(pallet), Value::List(pockets)) = (self.plan.pallet_of(signal), &value) {
+            if pockets.len() != pallet.rows * pallet.columns {
+                return Err(bad(format!(
+                    "`{name}` has {} pockets, not {}",
+                    pallet.rows * pallet.columns,
+                    pockets.len()
+                )));
+            }
+            pockets
+                .iter()
+                .try_for_each(|state| pallet.check_state(state))?;
+        }
+        Ok(value)
+    }
+
+    /// Sets a value that [fits](Self::fit), and has it stored if it is retained.
+    pub(crate) fn assign(&self, signal: usize, value: Value) {
+        let plan = &self.plan.signals[signal];
+        if plan.retained {
+            let misfit = self.misfits.borrow_mut().remove(&signal);
+            if let Some(old) = misfit {
+                // The record is the old value's last place.
+                let _ = self.memory.record(
+                    "replaced",
+                    "cell",
+                    Args::from([("name".into(), (*plan.name).into()), ("was".into(), old)]),
+                );
+                self.alarms.gone(&plan.name, MISFIT);
+            }
+            self.memory.remember(signal, value.clone());
+        }
+        self.show(signal, Some(value));
+    }
+
+    /// Sets a signal, with those that follow from it.
+    fn show(&self, signal: usize, value: Option<Value>) {
+        let production = &self.plan.production;
+        if let Some(pallet) = self.plan.pallet_of(signal) {
+            pallet
+                .tallies(value.as_ref())
+                .into_iter()
+                .for_each(|(signal, value)| self.signals.set(signal, value));
+        } else if &*self.plan.signals[signal].name == "recipe.name" {
+            let chosen = value
+                .as_ref()
+                .and_then(|name| production.recipes.get(name.as_str()?));
+            for (signal, value) in chosen.unwrap_or(&production.recipes[0]) {
+                self.signals.set(*signal, chosen.map(|_| value.clone()));
+            }
+        }
+        self.signals.set(signal, value);
+    }
+
+    /// Takes up what was stored. A value that no longer fits the cell file stays in the store,
+    /// and its signal is stale, with an alarm, until it is set.
+    pub(crate) fn restore(&self, stored: Args) {
+        for (name, value) in stored.clone() {
+            let Some(signal) = self
+                .plan
+                .signal(&name)
+                .filter(|signal| self.plan.signals[*signal].retained)
+            else {
+                continue;
+            };
+            match self.fit_stored(signal, &value, &stored) {
+                Ok(value) => self.show(signal, Some(value)),
+                Err(why) => {
+                    self.show(signal, None);
+                    let message = format!(
+                        "the stored `{name}` no longer fits the cell file, and is not used until it is set anew: {why}"
+                    );
+                    self.alarms.raise(
+                        Severity::Alarm,
+                        &name,
+                        Fault::new(MISFIT, message),
+                        String::new(),
+                    );
+                    self.misfits.borrow_mut().insert(signal, value);
+                }
+            }
+        }
+    }
+
+    fn fit_stored(&self, signal: usize, value: &Value, stored: &Args) -> Result<Value, Refusal> {
+        let (production, name) = (&self.plan.production, &*self.plan.signals[signal].name);
+        if name == "recipe.name" {
+            named(
+                &production.recipes,
+                "recipe",
+                value.as_str().unwrap_or_default(),
+            )?;
+        } else if let Some(pallet) = self.plan.pallet_of(signal) {
+            let columns = stored
+                .get(&format!("{name}.columns"))
+                .and_then(Value::as_i64);
+            if let Some(columns) = columns.filter(|columns| *columns != pallet.columns as i64) {
+                return Err(bad(format!(
+                    "it was stored for a tray of {columns} columns"
+                )));
+            }
+        } else if signal == Own::Speed.index() {
+            uniflow_plan::speed_param().check(value)?;
+        } else if let Some(pose) = name
+            .strip_prefix("poses.")
+            .and_then(|name| production.poses.get(name))
+        {
+            let targets = self.plan.targets(
+                pose.group,
+                &Args::from([("pose".into(), value.clone())]),
+                |_| None,
+            )?;
+            if targets.contains(&None) {
+                return Err(bad(format!("{value} lacks a coordinate")));
+            }
+        }
+        self.fit(signal, value)
+    }
+}
