@@ -110,5 +110,5 @@ def test_records_that_are_lost_at_the_end_are_an_error(launch, folder):
     process.terminate()
     assert process.wait(DEADLINE) == 1
     last = (folder / "err").read_text().splitlines()[-1]
-    assert last.startswith("error: the last records or retained values could not be stored: ")
+    assert last.startswith("error: 1 record") and "not stored" in last
     other.close()

@@ -67,7 +67,7 @@ impl Options {
 pub struct Shutdown {
     /// The devices that did not confirm that they are stopped and safe.
     pub not_safe: Vec<String>,
-    /// Why records or retained values were lost, if any were.
+    /// Which records or retained values were lost and why, if any were.
     pub unstored: Option<String>,
     /// The pump stalled or died, so nobody knows whether the last changes were stored.
     pub pump_failed: bool,
@@ -76,9 +76,7 @@ pub struct Shutdown {
 impl Shutdown {
     /// A sentence for each thing that went wrong. A program that has any must not exit with 0.
     pub fn problems(&self) -> Vec<String> {
-        let unstored = (self.unstored.iter()).map(|cause| {
-            format!("the last records or retained values could not be stored: {cause}")
-        });
+        let unstored = self.unstored.clone();
         let not_safe = (!self.not_safe.is_empty()).then(|| {
             let names = self.not_safe.join(", ");
             format!("these devices did not confirm that they are stopped and safe: {names}")

@@ -1,6 +1,6 @@
 //! Stops devices and sets their safe states, with no pump and no program.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
@@ -78,6 +78,17 @@ struct Progress {
     is_safe: bool,
 }
 
+/// A link starts to run as soon as it is opened. This holds it at its first reply until it has its
+/// orders, since it could otherwise get as far as a heartbeat.
+#[derive(Default)]
+struct Gate(OnceLock<()>);
+
+impl LinkObserver for Gate {
+    fn transaction(&self, _: DeviceId, _: Duration, _: Option<&'static str>) {
+        self.0.wait();
+    }
+}
+
 impl Safing {
     pub(crate) fn start(wiring: &Wiring) -> io::Result<Safing> {
         let (wake, news) = flume::bounded(1);
@@ -123,7 +134,8 @@ impl Drop for Safing {
 
 impl Bus {
     fn open(wiring: &Wiring, wake: flume::Sender<()>) -> io::Result<Bus> {
-        let links = Links::open(wiring, move || _ = wake.try_send(()), None)?;
+        let gate = Arc::new(Gate::default());
+        let links = Links::open(wiring, move || _ = wake.try_send(()), Some(gate.clone()))?;
         let port = links.port();
         // A trip silences the heartbeats, which must not tell a PLC that its controller is back.
         // A serial device has none, and its driver takes a busy device over only while not tripped.
@@ -134,6 +146,7 @@ impl Bus {
         for (id, device) in devices.iter_mut().enumerate() {
             device.send(&*port, id);
         }
+        gate.0.get_or_init(|| ());
         Ok(Bus {
             links: Some(links),
             port,
