@@ -180,7 +180,9 @@ class Cell:
 
     def lifecycle(self):
         # While two processes discover each other, the first answer can be lost.
+        deadline = time.monotonic() + DEADLINE
         while True:
+            assert time.monotonic() < deadline, "the node does not answer"
             future, patience = self.send("get_state"), time.monotonic() + 2
             self.ros.until(lambda: future.done() or time.monotonic() > patience)  # noqa: B023
             if future.done() or not self.is_alive():

@@ -94,6 +94,16 @@ def test_other_ways_to_stop_refuse_a_lost_start_too(computer, stop):
     assert client("ros.result(disable).accepted")
 
 
+def test_a_start_that_was_sent_to_an_inactive_node_does_not_run_once_it_is_active(computer):
+    computer.start()
+    client = connected(computer)
+    assert client("cell.transit('deactivate')")
+    with lost(computer):
+        client("(start := cell.send('start_task', flow='job', task='nap'))")
+    assert client("cell.transit('activate')")
+    assert client("ros.result(start).code") == "stopped"
+
+
 def test_a_stop_that_the_cell_gives_itself_refuses_a_lost_start(ros, computer):
     rule = "rules:\n  button: { when: vars.cleanups == 1, command: stop }\n"
     computer.start(ros.write((CELLS / "rig.yaml").read_text() + rule))

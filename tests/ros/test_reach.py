@@ -25,6 +25,8 @@ def computers(ros):
 def test_another_computer_cannot_reach_the_node_even_by_its_address(computers, range_):
     controller, laptop = computers
     node = controller.start(env={"ROS_AUTOMATIC_DISCOVERY_RANGE": range_})
+    sockets = Path(f"/proc/{controller.pid}/net/udp").read_text().splitlines()[1:]
+    assert {row.split()[1].split(":")[0] for row in sockets} == {"0100007F"}  # 127.0.0.1
     stranger = laptop.client({"ROS_STATIC_PEERS": "192.0.2.1"})
     assert controller.client()("cell.reaches('active').do('job.echo')")
     # A node that starts later, and is open, shows that the stranger has had time to look.

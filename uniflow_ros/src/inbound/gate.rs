@@ -1,4 +1,5 @@
-//! Hands requests to the cell. A request's [`Class`] says what may hold it back.
+//! Hands requests to the cell. It refuses only for what the cell cannot know: that a request was
+//! sent before a stop, or reaches a second node too. A request's [`Class`] says whether those matter.
 
 use std::time::{Duration, Instant};
 
@@ -68,11 +69,17 @@ impl Gate {
         self.state.lock().cell = cell;
     }
 
-    /// Leaving the active state counts as a stop.
+    /// The cell itself refuses requests while it is not active. Noting each change as a stop also
+    /// refuses those that were sent before it and arrive later.
     pub(crate) fn set_active(&self, is_active: bool) {
         let mut state = self.state.lock();
-        if std::mem::replace(&mut state.is_active, is_active) && !is_active {
-            state.note_stop(None);
+        match (
+            std::mem::replace(&mut state.is_active, is_active),
+            is_active,
+        ) {
+            (true, false) => state.note_stop(None),
+            (false, true) => state.order.stop(Instant::now(), None, None),
+            _ => {}
         }
     }
 
@@ -107,9 +114,6 @@ impl Gate {
         state.order.hear(stamp);
         let class = body.class(state.cell()?.plan());
         if !class.is_always_taken() {
-            if !state.is_active {
-                return Err(Refusal::new(code::INACTIVE, "the node is not active"));
-            }
             let name = self.name.check();
             name.map_err(|cause| Refusal::new(NAME_TAKEN, cause))?;
         }

@@ -80,11 +80,16 @@ unsafe extern "C" fn rcl_take(
 ) -> rcl_ret_t {
     // SAFETY: The caller's pointers are passed on unchanged.
     let status = unsafe { ORIGINAL_TAKE(subscription, message, info, allocation) };
+    LAST_TAKEN.set(None);
     // SAFETY: `info` is null or valid, and rcl has filled it in if it took a message.
-    let info = (status == RCL_RET_OK as rcl_ret_t).then(|| unsafe { info.as_ref() });
-    let stamp =
-        |info: &rmw_message_info_t| Stamp::now(&info.publisher_gid.data, info.source_timestamp);
-    LAST_TAKEN.set(info.flatten().map(stamp));
+    if status == RCL_RET_OK as rcl_ret_t
+        && let Some(info) = unsafe { info.as_ref() }
+    {
+        LAST_TAKEN.set(Some(Stamp::now(
+            &info.publisher_gid.data,
+            info.source_timestamp,
+        )));
+    }
     status
 }
 
