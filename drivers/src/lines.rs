@@ -1,10 +1,13 @@
 //! Cuts the bytes from a serial device into lines, in bounded memory.
 
-/// The longest line that is kept. A longer one is dropped whole.
+/// The longest line that is kept, unless another limit is given. A longer one is dropped whole.
 pub(crate) const LONGEST: usize = 4096;
 
 pub(crate) struct Lines {
     terminator: Vec<u8>,
+    longest: usize,
+    /// A line has been dropped for its length.
+    pub(crate) overflowed: bool,
     pending: Vec<u8>,
     /// The pending line is too long, or its beginning cannot be trusted.
     spoilt: bool,
@@ -12,7 +15,14 @@ pub(crate) struct Lines {
 
 impl Lines {
     pub(crate) fn new(terminator: &[u8]) -> Self {
+        Lines::with_limit(terminator, LONGEST)
+    }
+
+    /// With an empty terminator, only [`end`](Self::end) ends a line.
+    pub(crate) fn with_limit(terminator: &[u8], longest: usize) -> Self {
         Lines {
+            longest,
+            overflowed: false,
             terminator: terminator.to_vec(),
             pending: Vec::new(),
             spoilt: false,
@@ -31,12 +41,25 @@ impl Lines {
                     each(&self.pending[..length]);
                 }
                 self.pending.clear();
-            } else if length >= LONGEST {
+            } else if length >= self.longest {
                 // What is kept may be the start of the terminator.
-                self.pending.drain(..=length);
+                self.pending.drain(..self.pending.len().min(length + 1));
+                self.overflowed = true;
                 self.spoilt = true;
             }
         }
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.spoilt || !self.pending.is_empty()
+    }
+
+    /// Ends the line that has begun, as a terminator would.
+    pub(crate) fn end(&mut self, each: impl FnOnce(&[u8])) {
+        if !self.spoilt {
+            each(&self.pending);
+        }
+        self.clear();
     }
 
     /// Drops the line that has begun, if one has, once it ends.

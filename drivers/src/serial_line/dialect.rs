@@ -8,16 +8,21 @@ use uniflow_value::{Args, Fault, Param, Signature, TimeSpan, Type, Value, code};
 use super::output::LineOutput;
 use super::pattern::{Pattern, is_name};
 use super::{SerialLineConfig, TaskLines};
+use crate::lines::LONGEST;
 use crate::motion::Checks;
 use crate::{ConfigError, Description, Effect, Kind, SignalSpec, TaskSpec};
 
 const LONGEST_REQUEST: usize = 1024;
+/// Enough for 100,000 numbers of 20 characters.
+const LONGEST_LIST: usize = 2 << 20;
 const LONGEST_TERMINATOR: usize = 8;
 /// Every device has these tasks already.
 const RESERVED: [&str; 3] = ["stop", "hold", "resume"];
 
 pub(super) struct Dialect {
     pub(super) terminator: String,
+    /// The silence that ends a line, where `terminator` is empty.
+    pub(super) end_after: Option<Duration>,
     pub(super) request_terminator: String,
     pub(super) signals: Option<Exchange>,
     pub(super) identify: Option<Exchange>,
@@ -82,6 +87,9 @@ impl Reader<'_> {
         if pattern.has_wildcard() {
             self.fail(key, "`{_}` cannot be sent", "give the field a name");
         }
+        if pattern.has_list() {
+            self.fail(key, "a list cannot be sent", "give each number a field");
+        }
         if let Some(name) = pattern
             .open_end()
             .filter(|_| self.request_terminator.is_empty())
@@ -132,9 +140,13 @@ impl Reader<'_> {
     }
 
     fn polled(&mut self, request: Option<&String>, reply: &str) -> Exchange {
+        let reply = self.reply("reply", reply);
+        if reply.as_ref().is_some_and(Pattern::has_list) {
+            self.fail("reply", "a signal cannot be a list", "make it a task");
+        }
         Exchange {
             request: request.and_then(|text| self.poll(text)),
-            reply: self.reply("reply", reply),
+            reply,
             ..Exchange::default()
         }
     }
@@ -187,8 +199,18 @@ impl Dialect {
         );
         check_terminator(&mut checks, "terminator", given, 1);
         check_terminator(&mut checks, "request_terminator", given_request, 0);
-        let terminator = given.map_or("\r\n", String::as_str);
-        let request_terminator = given_request.map_or(terminator, String::as_str);
+        let usual = given.map_or("\r\n", String::as_str);
+        let request_terminator = given_request.map_or(usual, String::as_str);
+        let end_after = config.end_after.map(|time| time.0);
+        let terminator = if end_after.is_some() { "" } else { usual };
+        if end_after.is_some_and(|time| time.is_zero() || given.is_some()) {
+            let message = "a line ends by a `terminator` or by a silence of some length";
+            checks.fail(
+                &["end_after"],
+                message,
+                "give only a time such as 50ms, and `request_terminator`",
+            );
+        }
         if (config.allow).contains(|c: char| c.is_control() || request_terminator.contains(c)) {
             let message = "an argument could end its request and start another";
             checks.fail(
@@ -212,6 +234,7 @@ impl Dialect {
         };
         let mut dialect = Dialect {
             terminator: terminator.into(),
+            end_after,
             request_terminator: request_terminator.into(),
             signals: (config.signals.as_ref()).map(|line| {
                 reader
@@ -287,6 +310,15 @@ impl Dialect {
         }
     }
 
+    /// The most bytes that a line of the device may have.
+    pub(super) fn longest_line(&self) -> usize {
+        let mut replies = self.tasks.values().flat_map(|task| &task.reply);
+        match replies.any(Pattern::has_list) {
+            true => LONGEST_LIST,
+            false => LONGEST,
+        }
+    }
+
     /// The signals that are no outputs. They come first in the description.
     pub(super) fn inputs(&self) -> impl Iterator<Item = (&str, Type)> {
         let replies = self.signals.iter().flat_map(|signals| &signals.reply);
@@ -321,6 +353,9 @@ impl Dialect {
                      if it would not, list it in the device's `allow`"
                 ));
             }
+        }
+        if let Some(name) = pattern.too_wide(args) {
+            return bad(format!("`{name}` is too long for its field"));
         }
         let (request, end) = (pattern.write(args), &self.request_terminator);
         if request.len() > LONGEST_REQUEST {

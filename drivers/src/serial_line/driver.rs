@@ -20,6 +20,8 @@ const QUIET: Duration = Duration::from_secs(1);
 pub struct SerialLine {
     dialect: Dialect,
     lines: RefCell<Lines>,
+    /// When the device last sent anything.
+    last_byte: Cell<Duration>,
     questions: RefCell<Questions>,
     /// How many tasks and writes are waiting for the line. A scan lets them go first.
     waiting: Cell<usize>,
@@ -51,7 +53,11 @@ impl<F: FnMut()> Drop for OnDrop<F> {
 impl SerialLine {
     pub(super) fn new(dialect: Dialect) -> Self {
         SerialLine {
-            lines: RefCell::new(Lines::new(dialect.terminator.as_bytes())),
+            lines: RefCell::new(Lines::with_limit(
+                dialect.terminator.as_bytes(),
+                dialect.longest_line(),
+            )),
+            last_byte: Cell::default(),
             unread: vec![None; dialect.outputs.len()].into(),
             dialect,
             questions: RefCell::default(),
@@ -91,8 +97,28 @@ impl SerialLine {
         }
     }
 
+    /// Ends a line that has no terminator, once the device has been silent for long enough.
+    /// Everything that waits for a line calls this, since no byte comes to say so.
+    fn end_by_silence(&self, bus: &Serial) {
+        let mut lines = self.lines.borrow_mut();
+        match self
+            .dialect
+            .end_after
+            .map(|silence| self.last_byte.get() + silence)
+        {
+            Some(end) if lines.has_begun() && bus.now() < end => bus.wake_at(end),
+            Some(_) if lines.has_begun() => {
+                lines.end(|line| self.hear(bus.now(), line));
+                // It may be what another wait is for.
+                bus.wake_at(bus.now());
+            }
+            _ => {}
+        }
+    }
+
     /// Whether no earlier request can still be answered.
     fn is_free(&self, bus: &Serial) -> bool {
+        self.end_by_silence(bus);
         let free_at = self.questions.borrow().free_at();
         if free_at > bus.now() {
             bus.wake_at(free_at);
@@ -128,7 +154,13 @@ impl SerialLine {
     ) -> Result<Args, Fault> {
         // A line that has begun is not the answer, unless it is that of an earlier request.
         if self.is_free(bus) {
-            self.lines.borrow_mut().spoil();
+            let mut lines = self.lines.borrow_mut();
+            // What has had no end for so long is noise, and no line is going to follow from it.
+            match bus.now() > self.last_byte.get() + bus.timeout() {
+                true => lines.clear(),
+                false => lines.spoil(),
+            }
+            lines.overflowed = false;
             self.stray.take();
         }
         self.questions.borrow_mut().sending(bus.now(), request);
@@ -170,7 +202,10 @@ impl SerialLine {
 
     /// Waits until a question has a result or its time is up. A task's time does not run in a hold.
     async fn answer(&self, bus: &Serial, id: u64, is_task: bool) {
-        let has_result = || self.questions.borrow_mut().get(id).result.is_some();
+        let has_result = || {
+            self.end_by_silence(bus);
+            self.questions.borrow_mut().get(id).result.is_some()
+        };
         let is_held = || is_task && self.held.get();
         loop {
             let left = self
@@ -194,7 +229,15 @@ impl SerialLine {
     }
 
     fn silence(&self, timeout: Duration) -> Fault {
+        let mut lines = self.lines.borrow_mut();
         let message = match self.stray.take() {
+            _ if std::mem::take(&mut lines.overflowed) => format!(
+                "a line was longer than {} bytes; check `terminator`, and read many numbers as a list, such as {{wave:floats}}",
+                self.dialect.longest_line()
+            ),
+            None if lines.has_begun() => format!(
+                "a line began, and had not ended within {timeout:?}; check `terminator`, or give `end_after` if it has none"
+            ),
             Some(line) => format!(
                 "no line fitted the reply pattern within {timeout:?}; the last was {}",
                 quote(&line)
@@ -256,7 +299,10 @@ impl SerialLine {
     async fn sample(&self, bus: &Serial, signals: &Exchange) -> Result<Args, Fault> {
         if signals.request.is_none() {
             self.unasked.take();
-            let came = bus.until(|| self.unasked.borrow().is_some());
+            let came = bus.until(|| {
+                self.end_by_silence(bus);
+                self.unasked.borrow().is_some()
+            });
             bus.within(bus.timeout(), came).await;
             return match self.unasked.take() {
                 Some(values) => Ok(values),
@@ -458,6 +504,8 @@ impl Driver for SerialLine {
     }
 
     fn received(&self, bus: &Serial, bytes: &[u8]) {
+        self.end_by_silence(bus);
+        self.last_byte.set(bus.now());
         self.lines
             .borrow_mut()
             .feed(bytes, |line| self.hear(bus.now(), line));

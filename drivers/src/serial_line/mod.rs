@@ -15,12 +15,14 @@ use uniflow_value::TimeSpan;
 use self::dialect::Dialect;
 use crate::{ConfigError, Description, DeviceConfig, Simulation};
 
-/// A device that talks in lines of text, on a serial port of its own.
+/// A device that talks in lines of text, on a serial port or a socket of its own.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SerialLineConfig {
     /// What ends each of the device's lines. By default "\r\n".
     terminator: Option<String>,
+    /// For a device whose lines have no terminator: the silence that ends one, such as 50ms.
+    end_after: Option<TimeSpan>,
     /// What ends each request. By default the same.
     request_terminator: Option<String>,
     /// The line whose fields are the device's signals.

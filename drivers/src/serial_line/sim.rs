@@ -44,6 +44,7 @@ fn exchanges(dialect: &Dialect) -> impl Iterator<Item = &Exchange> {
 fn zero(ty: Type) -> Value {
     match ty {
         Type::Bool => false.into(),
+        Type::Any => Value::List([Value::Float(0.0)].into()),
         _ => Value::Int(0).to(ty).unwrap_or_else(|| "0".into()),
     }
 }
@@ -96,7 +97,11 @@ impl SimulatedLine {
         let speaks = !self.switches[STALL] && self.now >= self.boots_until;
         if let Some(line) = line.filter(|_| speaks && self.output.len() < BACKLOG) {
             let line = line + &self.dialect.terminator;
-            self.output.push_back((self.now + self.delay, line));
+            // Lines that end by silence must have one between them.
+            let after = self.output.back().zip(self.dialect.end_after);
+            let free_at = after.map_or(Duration::ZERO, |((due, _), silence)| *due + 2 * silence);
+            self.output
+                .push_back((free_at.max(self.now + self.delay), line));
         }
     }
 

@@ -276,3 +276,58 @@ fn a_request_with_no_terminator_cannot_end_in_text() {
     assert!(settings("D{text}").contains("tasks.show.request: nothing ends `text`"));
     assert_eq!(settings("\u{2}D{text}\u{3}"), "");
 }
+
+#[test]
+fn a_stray_byte_from_long_before_does_not_swallow_the_answer() {
+    let mut bench = up(reader(), json!({}));
+    bench.set("code", "A17");
+    bench.wait(ms(100));
+    bench.noise(b"\0");
+    bench.wait(ms(3000));
+    assert_eq!(bench.ok("read", &[])["code"], "A17".into());
+}
+
+#[test]
+fn a_line_that_is_too_long_or_has_no_end_is_not_called_silence() {
+    for (line, cause) in [
+        ("9".repeat(5000) + "\r", "longer than 4096"),
+        ("A17".into(), "`end_after`"),
+    ] {
+        let mut bench = up(reader(), json!({}));
+        bench.set("stall", true);
+        let id = bench.start("read", &[]);
+        bench.wait(ms(10));
+        bench.noise(line.as_bytes());
+        fails(bench.finish(id), code::TIMEOUT, cause);
+    }
+}
+
+#[test]
+fn a_line_can_end_by_silence() {
+    let mut bench = up(scale(), json!({"end_after": "30ms"}));
+    bench.set("stable", 12.5);
+    bench.inject(LinkFault::Split);
+    assert_eq!(bench.ok("weigh", &[])["stable"], 12.5.into());
+    assert_eq!(bench.reads("weight"), 0.0);
+
+    let mut bench = up(
+        json!({"signals": {"reply": "{weight:float}"}}),
+        json!({"end_after": "30ms"}),
+    );
+    bench.set("weight", 7);
+    bench.wait(ms(400));
+    assert_eq!(bench.reads("weight"), 7.0);
+}
+
+#[test]
+fn a_waveform_of_100_000_points_is_one_result() {
+    let scope = json!({"tasks": {"fetch": {"request": "CURV?", "reply": "{wave:floats}", "timeout": "5min"}}});
+    let mut bench = up(scope, json!({}));
+    let wave = uniflow_value::Value::List(
+        (0..100_000)
+            .map(|n| (f64::from(n) / -1024.0).into())
+            .collect(),
+    );
+    bench.set("wave", wave.clone());
+    assert!(bench.ok("fetch", &[])["wave"] == wave);
+}
