@@ -50,6 +50,17 @@ impl Modbus {
         self.call(operation, &[], true, words).await.map(drop)
     }
 
+    /// As [`read_into`](Self::read_into), but sent once. False if it got no good reply.
+    pub(crate) async fn read_once(
+        &self,
+        table: Table,
+        address: u16,
+        words: &mut [u16],
+    ) -> Result<bool, Refused> {
+        let operation = Operation::new(Function::Read(table), address, words.len());
+        Ok(self.call(operation, &[], false, words).await? == Answer::Good)
+    }
+
     /// Writes holding registers: function 6 for one, 16 for several. It may be sent more than
     /// once, so it is only for writes that do no harm when repeated.
     pub async fn write(&self, address: u16, words: &[u16]) -> Result<(), Refused> {

@@ -45,6 +45,7 @@ struct Unit {
     /// Reads that it has answered, and their frames. A scan repeats them.
     known: Vec<Operation>,
     frames: Vec<Vec<u8>>,
+    /// The last read that it answered.
     last_read: Option<Operation>,
     /// Transactions in a row that got no good reply.
     failures: u8,
@@ -168,7 +169,6 @@ impl Master {
             if lane == Lane::Write && !operation.is_read() {
                 context.0.write_sent.set(true);
             }
-            unit.last_read = Some(operation).filter(|o| o.is_read()).or(unit.last_read);
         }
 
         let frame = &mut self.receiver.sent;
@@ -285,6 +285,7 @@ impl Master {
         if !flight.check {
             unit.failures = 0;
             let good_read = refusal.is_none() && operation.is_read();
+            unit.last_read = Some(operation).filter(|_| good_read).or(unit.last_read);
             if good_read && unit.known.len() < KNOWN_LIMIT && !unit.known.contains(&operation) {
                 unit.known.push(operation);
                 unit.frames.push(self.receiver.sent.clone());
@@ -300,12 +301,16 @@ impl Master {
                 slot.progress = match refusal {
                     None if flight.shape.opens(pdu).is_none() => Progress::Done(Answer::Differs),
                     None => Progress::Done(Answer::Good),
-                    Some(Exception(5 | 6 | 8)) if slot.repeatable && may_wait => {
+                    Some(Exception(5 | 6 | 8))
+                        if (slot.repeatable || operation.is_read()) && may_wait =>
+                    {
                         slot.busy = Some((times.saturating_add(1), since));
                         pause = pause.max(BUSY_PAUSE);
                         Progress::Waiting
                     }
-                    Some(Exception(5)) if !slot.repeatable => Progress::Done(Answer::Lost),
+                    Some(Exception(5)) if !slot.repeatable && !operation.is_read() => {
+                        Progress::Done(Answer::Lost)
+                    }
                     Some(exception) => Progress::Done(Answer::Refused(exception)),
                 };
             }

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::address::Addressing;
 use super::driver::ModbusIo;
-use super::point::Point;
+use super::plan::Limits;
+use super::point::{Point, ReadBack};
 use super::signal::{Signal, mistake};
 use super::simulator::SimulatedIo;
 use crate::{ConfigError, Description, DeviceConfig, Kind, SignalSpec, Simulation, Table};
@@ -23,9 +24,14 @@ pub struct ModbusIoConfig {
     addressing: Option<Addressing>,
     /// The most unused registers that one read may span: 8 unless given, and 16 bits for each.
     max_gap: Option<u8>,
+    /// The most registers that one read may ask for: 125 unless given, and 16 bits for each.
+    max_read: Option<u8>,
     /// Write single coils and registers with functions 15 and 16, for devices that lack 5 and 6.
     #[serde(default)]
     write_multiple: bool,
+    /// Write a value of several registers one register at a time, for devices that lack function 16.
+    #[serde(default)]
+    write_single: bool,
 }
 
 impl ModbusIoConfig {
@@ -35,12 +41,15 @@ impl ModbusIoConfig {
         let mut writers: HashMap<(Table, usize), Vec<(&str, u16)>> = HashMap::new();
         for (name, signal) in &self.signals {
             let point = signal.point(name, self.addressing).and_then(|point| {
-                let mask = point.bit.map_or(0xFFFF, |bit| point.order.bytes(1 << bit));
-                let written = point.output.is_some() || point.heartbeat.is_some();
-                for address in point.span.clone().filter(|_| written) {
-                    let others = writers.entry((point.table, address)).or_default();
+                let (mask, (table, first)) = (point.mask(), point.written_at);
+                if point.span.len() > self.max_read() && point.read_back != ReadBack::Never {
+                    return mistake("", "it is longer than `max_read`", "raise `max_read`");
+                }
+                let written = (usize::from(first)..).take(point.span.len());
+                for address in written.filter(|_| point.is_written()) {
+                    let others = writers.entry((table, address)).or_default();
                     if let Some((other, _)) = others.iter().find(|(_, bits)| bits & mask != 0) {
-                        let cause = format!("`{other}` already writes {} {address}", point.table);
+                        let cause = format!("`{other}` already writes {table} {address}");
                         return mistake("", cause, "give each output a place of its own");
                     }
                     others.push((name, mask));
@@ -67,11 +76,29 @@ impl ModbusIoConfig {
                 cure,
             ));
         }
+        if self.max_read.is_some_and(|most| !(1..=125).contains(&most)) {
+            errors.push(ConfigError::new(
+                &["max_read"],
+                "`max_read` is out of range",
+                "give a number from 1 to 125",
+            ));
+        }
+        if self.write_single && self.write_multiple {
+            errors.push(ConfigError::new(
+                &["write_single"],
+                "it contradicts `write_multiple`",
+                "remove one of them",
+            ));
+        }
         if errors.is_empty() {
             Ok(points)
         } else {
             Err(errors)
         }
+    }
+
+    fn max_read(&self) -> usize {
+        self.max_read.unwrap_or(125).max(1).into()
     }
 
     fn points(&self) -> Vec<Point> {
@@ -87,7 +114,7 @@ impl DeviceConfig for ModbusIoConfig {
         let spec = |(point, signal): (Point, &Signal)| SignalSpec {
             ty: point.value_type(),
             description: match signal.description.as_str() {
-                "" => format!("{} {}", point.table, point.span.start),
+                "" => format!("{} {}", point.written_at.0, point.written_at.1),
                 given => given.into(),
             },
             name: point.name,
@@ -107,10 +134,15 @@ impl DeviceConfig for ModbusIoConfig {
     }
 
     fn driver(&self) -> ModbusIo {
+        let limits = Limits {
+            gap: self.max_gap.unwrap_or(8).into(),
+            length: self.max_read(),
+        };
         ModbusIo::new(
             self.points(),
-            self.max_gap.unwrap_or(8).into(),
+            limits,
             self.write_multiple,
+            self.write_single,
         )
     }
 

@@ -3,8 +3,11 @@
 mod address;
 mod config;
 mod driver;
+mod outputs;
 mod plan;
 mod point;
+mod sample;
+mod scan;
 mod signal;
 mod simulator;
 

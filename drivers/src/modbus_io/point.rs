@@ -55,6 +55,15 @@ impl DataType {
     }
 }
 
+/// What the file says of reading an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ReadBack {
+    /// Nothing, so it is read where it is written.
+    Assumed,
+    Given,
+    Never,
+}
+
 /// A checked signal.
 #[derive(Clone, Debug)]
 pub(super) struct Point {
@@ -62,6 +71,9 @@ pub(super) struct Point {
     pub(super) table: Table,
     /// Wire addresses.
     pub(super) span: Range<usize>,
+    /// Where it is written. `table` and `span` are where it is read, which is mostly the same.
+    pub(super) written_at: (Table, u16),
+    pub(super) read_back: ReadBack,
     pub(super) ty: DataType,
     pub(super) order: Order,
     pub(super) bit: Option<u8>,
@@ -79,6 +91,19 @@ pub(super) struct Point {
 impl Point {
     pub(super) fn address(&self) -> u16 {
         self.span.start as u16
+    }
+
+    /// Its bits of a register.
+    pub(super) fn mask(&self) -> u16 {
+        self.bit.map_or(0xFFFF, |bit| self.order.bytes(1 << bit))
+    }
+
+    pub(super) fn is_written(&self) -> bool {
+        self.output.is_some() || self.heartbeat.is_some()
+    }
+
+    pub(super) fn safe_value(&self) -> Option<&Value> {
+        self.output.as_ref()?.safe.as_ref()
     }
 
     pub(super) fn value_type(&self) -> Type {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use uniflow_value::{TimeSpan, Value};
 
 use super::address::{Addressing, wire_address};
-use super::point::{DataType, Point};
+use super::point::{DataType, Point, ReadBack};
 use crate::{Function, HeldOutput, Order, Output, Table};
 
 /// One input or output: exactly one of its first four keys, and how to read it.
@@ -47,6 +47,8 @@ pub(super) struct Signal {
     /// Says that the device clears it by itself, so it need not read back as it was set.
     #[serde(default)]
     self_clearing: bool,
+    /// Where an output is read, if not where it is written, as in `{ coil: 512 }`; or `false` if it cannot be.
+    read_back: Option<ReadBackKey>,
     /// Says that writing a value twice does no harm, so that a lost write may be sent again.
     #[serde(default)]
     repeat: bool,
@@ -57,6 +59,33 @@ pub(super) struct Signal {
     /// What it means, with its unit.
     #[serde(default)]
     pub(super) description: String,
+}
+
+/// Where an output is read back, or whether it can be where it is written.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "false, true, or a table and an address such as { coil: 512 }"
+)]
+enum ReadBackKey {
+    /// Whether it reads back where it is written.
+    There(bool),
+    /// Where it reads back.
+    Elsewhere(Place),
+}
+
+/// A table and an address: exactly one of these.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Place {
+    /// The address of a coil.
+    coil: Option<u32>,
+    /// The address of a discrete input.
+    discrete_input: Option<u32>,
+    /// The address of its first holding register.
+    holding_register: Option<u32>,
+    /// The address of its first input register.
+    input_register: Option<u32>,
 }
 
 /// A mistake in one signal: the key, the cause and the cure.
@@ -70,8 +99,12 @@ pub(super) fn mistake<T>(
     Err((key, cause.into(), cure.into()))
 }
 
-impl Signal {
-    fn place(&self) -> Result<(&'static str, Table, u32), Mistake> {
+impl Place {
+    /// Its key, its table and its address on the wire.
+    fn resolve(
+        self,
+        addressing: Option<Addressing>,
+    ) -> Result<(&'static str, Table, usize), Mistake> {
         let places = [
             ("coil", Table::Coil, self.coil),
             ("discrete_input", Table::DiscreteInput, self.discrete_input),
@@ -87,10 +120,39 @@ impl Signal {
             .filter_map(|(key, table, n)| Some((key, table, n?)));
         let cure = "give one of `coil`, `discrete_input`, `holding_register` and `input_register`";
         match (given.next(), given.next()) {
-            (Some(place), None) => Ok(place),
+            (Some((key, table, number)), None) => match wire_address(table, number, addressing) {
+                Ok(address) => Ok((key, table, address)),
+                Err((cause, cure)) => mistake(key, cause, cure),
+            },
             (None, _) => mistake("", "the signal has no address", cure),
             (_, Some((key, ..))) => mistake(key, "the signal has two addresses", cure),
         }
+    }
+}
+
+impl Signal {
+    /// Where the signal is read, given where it is.
+    fn read_at(
+        &self,
+        own: (Table, usize),
+        addressing: Option<Addressing>,
+    ) -> Result<(Table, usize, ReadBack), Mistake> {
+        let place = match self.read_back {
+            None => return Ok((own.0, own.1, ReadBack::Assumed)),
+            Some(ReadBackKey::There(true)) => return Ok((own.0, own.1, ReadBack::Given)),
+            Some(ReadBackKey::There(false)) => return Ok((own.0, own.1, ReadBack::Never)),
+            Some(ReadBackKey::Elsewhere(place)) => place.resolve(addressing),
+        };
+        let (_, table, address) = place.map_err(|(_, cause, cure)| ("read_back", cause, cure))?;
+        if table.has_bits() != own.0.has_bits() {
+            let cause = format!("a {} cannot be read back from a {table}", own.0);
+            return mistake(
+                "read_back",
+                cause,
+                "read a bit from a bit, and a register from a register",
+            );
+        }
+        Ok((table, address, ReadBack::Given))
     }
 
     pub(super) fn point(
@@ -98,9 +160,13 @@ impl Signal {
         name: &str,
         addressing: Option<Addressing>,
     ) -> Result<Point, Mistake> {
-        let (key, table, number) = self.place()?;
-        let start =
-            wire_address(table, number, addressing).map_err(|(cause, cure)| (key, cause, cure))?;
+        let place = Place {
+            coil: self.coil,
+            discrete_input: self.discrete_input,
+            holding_register: self.holding_register,
+            input_register: self.input_register,
+        };
+        let (key, table, start) = place.resolve(addressing)?;
         let is_bit = table.has_bits() || self.bit.is_some();
         let ty = self.ty.unwrap_or(if is_bit {
             DataType::Bool
@@ -110,8 +176,9 @@ impl Signal {
         self.check_keys(table, ty, is_bit)?;
         self.check_values(ty)?;
         let length = usize::from(self.length.unwrap_or(0));
-        let end = start + ty.words().max(length.div_ceil(2));
-        if end > 0x1_0000 {
+        let words = ty.words().max(length.div_ceil(2));
+        let (read_table, read_start, read_back) = self.read_at((table, start), addressing)?;
+        if start.max(read_start) + words > 0x1_0000 {
             return mistake(
                 key,
                 "the value runs past address 65535",
@@ -121,8 +188,10 @@ impl Signal {
         let scaled = self.scale.or(self.offset).is_some();
         let mut point = Point {
             name: name.into(),
-            table,
-            span: start..end,
+            table: read_table,
+            span: read_start..read_start + words,
+            written_at: (table, start as u16),
+            read_back,
             ty,
             order: self.order.unwrap_or_default(),
             bit: self.bit,
@@ -201,6 +270,18 @@ impl Signal {
                 "safe",
                 is_output && beats,
                 "outputs; a heartbeat just stops",
+            ),
+            (
+                "read_back",
+                self.read_back.is_some() && is_input,
+                "outputs and heartbeats",
+            ),
+            (
+                "read_back",
+                matches!(self.read_back, Some(ReadBackKey::There(false)))
+                    && self.bit.is_some()
+                    && is_kept,
+                "a `bit` only if that has a safe value, since writing its neighbours writes it too",
             ),
             ("repeat", self.repeat && !is_output, outputs),
             ("indicator", self.indicator && !is_output, outputs),

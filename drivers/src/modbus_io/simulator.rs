@@ -1,6 +1,7 @@
 //! A simulated I/O module or PLC with the signals that the cell file lists.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use uniflow_value::{Value, suggest};
@@ -42,13 +43,20 @@ struct Memory {
     used: Vec<bool>,
 }
 
+fn written_span(point: &Point) -> (Table, Range<usize>) {
+    let (table, first) = (point.written_at.0, usize::from(point.written_at.1));
+    (table, first..first + point.span.len())
+}
+
 impl SimulatedIo {
     pub(super) fn new(points: Vec<Point>) -> Self {
         let tables = std::array::from_fn(|table| {
-            let spans = points
+            let places = points
                 .iter()
-                .filter(|p| p.table as usize == table)
-                .map(|p| p.span.clone());
+                .flat_map(|p| [(p.table, p.span.clone()), written_span(p)]);
+            let spans = places
+                .filter(|(own, _)| *own as usize == table)
+                .map(|(_, span)| span);
             let first = spans.clone().map(|span| span.start).min().unwrap_or(0);
             let length = spans.clone().map(|span| span.end).max().unwrap_or(0) - first;
             let mut used = vec![false; length];
@@ -142,7 +150,7 @@ impl Simulator for SimulatedIo {
                 self.beats[beat].1 = now + self.points[n].watchdog.unwrap_or_default() / 4;
                 let point = &self.points[n];
                 let memory = &mut self.tables[point.table as usize];
-                let mask = point.bit.map_or(1, |bit| point.order.bytes(1 << bit));
+                let mask = point.bit.map_or(1, |_| point.mask());
                 memory.words[point.span.start - memory.first] ^= mask;
             }
         }
@@ -199,8 +207,23 @@ impl ModbusSimulator for SimulatedIo {
     }
 
     fn write(&mut self, table: Table, address: u16, words: &[u16]) -> Result<(), Exception> {
-        self.span(table, address, words.len())?
-            .copy_from_slice(words);
+        self.span(table, address, words.len())?;
+        // An output's value is kept where it is read, and another signal may be read where it is written.
+        for (word, address) in words.iter().zip(usize::from(address)..) {
+            let is_here = |point: &&Point| {
+                let (own, span) = written_span(point);
+                point.is_written() && own == table && span.contains(&address)
+            };
+            let (table, address) = match self.points.iter().find(is_here) {
+                Some(point) => (
+                    point.table,
+                    point.span.start + address - usize::from(point.written_at.1),
+                ),
+                None => (table, address),
+            };
+            let memory = &mut self.tables[table as usize];
+            memory.words[address - memory.first] = *word;
+        }
         Ok(())
     }
 

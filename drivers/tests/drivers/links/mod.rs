@@ -7,6 +7,7 @@ pub mod manual;
 mod motor;
 mod parsers;
 pub mod peers;
+mod quirks;
 mod replies;
 mod settings;
 mod sharing;
