@@ -23,8 +23,8 @@ pub use driver::*;
 pub use grbl::GrblConfig;
 pub use leadshine_icl::LeadshineIclConfig;
 pub use link::{
-    BusConfig, BusSpec, DeviceSpec, Links, Parity, Place, PortConfig, Probe, QUEUE_LIMIT,
-    SocketConfig, VirtualLinks, Wiring, probe,
+    BusConfig, BusSpec, DeviceSpec, Direction, Links, Parity, Place, PortConfig, Probe,
+    QUEUE_LIMIT, SocketConfig, VirtualLinks, Wiring, probe,
 };
 pub use modbus::{Exception, Function, Order, Table};
 pub use modbus_io::ModbusIoConfig;

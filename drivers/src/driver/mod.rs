@@ -115,7 +115,7 @@ pub enum OnHold {
 pub enum Protocol {
     /// Modbus, in any framing.
     Modbus,
-    /// Plain bytes on a serial port of its own.
+    /// Plain bytes on a serial port or a socket of its own.
     Serial,
 }
 

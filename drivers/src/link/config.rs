@@ -10,7 +10,10 @@ use uniflow_value::TimeSpan;
 use crate::Protocol;
 use crate::modbus::Framing;
 
-/// A bus: exactly one of its first four keys, and the defaults of its devices.
+/// Common gateways wait for one or two seconds.
+const GATEWAY_TIMEOUT: Duration = Duration::from_millis(2500);
+
+/// A bus: exactly one of its first five keys, and the defaults of its devices.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BusConfig {
@@ -22,12 +25,16 @@ pub struct BusConfig {
     pub modbus_rtu_over_tcp: Option<SocketConfig>,
     /// A serial port with one device that does not speak Modbus.
     pub serial: Option<PortConfig>,
+    /// A socket with one device that does not speak Modbus.
+    pub tcp: Option<SocketConfig>,
     /// How often each device is sampled: 10ms on Modbus TCP and 20ms on RTU unless given.
     pub scan: Option<TimeSpan>,
     /// How long a device may take to answer: 200ms on Modbus unless given.
     pub timeout: Option<TimeSpan>,
     /// The least silence before a Modbus request. On RTU it is never below 3.5 characters.
     pub gap: Option<TimeSpan>,
+    /// The longest that a Modbus gateway waits for a dead unit: 2500ms unless given.
+    pub gateway_timeout: Option<TimeSpan>,
 }
 
 /// Where a TCP server is.
@@ -53,6 +60,22 @@ pub struct PortConfig {
     pub data_bits: Option<u8>,
     /// 1 or 2; 1 unless given.
     pub stop_bits: Option<u8>,
+    /// What switches an RS-485 port between sending and receiving: `adapter` unless given.
+    #[serde(default)]
+    pub direction: Direction,
+}
+
+/// What switches an RS-485 port between sending and receiving.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    /// The adapter itself, or the port as the computer has set it up.
+    #[default]
+    Adapter,
+    /// The kernel, with RTS on while it sends.
+    Rts,
+    /// The kernel, with RTS off while it sends.
+    RtsInverted,
 }
 
 /// A serial character's parity bit.
@@ -96,6 +119,7 @@ impl PortConfig {
             parity: Parity::None,
             data_bits: None,
             stop_bits: None,
+            direction: Direction::Adapter,
         }
     }
 
@@ -134,6 +158,8 @@ pub(crate) struct Medium {
     /// The time that one byte takes; zero on a socket.
     pub(crate) character: Duration,
     pub(crate) gap: Duration,
+    /// Zero on a port, which has no gateway.
+    pub(crate) gateway_timeout: Duration,
 }
 
 impl Medium {
@@ -161,9 +187,10 @@ impl BusConfig {
             config.as_ref().map(|config| Medium {
                 key,
                 endpoint: Endpoint::Socket(config.with_port()),
-                framing: Some(framing),
+                framing,
                 character: Duration::ZERO,
                 gap,
+                gateway_timeout: self.gateway_timeout.map_or(GATEWAY_TIMEOUT, |time| time.0),
             })
         };
         let port = |key, config: &Option<PortConfig>, framing| {
@@ -173,14 +200,16 @@ impl BusConfig {
                 framing,
                 character: config.character(),
                 gap: gap.max(frame_gap(config)),
+                gateway_timeout: Duration::ZERO,
             })
         };
-        let rtu = Framing::Rtu;
+        let rtu = Some(Framing::Rtu);
         let media = [
-            socket("modbus_tcp", &self.modbus_tcp, Framing::Tcp),
-            port("modbus_rtu", &self.modbus_rtu, Some(rtu)),
+            socket("modbus_tcp", &self.modbus_tcp, Some(Framing::Tcp)),
+            port("modbus_rtu", &self.modbus_rtu, rtu),
             socket("modbus_rtu_over_tcp", &self.modbus_rtu_over_tcp, rtu),
             port("serial", &self.serial, None),
+            socket("tcp", &self.tcp, None),
         ];
         media.into_iter().flatten()
     }

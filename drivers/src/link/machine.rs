@@ -41,6 +41,9 @@ pub(crate) struct Link {
     backoff: Backoff,
     due: Duration,
     awaits_gap: bool,
+    opened_at: Duration,
+    /// Until when a socket that its device has closed may be opened again unnoticed.
+    grace_until: Duration,
     /// How many freezes of the process it knows of.
     freezes: u64,
 }
@@ -64,6 +67,8 @@ impl Link {
             backoff: Backoff::default(),
             due: Duration::ZERO,
             awaits_gap: false,
+            opened_at: Duration::ZERO,
+            grace_until: Duration::ZERO,
             freezes: 0,
         }
     }
@@ -93,20 +98,56 @@ impl Link {
 
     /// How long opening a socket may take.
     pub(crate) fn connect_timeout(&self) -> Duration {
-        let timeouts = self
-            .runners
-            .iter()
-            .map(|runner| runner.settings.timeout * 3);
-        timeouts.fold(Duration::from_millis(500), Duration::max)
+        (self.timeout() * 3).max(Duration::from_millis(500))
     }
 
-    pub(crate) fn opened(&mut self) {
+    pub(crate) fn opened(&mut self, now: Duration) {
+        self.opened_at = now;
+        self.master.iter_mut().for_each(Master::connected);
         self.state = State::Open;
         self.runners.iter_mut().for_each(DeviceRunner::link_opened);
     }
 
-    /// The link could not be opened, or broke.
+    /// The endpoint could not be opened.
+    pub(crate) fn not_opened(&mut self, now: Duration, cause: String) {
+        match now < self.grace_until {
+            true => self.state = State::Closed(now + REPLACE_PAUSE),
+            false => self.failed(now, cause),
+        }
+    }
+
+    /// The far end has closed the link. Modbus servers may do so after any reply and when they are
+    /// idle, so their devices stay up if a new connection can be had within their `timeout`.
+    pub(crate) fn hung_up(&mut self, now: Duration) {
+        let was_idle =
+            now > self.opened_at + self.timeout() && self.runners.iter().any(DeviceRunner::is_up);
+        let Some(master) = self.master.as_mut().filter(|_| self.medium.is_socket()) else {
+            return self.broke(now);
+        };
+        let pause = match master.hung_up(now, &mut self.runners) || was_idle {
+            true => {
+                self.grace_until = now + self.timeout();
+                Duration::ZERO
+            }
+            false if now < self.grace_until => self.timeout() / 2,
+            false => return self.broke(now),
+        };
+        self.state = State::Closed(now + pause);
+        self.outgoing.clear();
+    }
+
+    /// The longest of its devices' timeouts.
+    fn timeout(&self) -> Duration {
+        self.runners
+            .iter()
+            .map(|runner| runner.settings.timeout)
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// Closes the link, and puts its devices down.
     pub(crate) fn failed(&mut self, now: Duration, cause: String) {
+        self.grace_until = Duration::ZERO;
         if let Some(master) = &mut self.master {
             master.disconnected(now);
         }
@@ -119,7 +160,10 @@ impl Link {
 
     fn reopen_later(&mut self, now: Duration) {
         let pause = match self.runners.iter().any(DeviceRunner::is_up) {
-            true => REPLACE_PAUSE,
+            true => {
+                self.grace_until = now + self.timeout();
+                REPLACE_PAUSE
+            }
             false => self
                 .backoff
                 .next(self.runners.iter().any(DeviceRunner::is_stopping)),
@@ -205,6 +249,13 @@ impl Link {
             if runner.is_up() {
                 self.backoff.reset();
             }
+        }
+        // A peer that lost power leaves a connection that looks open for minutes.
+        if self.master.is_none()
+            && self.medium.is_socket()
+            && let Some(fault) = self.runners[0].given_up.take()
+        {
+            self.failed(now, fault.message);
         }
         let own = match (self.state, &mut self.master) {
             (State::Open, Some(master)) => master.send(now, &mut self.runners, &mut self.outgoing),

@@ -17,7 +17,7 @@ mod virtual_time;
 mod wiring;
 
 pub(crate) use config::Medium;
-pub use config::{BusConfig, Parity, PortConfig, SocketConfig};
+pub use config::{BusConfig, Direction, Parity, PortConfig, SocketConfig};
 pub(crate) use mailbox::Mailbox;
 pub use mailbox::QUEUE_LIMIT;
 pub use probe::{Probe, probe};

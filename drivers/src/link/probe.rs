@@ -23,6 +23,8 @@ pub(crate) struct Findings {
     pub(crate) raw: Vec<Vec<u16>>,
     /// How long the scan took.
     pub(crate) scan: Duration,
+    /// A device that does not speak Modbus has sent something.
+    pub(crate) was_heard: bool,
     reads: Vec<Read>,
 }
 
@@ -82,6 +84,7 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
     let opened = |bus: &usize| {
         let mut devices = wiring.devices.iter().filter(|spec| spec.bus == *bus);
         named.contains(&wiring.buses[*bus].name)
+            || wiring.buses[*bus].config.medium().is_socket()
             || devices
                 .all(|spec| !spec.device.traits().reboots_on_open || named.contains(&spec.name))
     };
@@ -204,7 +207,12 @@ impl BusRow {
 
 impl DeviceRow {
     fn write(&self, f: &mut fmt::Formatter<'_>, medium: &Medium) -> fmt::Result {
-        let Findings { raw, scan, reads } = &self.findings;
+        let Findings {
+            raw,
+            scan,
+            reads,
+            was_heard,
+        } = &self.findings;
         write!(f, "  {} ({}", self.name, self.driver)?;
         if medium.framing.is_some() {
             write!(f, ", unit {}", self.settings.unit)?;
@@ -220,6 +228,12 @@ impl DeviceRow {
                 return writeln!(f, "): UNREACHABLE: it never finished a scan");
             }
             Some(Health::Down(fault)) => return writeln!(f, "): UNREACHABLE: {fault}"),
+            Some(Health::Up) if medium.framing.is_none() && !was_heard => {
+                return writeln!(
+                    f,
+                    "): NOT KNOWN: its link opens, but it was asked nothing; give it `identify`"
+                );
+            }
             Some(Health::Alarm(fault)) => format!("; ALARM: {fault}"),
             Some(Health::Up) => String::new(),
         };

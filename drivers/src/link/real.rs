@@ -10,7 +10,7 @@ use std::task::Poll;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tokio::io::ReadBuf;
+use tokio::io::{AsyncWriteExt, ReadBuf};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::{LocalSet, yield_now};
 
@@ -147,7 +147,7 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, busy_wait: Opt
         match (link.state, &held) {
             (State::Closed(_), _) => held = Held::Nothing,
             (State::Opening, Held::Nothing | Held::Open(_)) => {
-                let open = transport::open(link.medium.endpoint.clone(), link.connect_timeout());
+                let open = transport::open(link.medium.clone(), link.connect_timeout());
                 held = Held::Opening(Box::pin(open));
             }
             _ => {}
@@ -191,6 +191,17 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, busy_wait: Opt
         .await;
     }
     link.close(mailbox.now());
+    // A safe value may have no acknowledgement, and a reset could overtake it. So this close is an
+    // orderly one, which the device answers once it has read everything.
+    if let (Held::Open(stream), None) = (&mut held, link.medium.framing)
+        && link.medium.is_socket()
+    {
+        let close = async {
+            stream.shutdown().await?;
+            tokio::io::copy(stream, &mut tokio::io::sink()).await
+        };
+        let _ = tokio::time::timeout(JOIN_LIMIT / 2, close).await;
+    }
 }
 
 impl Held {
@@ -207,11 +218,11 @@ impl Held {
             Held::Opening(opening) => match std::task::ready!(opening.as_mut().poll(cx)) {
                 Ok(stream) => {
                     *self = Held::Open(stream);
-                    link.opened();
+                    link.opened(mailbox.now());
                 }
                 Err(cause) => {
                     *self = Held::Nothing;
-                    link.failed(mailbox.now(), cause);
+                    link.not_opened(mailbox.now(), cause);
                 }
             },
             Held::Open(_) if !link.outgoing.is_empty() && link.close_if_outdated() => {
@@ -222,7 +233,7 @@ impl Held {
                     // An unplugged adapter reads as empty for ever.
                     Ok(0) | Err(_) => {
                         *self = Held::Nothing;
-                        link.broke(mailbox.now());
+                        link.hung_up(mailbox.now());
                     }
                     Ok(length) => link.received(mailbox.now(), &buffer[..length]),
                 }

@@ -4,23 +4,25 @@ use std::io;
 use std::time::Duration;
 
 use mio_serial::SerialStream;
+use rustix::fs::{Mode, OFlags};
+use serial2::rs4xx::{Rs485Config, TransceiverMode};
 use serialport::{ClearBuffer, DataBits, ErrorKind, SerialPort as _, SerialPortBuilder, StopBits};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::config::Endpoint;
+use super::config::{Endpoint, Medium};
 use super::serial_port::SerialPort;
-use crate::{Parity, PortConfig};
+use crate::{Direction, Parity, PortConfig};
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 pub(super) async fn open(
-    endpoint: Endpoint,
+    medium: Medium,
     connect_timeout: Duration,
 ) -> Result<Box<dyn Stream>, String> {
-    match endpoint {
+    match medium.endpoint {
         Endpoint::Socket(address) => {
             let connection =
                 tokio::time::timeout(connect_timeout, TcpStream::connect(&address)).await;
@@ -31,6 +33,7 @@ pub(super) async fn open(
             }
         }
         Endpoint::Port(config) => {
+            set_direction(&config)?;
             let port = SerialStream::open(&builder(&config));
             // Opening does not flush, and what waits there answers nothing that we asked.
             let port = port.and_then(|port| port.clear(ClearBuffer::Input).map(|()| port));
@@ -40,6 +43,28 @@ pub(super) async fn open(
             }
         }
     }
+}
+
+/// Has the kernel switch an RS-485 transceiver with RTS. The port keeps that when it is closed.
+fn set_direction(config: &PortConfig) -> Result<(), String> {
+    if config.direction == Direction::Adapter {
+        return Ok(());
+    }
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    // If it cannot be opened, the caller finds that too, and says why.
+    let Ok(port) = rustix::fs::open(&config.port, flags, Mode::empty()) else {
+        return Ok(());
+    };
+    let port = serial2::SerialPort::from(port);
+    // The board's own delays and termination stay as they are.
+    let mut mode = match port.get_rs4xx_mode() {
+        Ok(TransceiverMode::Rs485(mode)) => mode,
+        _ => Rs485Config::new(),
+    };
+    mode.set_invert_rts(config.direction == Direction::RtsInverted);
+    port.set_rs4xx_mode(mode).map_err(|error| {
+        format!("{} has no RS-485 direction control ({error}); remove `direction` if the adapter switches by itself", config.port)
+    })
 }
 
 fn tune(stream: TcpStream) -> io::Result<TcpStream> {
@@ -69,9 +94,9 @@ pub(crate) fn builder(config: &PortConfig) -> SerialPortBuilder {
 
 fn explain_socket(address: &str, error: &io::Error) -> String {
     match error.kind() {
-        io::ErrorKind::ConnectionRefused => format!(
-            "{address} refused the connection; check the port, and that its Modbus server is on"
-        ),
+        io::ErrorKind::ConnectionRefused => {
+            format!("{address} refused the connection; check the port, and that its server is on")
+        }
         io::ErrorKind::TimedOut => {
             format!("{address} does not answer; check the address, the cable and the power")
         }

@@ -179,7 +179,7 @@ impl Bus {
                 link.failed(now, cause);
             } else {
                 line.opened(now, &mut rig);
-                link.opened();
+                link.opened(now);
             }
             *due = now;
             return;

@@ -144,12 +144,12 @@ impl Wiring {
                 ),
                 match protocol {
                     Protocol::Modbus => "use `modbus_tcp`, `modbus_rtu` or `modbus_rtu_over_tcp`",
-                    Protocol::Serial => "give it a `serial` bus of its own",
+                    Protocol::Serial => "give it a `serial` or `tcp` bus of its own",
                 },
             ),
             (None, Some(_)) => (
                 "unit",
-                "a `serial` bus has no units".into(),
+                format!("a `{}` bus has no units", medium.key),
                 "remove `unit`",
             ),
             (Some(Framing::Rtu), None) => (
@@ -160,12 +160,7 @@ impl Wiring {
             (Some(Framing::Rtu), Some(0)) => (
                 "unit",
                 "unit 0 is a broadcast: every device would act, and none would answer".into(),
-                "use the id that is set on the device, from 1 to 247",
-            ),
-            (Some(Framing::Rtu), Some(unit @ 248..)) => (
-                "unit",
-                format!("unit {unit} is reserved on Modbus RTU"),
-                "use the id that is set on the device, from 1 to 247",
+                "use the id that is set on the device, from 1 to 255",
             ),
             _ => return None,
         };
@@ -217,7 +212,7 @@ fn clash(other: &str, unit: Option<u8>, endpoint: &Endpoint) -> ConfigError {
         None => ConfigError::new(
             &["bus"],
             format!("`{other}` is already on {endpoint}"),
-            "a `serial` bus takes one device",
+            "a `serial` or `tcp` bus takes one device",
         ),
     }
 }
@@ -225,13 +220,26 @@ fn clash(other: &str, unit: Option<u8>, endpoint: &Endpoint) -> ConfigError {
 fn check_bus(config: &BusConfig) -> Vec<ConfigError> {
     let mut errors = check_times(config.scan, config.timeout);
     errors.extend(check_time("gap", config.gap, 0..=1_000_000));
-    let help = "give exactly one of `modbus_tcp`, `modbus_rtu`, `modbus_rtu_over_tcp` and `serial`";
+    errors.extend(check_time(
+        "gateway_timeout",
+        config.gateway_timeout,
+        0..=60_000_000,
+    ));
+    let help =
+        "give exactly one of `modbus_tcp`, `modbus_rtu`, `modbus_rtu_over_tcp`, `serial` and `tcp`";
     match config.media().map(|m| m.key).collect::<Vec<_>>()[..] {
         [] => errors.push(ConfigError::new(&[], "the bus has no kind", help)),
-        ["serial"] if config.gap.is_some() => {
+        ["serial" | "tcp"] if config.gap.is_some() => {
             errors.push(ConfigError::new(
                 &["gap"],
                 "`gap` is for Modbus",
+                "remove it",
+            ));
+        }
+        ["serial" | "tcp" | "modbus_rtu"] if config.gateway_timeout.is_some() => {
+            errors.push(ConfigError::new(
+                &["gateway_timeout"],
+                "`gateway_timeout` is for Modbus on a socket",
                 "remove it",
             ));
         }
@@ -244,6 +252,7 @@ fn check_bus(config: &BusConfig) -> Vec<ConfigError> {
     for (key, socket) in [
         ("modbus_tcp", &config.modbus_tcp),
         ("modbus_rtu_over_tcp", &config.modbus_rtu_over_tcp),
+        ("tcp", &config.tcp),
     ] {
         errors.extend(socket.as_ref().and_then(|socket| check_socket(key, socket)));
     }
@@ -270,7 +279,7 @@ fn check_socket(key: &str, socket: &SocketConfig) -> Option<ConfigError> {
     } else if !named && address.parse::<std::net::SocketAddr>().is_err() {
         "is not a host name, or an IP address without leading zeros"
     } else if key != "modbus_tcp" && !socket.has_port() {
-        "has no port, and gateways have no standard one"
+        "has no port, and only Modbus TCP has a standard one"
     } else {
         return None;
     };

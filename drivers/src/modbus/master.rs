@@ -3,22 +3,25 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use uniflow_value::{Fault, code};
-
 use super::codec::{Encoder, decode};
+use super::failure::{Failure, Misfit};
 use super::frame::{EXCEPTION, RTU_LIMIT, Shape};
+use super::gateway::Gateway;
 use super::ledger::Ledger;
-use super::receiver::{Heard, Receiver};
+use super::receiver::{Heard, Ids, Receiver};
 use super::turns::Turns;
 use super::{Answer, Exception, Framing, Function, Operation, Progress};
 use crate::driver::context::Lane;
-use crate::link::{DeviceRunner, DeviceSettings, Mailbox, Medium, TRIES};
+use crate::link::{DeviceRunner, DeviceSettings, Mailbox, Medium, NEVER, TRIES};
 
 /// A USB adapter holds bytes back for up to 16 ms, so a shorter silence ends nothing.
 const LATENCY: Duration = Duration::from_millis(20);
 
 /// The pause before asking a busy device again.
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
+
+/// A gateway that takes this long to say that a unit is silent has waited for it, and held its line.
+const GATEWAY_WAIT: Duration = Duration::from_millis(400);
 
 /// The most reads of one unit whose frames are kept.
 const KNOWN_LIMIT: usize = 64;
@@ -37,6 +40,10 @@ pub(crate) struct Master {
     noisy_since: Duration,
     transaction_id: u16,
     reconnect: bool,
+    gateway: Gateway,
+    /// How many replies this connection has brought, and after how many the device closed the last.
+    replies: u32,
+    closes_after: Option<u32>,
 }
 
 struct Unit {
@@ -57,20 +64,12 @@ struct Transaction {
     lane: Lane,
     operation: Operation,
     shape: Shape,
-    /// It only shows that the unit is in step and whether the adapter echoes.
+    /// It only shows that the unit is in step, whether the adapter echoes and whether the socket stays open.
     check: bool,
     began: Duration,
     deadline: Duration,
     /// When to end it early, having heard all that is likely to come.
     give_up_at: Option<Duration>,
-}
-
-#[derive(Clone, Copy)]
-enum Failure {
-    Silence,
-    Late,
-    BadReply,
-    Gateway(Exception),
 }
 
 impl Master {
@@ -101,6 +100,9 @@ impl Master {
             noisy_since: Duration::ZERO,
             transaction_id: 0,
             reconnect: false,
+            gateway: Gateway::new(medium.gateway_timeout),
+            replies: 0,
+            closes_after: None,
         })
     }
 
@@ -113,7 +115,36 @@ impl Master {
         std::mem::take(&mut self.reconnect)
     }
 
+    pub(crate) fn connected(&mut self) {
+        self.replies = 0;
+    }
+
+    /// The device has closed the connection, as some do after a reply or when idle. Gives whether
+    /// it had answered on it.
+    pub(crate) fn hung_up(&mut self, now: Duration, runners: &mut [DeviceRunner]) -> bool {
+        let has_answered = self.replies > 0;
+        self.closes_after = Some(self.replies)
+            .filter(|_| has_answered)
+            .or(self.closes_after);
+        if let Some(flight) = self.flight.filter(|_| has_answered) {
+            let slot = &mut runners[flight.unit].shared().slots.borrow_mut()[flight.lane as usize];
+            if flight.operation.is_read() || slot.repeatable {
+                self.flight = None;
+                if slot.progress == Progress::Sent {
+                    slot.progress = Progress::Waiting;
+                }
+            }
+        }
+        self.fail(now, Failure::Closed, runners);
+        // The write that was in flight may have been overtaken, and must then not go again.
+        runners.iter_mut().for_each(DeviceRunner::wake);
+        self.receiver.clear();
+        self.reconnect = false;
+        has_answered
+    }
+
     pub(crate) fn disconnected(&mut self, now: Duration) {
+        self.gateway.hold = None;
         if let Some(flight) = self.flight.take() {
             self.account(now, flight, Some("disconnected"));
         }
@@ -130,11 +161,11 @@ impl Master {
         out: &mut Vec<u8>,
     ) -> Duration {
         if let Some(flight) = &self.flight {
-            return flight.due();
+            return flight.due().min(self.gateway.due());
         }
-        let (index, lane) = match self.turns.next(now, self.quiet_at, runners) {
+        let (index, lane) = match self.turns.next(now, self.quiet_at, runners, &self.gateway) {
             Ok(turn) => turn,
-            Err(when) => return when,
+            Err(when) => return when.min(self.gateway.due()),
         };
         let context = runners[index].context.clone();
         let mut slots = context.0.slots.borrow_mut();
@@ -146,12 +177,21 @@ impl Master {
             runners[index].wake();
             return now;
         }
+        // A write that cannot be repeated must not meet the device's closing on its way.
+        let is_trigger = !slot.operation.is_read() && !slot.repeatable;
+        if is_trigger && self.closes_after == Some(self.replies) {
+            self.drop_connection();
+            return now;
+        }
 
         let unit = &mut self.units[index];
         let mut operation = slot.operation;
         let mut shape = Shape::of(operation, &slot.words);
         let blind = self.receiver.echoes.is_none() && !operation.is_read();
-        let check = self.framing == Framing::Rtu && (blind || unit.ledger.owes(shape));
+        // Until a second reply has come, the device may be one that closes after each.
+        let may_close = self.medium.is_socket() && self.replies == 1 && self.closes_after.is_none();
+        let check = (self.framing == Framing::Rtu && (blind || unit.ledger.owes(shape)))
+            || (may_close && is_trigger);
         if check {
             let own = Operation::new(
                 Function::Read(operation.function.table()),
@@ -181,7 +221,7 @@ impl Master {
             }
         }
         if self.framing == Framing::Tcp {
-            self.transaction_id = self.transaction_id.wrapping_add(1);
+            self.transaction_id = self.transaction_id.checked_add(1).unwrap_or(1);
             frame[..2].copy_from_slice(&self.transaction_id.to_be_bytes());
         }
         out.extend_from_slice(frame);
@@ -202,10 +242,20 @@ impl Master {
             deadline: now + on_wire + unit.settings.timeout,
             give_up_at: None,
         });
-        flight.due()
+        flight.due().min(self.gateway.due())
     }
 
     pub(crate) fn received(&mut self, now: Duration, bytes: &[u8], runners: &mut [DeviceRunner]) {
+        // The line is free again. If it was held for a dead unit, that is left alone for longer.
+        if let Some(hold) = self
+            .gateway
+            .hold
+            .take()
+            .filter(|hold| self.units[hold.unit].failures >= TRIES)
+        {
+            self.turns
+                .spent(hold.unit, now, now - hold.since, Duration::ZERO, true);
+        }
         if now > self.quiet_at {
             self.noisy_since = now;
         }
@@ -230,9 +280,9 @@ impl Master {
         match heard {
             Heard::Nothing => {}
             Heard::Reply(pdu) => self.answered(now, pdu, runners),
-            Heard::Misfit => self.fail(now, Failure::BadReply, runners),
+            Heard::Misfit(misfit) => self.fail(now, Failure::BadReply(misfit), runners),
             Heard::Broken => {
-                self.fail(now, Failure::BadReply, runners);
+                self.fail(now, Failure::BadReply(Misfit::Corrupt), runners);
                 self.drop_connection();
             }
         }
@@ -240,6 +290,47 @@ impl Master {
 
     /// Gives up on a request whose time has run out.
     pub(crate) fn expire(&mut self, now: Duration, runners: &mut [DeviceRunner]) {
+        self.expire_request(now, runners);
+        self.expire_hold(now, runners);
+    }
+
+    fn expire_hold(&mut self, now: Duration, runners: &mut [DeviceRunner]) {
+        let mut silent = Vec::new();
+        if let Some(hold) = self
+            .gateway
+            .hold
+            .as_mut()
+            .filter(|hold| now >= hold.down_at)
+        {
+            hold.down_at = NEVER;
+            silent.push(hold.unit);
+        }
+        if now >= self.gateway.end() {
+            // No gateway waits for so long, so the others are as silent as the first.
+            silent.extend(
+                self.gateway
+                    .hold
+                    .take()
+                    .into_iter()
+                    .flat_map(|hold| hold.excused),
+            );
+        }
+        for unit in silent {
+            if self.units[unit].failures < TRIES {
+                self.units[unit].failures = TRIES;
+                self.turns.spent(
+                    unit,
+                    now,
+                    self.units[unit].settings.timeout,
+                    Duration::ZERO,
+                    true,
+                );
+                self.give_up(now, unit, Failure::Silence, runners);
+            }
+        }
+    }
+
+    fn expire_request(&mut self, now: Duration, runners: &mut [DeviceRunner]) {
         let Some(flight) = self.flight.filter(|flight| now >= flight.due()) else {
             return;
         };
@@ -251,11 +342,24 @@ impl Master {
                 let (took, pace) = (now - flight.began, self.units[flight.unit].settings.pace);
                 self.turns.spent(flight.unit, now, took, pace, false);
             }
-            (true, _) => self.fail(now, Failure::BadReply, runners),
-            (false, true) => self.fail(now, Failure::Late, runners),
+            (true, _) => {
+                let misfit = match self.framing {
+                    Framing::Tcp => Misfit::Corrupt,
+                    Framing::Rtu => self.receiver.rtu_misfit(flight.shape),
+                };
+                self.fail(now, Failure::BadReply(misfit), runners);
+            }
+            (false, true) => {
+                let wrong_id = self.receiver.wrong_id().map(Misfit::TransactionId);
+                self.fail(
+                    now,
+                    wrong_id.map_or(Failure::Late, Failure::BadReply),
+                    runners,
+                );
+            }
             (false, false) => self.fail(now, Failure::Silence, runners),
         }
-        if partial && self.framing == Framing::Tcp {
+        if (partial && self.framing == Framing::Tcp) || self.receiver.ids == Some(Ids::Zero) {
             self.drop_connection();
         }
     }
@@ -271,6 +375,7 @@ impl Master {
         pdu: std::ops::Range<usize>,
         runners: &mut [DeviceRunner],
     ) {
+        self.replies = self.replies.saturating_add(1);
         let pdu = &self.receiver.bytes[pdu];
         let refusal = (pdu[0] & EXCEPTION != 0).then(|| Exception(pdu[1]));
         if let Some(exception @ Exception(10 | 11)) = refusal {
@@ -332,62 +437,78 @@ impl Master {
         let Some(flight) = self.flight.take() else {
             return;
         };
-        let kind = match failure {
-            Failure::Silence | Failure::Late => "timeout",
-            Failure::BadReply => "bad_reply",
-            Failure::Gateway(_) => "exception",
-        };
-        self.account(now, flight, Some(kind));
+        self.account(now, flight, Some(failure.kind()));
         self.quiet_at = self.quiet_at.max(now + self.medium.gap);
+        let is_excused = matches!(failure, Failure::Silence | Failure::Late)
+            && self.may_be_held_up(flight, runners);
         let (unit, runner) = (&mut self.units[flight.unit], &mut runners[flight.unit]);
-        unit.failures = unit.failures.saturating_add(1);
+        let took = now - flight.began;
+        let counted = match failure {
+            Failure::Gateway(_) if took >= GATEWAY_WAIT => TRIES,
+            _ => u8::from(!is_excused),
+        };
+        unit.failures = unit.failures.saturating_add(counted);
         let mut tries = unit.failures;
         let mut slots = runner.shared().slots.borrow_mut();
         let slot = &mut slots[flight.lane as usize];
         if slot.progress == Progress::Sent {
-            slot.tries += 1;
+            slot.tries += counted;
             tries = tries.max(slot.tries);
-            slot.progress = match slot.repeatable {
+            slot.progress = match slot.repeatable || (is_excused && slot.operation.is_read()) {
                 true => Progress::Waiting,
                 false => Progress::Done(Answer::Lost),
             };
         }
         drop(slots);
         runner.wake();
-        let (dead, settings) = (tries >= TRIES, unit.settings);
+        let dead = tries >= TRIES;
         self.turns
-            .spent(flight.unit, now, now - flight.began, settings.pace, dead);
+            .spent(flight.unit, now, took, unit.settings.pace, dead);
         if dead {
-            runner.go_down(now, self.explain(settings, failure));
-            // A peer that lost power leaves a connection that looks open for minutes.
-            let unheard = !matches!(failure, Failure::Gateway(_)) && self.medium.is_socket();
-            if unheard && self.units.iter().all(|unit| unit.failures >= TRIES) {
-                self.drop_connection();
-            }
+            self.give_up(now, flight.unit, failure, runners);
         }
     }
 
-    fn explain(
-        &self,
-        DeviceSettings { unit, timeout, .. }: DeviceSettings,
+    /// Whether a request may have gone unanswered because a gateway is waiting for another unit.
+    fn may_be_held_up(&mut self, flight: Transaction, runners: &mut [DeviceRunner]) -> bool {
+        let is_other_alive =
+            |index: &usize| *index != flight.unit && self.units[*index].failures < TRIES;
+        let others: Vec<_> = (0..self.units.len()).filter(is_other_alive).collect();
+        if self.gateway.hold.is_none() && others.is_empty() {
+            return false;
+        }
+        let had_hold = self.gateway.hold.is_some();
+        let is_excused = self.gateway.excuses(
+            flight.unit,
+            flight.began,
+            self.units[flight.unit].settings.timeout,
+        );
+        if !had_hold && self.gateway.hold.is_some() {
+            // Their replies show at once whether the line is free.
+            others
+                .into_iter()
+                .for_each(|index| runners[index].scan_now());
+        }
+        is_excused
+    }
+
+    fn give_up(
+        &mut self,
+        now: Duration,
+        unit: usize,
         failure: Failure,
-    ) -> Fault {
-        let line = match self.framing {
-            Framing::Tcp => "that it speaks Modbus TCP, and its `unit`",
-            Framing::Rtu => "its wiring, `unit`, baud rate and parity",
-        };
-        let cause = match failure {
-            Failure::Silence => format!("gives no answer in {timeout:?}; check its power, {line}"),
-            Failure::Late => format!("answers later than {timeout:?}; raise its `timeout`"),
-            Failure::BadReply => {
-                format!("gives replies that are corrupt or do not fit; check {line}")
-            }
-            Failure::Gateway(exception) => {
-                format!("is not reached: {exception}; check its power and `unit`")
-            }
-        };
-        let message = format!("unit {unit} at {} {cause}", self.medium.endpoint);
-        Fault::new(code::DEVICE_DOWN, message)
+        runners: &mut [DeviceRunner],
+    ) {
+        runners[unit].go_down(
+            now,
+            failure.explain(&self.medium, self.units[unit].settings),
+        );
+        // A peer that lost power leaves a connection that looks open for minutes.
+        let unheard = !matches!(failure, Failure::Gateway(_)) && self.medium.is_socket();
+        if unheard && self.units.iter().all(|unit| unit.failures >= TRIES) {
+            self.drop_connection();
+            self.gateway.hold = None;
+        }
     }
 
     fn account(&self, now: Duration, flight: Transaction, error: Option<&'static str>) {

@@ -1,7 +1,9 @@
 //! Modbus: its requests, their framing, and the master that shares a bus among devices.
 
 mod codec;
+mod failure;
 pub(crate) mod frame;
+mod gateway;
 mod ledger;
 mod master;
 mod operation;

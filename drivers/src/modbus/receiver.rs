@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::failure::Misfit;
 use super::frame::{RTU_LIMIT, Shape, TcpFrame, crc_holds, tcp_frame};
 use super::ledger::Ledger;
 
@@ -16,8 +17,35 @@ pub(super) struct Receiver {
     echoed: bool,
     /// A reply to an earlier request came during this one.
     pub(super) late: bool,
+    /// The transaction id of a TCP reply that fitted no request, and of the one before it.
+    strays: [Option<u16>; 2],
+    /// Unknown until a TCP reply has been taken.
+    pub(super) ids: Option<Ids>,
     /// The length of the frame that was last handed out.
     spent: usize,
+}
+
+/// What a device makes of the transaction ids that it should copy.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ids {
+    Copied,
+    Swapped,
+    /// It always sends 0, which no request has. A late reply would pass for the next one's.
+    Zero,
+}
+
+impl Ids {
+    fn of(self, sent: u16) -> u16 {
+        match self {
+            Ids::Copied => sent,
+            Ids::Swapped => sent.swap_bytes(),
+            Ids::Zero => 0,
+        }
+    }
+}
+
+fn transaction_id(frame: &[u8]) -> u16 {
+    u16::from_be_bytes([frame[0], frame[1]])
 }
 
 pub(super) enum Heard {
@@ -25,7 +53,7 @@ pub(super) enum Heard {
     /// The reply's PDU is this part of `bytes`.
     Reply(Range<usize>),
     /// The reply came, and does not fit.
-    Misfit,
+    Misfit(Misfit),
     /// The TCP stream is out of step.
     Broken,
 }
@@ -57,17 +85,50 @@ impl Receiver {
                 TcpFrame::Whole(length) => length,
             };
             let frame = &self.bytes[..self.spent];
-            match shape.filter(|_| frame[..2] == self.sent[..2]) {
-                None => self.late = true,
-                Some(shape) => {
-                    let fits = shape.opens(&frame[7..]) == Some(frame.len() - 7)
-                        || shape.is_like(&frame[7..]);
-                    return match fits && frame[6] == self.sent[6] {
-                        true => Heard::Reply(7..frame.len()),
-                        false => Heard::Misfit,
-                    };
-                }
+            let id = transaction_id(frame);
+            let is_reply = |ids: &Ids| {
+                self.ids.is_none_or(|known| known == *ids)
+                    && ids.of(transaction_id(&self.sent)) == id
+            };
+            let ways = [Ids::Copied, Ids::Swapped, Ids::Zero];
+            let Some((shape, ids)) =
+                shape.and_then(|shape| Some((shape, ways.into_iter().find(is_reply)?)))
+            else {
+                (self.late, self.strays) = (true, [Some(id), self.strays[0]]);
+                continue;
+            };
+            let (unit, pdu) = (frame[6], &frame[7..]);
+            if unit != self.sent[6] || !(shape.opens(pdu) == Some(pdu.len()) || shape.is_like(pdu))
+            {
+                return Heard::Misfit(Misfit::of(self.sent[6], shape, unit, pdu));
             }
+            self.ids = Some(ids);
+            return Heard::Reply(7..frame.len());
+        }
+    }
+
+    /// The id of the last stray TCP reply, if it cannot be that of a reply which is only late.
+    pub(super) fn wrong_id(&self) -> Option<u16> {
+        let [last, before] = self.strays;
+        let age = |ids: Ids, id| transaction_id(&self.sent).wrapping_sub(ids.of(id));
+        let is_recent = |id| {
+            [Ids::Copied, Ids::Swapped]
+                .into_iter()
+                .any(|ids| age(ids, id) < 256)
+        };
+        last.filter(|id| last == before || !is_recent(*id))
+    }
+
+    /// What is wrong with the RTU bytes that have come, and were not the reply.
+    pub(super) fn rtu_misfit(&self, shape: Shape) -> Misfit {
+        match crc_holds(&self.bytes) {
+            true => Misfit::of(
+                self.sent[0],
+                shape,
+                self.bytes[0],
+                &self.bytes[1..self.bytes.len() - 2],
+            ),
+            false => Misfit::Corrupt,
         }
     }
 

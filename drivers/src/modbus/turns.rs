@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use super::Progress;
+use super::gateway::Gateway;
 use crate::driver::context::Lane;
 use crate::link::{DeviceRunner, NEVER};
 
@@ -63,16 +64,33 @@ impl Turns {
         now: Duration,
         quiet_at: Duration,
         runners: &[DeviceRunner],
+        gateway: &Gateway,
     ) -> Result<(usize, Lane), Duration> {
         let mut best = None;
         let mut soonest = NEVER;
         // A stop that waits out its device's pace keeps the bus, or it would wait for two.
         let mut reserved = false;
+        let others_ask = gateway.hold.as_ref().is_some_and(|hold| {
+            let asks = |runner: &DeviceRunner| {
+                runner
+                    .shared()
+                    .slots
+                    .borrow()
+                    .iter()
+                    .any(|slot| slot.progress == Progress::Waiting)
+            };
+            (0..runners.len()).any(|index| {
+                index != hold.unit && !self.devices[index].dead && asks(&runners[index])
+            })
+        });
         for (index, (runner, usage)) in runners.iter().zip(&self.devices).enumerate() {
             let slots = runner.shared().slots.borrow();
             let waiting = |lane: &Lane| slots[*lane as usize].progress == Progress::Waiting;
             for lane in Lane::ALL.into_iter().filter(waiting) {
                 let rank = self.rank(runner, usage, lane);
+                if gateway.bars(index, rank <= Rank::Doubtful, others_ask) {
+                    continue;
+                }
                 let mut ready_at = usage.ready_at.max(quiet_at);
                 if usage.dead && self.devices.iter().any(|other| !other.dead) {
                     ready_at = ready_at.max(self.dead_wait_until);

@@ -91,7 +91,10 @@ impl Line {
     }
 
     pub(crate) fn opened(&mut self, now: Duration, rig: &mut State) {
-        if let Simulation::Serial(device) = rig.devices.at(self.members[0].id, now) {
+        // Only a serial port has the control line that restarts a board.
+        if self.medium.is_socket() {
+            self.waste(rig);
+        } else if let Simulation::Serial(device) = rig.devices.at(self.members[0].id, now) {
             device.opened();
         }
     }
@@ -203,6 +206,14 @@ impl Line {
         };
         let id = self.members[place].id;
         if rig.links[id].1.unplugged {
+            let wait = rig.buses[self.bus].gateway_timeout;
+            if !wait.is_zero() {
+                let busy = self.members.iter().map(|member| member.busy_until);
+                let free_at = busy.fold(now, Duration::max) + wait;
+                self.members
+                    .iter_mut()
+                    .for_each(|member| member.busy_until = free_at);
+            }
             return;
         }
         let fault = self.fault(rig, id, |_| true);

@@ -31,6 +31,8 @@ pub(crate) struct State {
 pub(super) struct BusState {
     name: String,
     framing: Option<Framing>,
+    /// How long a request for an unplugged device holds up the others' replies.
+    pub(super) gateway_timeout: Duration,
     pub(super) faults: Faults,
 }
 
@@ -148,6 +150,7 @@ impl Rig {
         let bus = |spec: &crate::BusSpec| BusState {
             name: spec.name.clone(),
             framing: spec.config.medium().framing,
+            gateway_timeout: Duration::ZERO,
             faults: Faults::default(),
         };
         Rig(Arc::new(Mutex::new(State {
@@ -242,6 +245,14 @@ impl Rig {
             _ => state.faults(bus, device).queue.push_back((fault, times)),
         }
         state.revision += 1;
+        Ok(())
+    }
+
+    /// Makes a bus behave as a gateway that waits this long for a device that is unplugged.
+    pub fn set_gateway_timeout(&self, bus: &str, time: Duration) -> Result<(), String> {
+        let mut state = self.lock();
+        let (bus, _) = state.find(bus)?;
+        state.buses[bus].gateway_timeout = time;
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use super::line::Line;
 use super::pty::{Alias, port, pty};
 use crate::link::config::Endpoint;
-use crate::{BusSpec, DeviceId, PortConfig, Rig, Wiring};
+use crate::{BusSpec, DeviceId, Direction, PortConfig, Rig, Wiring};
 
 /// The most clients of one socket. Small devices have such a limit too.
 const CLIENT_LIMIT: usize = 32;
@@ -141,9 +141,13 @@ impl Rig {
 /// Points the simulated devices of `bus` at their server.
 fn rewire(wiring: &mut Wiring, bus: usize, simulated: impl Fn(DeviceId) -> bool, at: &str) {
     let BusSpec { name, mut config } = wiring.buses[bus].clone();
-    for socket in [&mut config.modbus_tcp, &mut config.modbus_rtu_over_tcp]
-        .into_iter()
-        .flatten()
+    for socket in [
+        &mut config.modbus_tcp,
+        &mut config.modbus_rtu_over_tcp,
+        &mut config.tcp,
+    ]
+    .into_iter()
+    .flatten()
     {
         socket.address = at.into();
     }
@@ -152,6 +156,7 @@ fn rewire(wiring: &mut Wiring, bus: usize, simulated: impl Fn(DeviceId) -> bool,
         .flatten()
     {
         port.port = at.into();
+        port.direction = Direction::Adapter;
     }
     let ids: Vec<_> = wiring
         .devices_on(bus)
@@ -209,7 +214,7 @@ struct Server {
 struct Client {
     stream: File,
     line: Line,
-    /// False while nobody has the pty's other end open.
+    /// False until its first turn, and while nobody has the pty's other end open.
     present: bool,
 }
 
@@ -237,7 +242,7 @@ impl Server {
             self.clients.push(Client {
                 stream,
                 line: self.line.clone(),
-                present: self.line.medium.is_socket(),
+                present: false,
             });
         }
         Ok(())
@@ -269,7 +274,13 @@ impl Server {
     fn wait(&self) -> bool {
         let present = self.clients.iter().filter(|client| client.present);
         // Serial devices speak unasked, and a pty gives no event on being opened.
-        let period = Duration::from_millis(if self.line.medium.is_socket() { 20 } else { 4 });
+        let period = Duration::from_millis(
+            if self.line.medium.is_socket() && self.line.medium.framing.is_some() {
+                20
+            } else {
+                4
+            },
+        );
         let now = self.clock.now();
         let due = present
             .clone()

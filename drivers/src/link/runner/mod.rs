@@ -40,6 +40,8 @@ pub(crate) struct DeviceRunner {
     pub(crate) context: Context,
     /// It has reported the end of a command, or a switch that changed.
     pub(crate) has_news: bool,
+    /// Why it has just gone down while its link was open.
+    pub(crate) given_up: Option<Fault>,
     name: String,
     protocol: Protocol,
     driver: Rc<dyn DynDriver>,
@@ -76,6 +78,7 @@ impl DeviceRunner {
         DeviceRunner {
             settings,
             has_news: false,
+            given_up: None,
             name: spec.name.clone(),
             protocol: spec.device.protocol(),
             driver: spec.device.new_driver().attach(context.clone()),
@@ -110,6 +113,12 @@ impl DeviceRunner {
         self.due = Duration::ZERO;
     }
 
+    /// Begins a scan, unless one is under way.
+    pub(crate) fn scan_now(&mut self) {
+        self.next_scan = Duration::ZERO;
+        self.wake();
+    }
+
     pub(crate) fn is_up(&self) -> bool {
         matches!(self.phase, Phase::Up)
     }
@@ -132,6 +141,7 @@ impl DeviceRunner {
     pub(crate) fn link_closed(&mut self, now: Duration, fault: Fault) {
         self.go_down(now, fault);
         self.phase = Phase::Offline(NEVER);
+        self.given_up = None;
     }
 
     pub(crate) fn close(&mut self) {
@@ -145,6 +155,9 @@ impl DeviceRunner {
     pub(crate) fn received(&mut self, now: Duration, bytes: &[u8]) {
         self.shared().now.set(now);
         self.shared().lane.set(Lane::Scan);
+        if let Some(findings) = &self.mailbox.findings {
+            findings.lock()[self.settings.id].was_heard = true;
+        }
         if let Err(fault) = guarded(|| self.driver.received(bytes)) {
             self.go_down(now, fault);
         }
@@ -327,6 +340,7 @@ impl DeviceRunner {
         self.end_tasks(&fault);
         self.end_writes(&fault);
         self.suspend_stops();
+        self.given_up = Some(fault);
         self.phase = Phase::Offline(now + self.backoff.next(self.is_stopping()));
         // A driver that panics here is down already.
         let _ = guarded(|| self.driver.lost());

@@ -37,7 +37,7 @@ fn the_examples_of_buses_and_io_are_good() {
             .collect(),
         devices: Vec::new(),
     };
-    assert_eq!((wiring.buses.len(), wiring.check()), (4, Vec::new()));
+    assert_eq!((wiring.buses.len(), wiring.check()), (5, Vec::new()));
 
     let io: ModbusIoConfig = example("drivers/modbus_io.md", "devices").remove(0);
     let mut bench = Bench::new(io);

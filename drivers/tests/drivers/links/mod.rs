@@ -11,6 +11,7 @@ mod quirks;
 mod replies;
 mod settings;
 mod sharing;
+mod sockets;
 pub mod support;
 mod wire;
 mod writes;

@@ -214,3 +214,20 @@ fn frames_are_apart_by_the_standard_gap_or_the_one_that_is_set() {
         assert!((least..least + 10).contains(&silence), "{silence}");
     }
 }
+
+#[test]
+fn a_reply_that_does_not_fit_is_said_to_be_wrong_in_that_part() {
+    for link in [tcp, rtu] {
+        for (fault, cause) in [
+            (LinkFault::Foreign, "give it `unit: 2`"),
+            (LinkFault::Long, "bytes where"),
+            (LinkFault::Short, "corrupt or cut off"),
+        ] {
+            let mut bench = lookalikes(link());
+            bench.rig().inject("bus", fault, u32::MAX).unwrap();
+            bench.until(is_down);
+            let told = format!("{:?}", bench.health());
+            assert!(told.contains(cause), "{told}");
+        }
+    }
+}

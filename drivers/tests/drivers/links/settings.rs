@@ -188,7 +188,6 @@ fn devices_that_cannot_share_their_bus_are_refused() {
             "`a` is already unit 1",
         ),
         (rtu(), vec![motor("a", 0)], "broadcast"),
-        (rtu(), vec![motor("a", 248)], "reserved"),
         (rtu(), vec![unnumbered()], "needs its `unit`"),
         (
             serial,

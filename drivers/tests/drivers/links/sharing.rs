@@ -323,3 +323,62 @@ fn devices_that_are_all_busy_with_commands_take_turns() {
         assert!(cell.rate(device, ms(50)) > 0, "{device}");
     }
 }
+
+/// Two healthy units and a motor behind a gateway that waits `wait` for a dead one.
+fn behind_a_gateway(link: BusConfig, wait: u64) -> Cell {
+    let mut wiring = motors(link, 2);
+    let valves = json!({ "a": { "coil": 0, "safe": false }, "b": { "coil": 1, "safe": false } });
+    wiring.devices.push(unit("io", 9, io(valves)));
+    let cell = Cell::new(&wiring);
+    cell.rig.set_gateway_timeout("bus", ms(wait)).unwrap();
+    cell
+}
+
+#[test]
+fn behind_a_gateway_a_dead_unit_takes_no_other_down_and_holds_up_a_safe_state_once() {
+    for (link, wait) in [(tcp(), 1000), (tcp(), 2000), (rtu_over_tcp(), 1000)] {
+        let mut cell = behind_a_gateway(link, wait);
+        cell.rig.inject("m0", LinkFault::Unplugged, 1).unwrap();
+        for id in 0..40 {
+            cell.wait(ms(370));
+            cell.view.port.send(0, Command::Safe(100 + id)).unwrap();
+            cell.view.port.send(2, Command::Safe(id)).unwrap();
+            cell.wait(ms(wait + 100));
+            assert!(cell.view.finished.contains_key(&id), "{wait} {id}");
+        }
+        let went_down =
+            |(_, report): &&(_, Report)| matches!(report, Report::Health(Health::Down(_)));
+        assert!(
+            cell.view
+                .reports
+                .iter()
+                .filter(went_down)
+                .all(|(device, _)| *device == 0)
+        );
+        assert!(cell.view.why_down(0).is_some());
+        cell.rig.clear_faults("m0").unwrap();
+        cell.wait(ms(15_000));
+        assert!(cell.view.is_up(0));
+    }
+}
+
+#[test]
+fn a_gateway_that_falls_silent_has_all_its_units_down_once_its_own_timeout_is_over() {
+    for (given, within) in [(None, 2600), (Some(TimeSpan::from_millis(0)), 1900)] {
+        let mut cell = behind_a_gateway(
+            BusConfig {
+                gateway_timeout: given,
+                ..tcp()
+            },
+            0,
+        );
+        cell.rig
+            .inject("bus", LinkFault::Unheard, u32::MAX)
+            .unwrap();
+        cell.wait(ms(within));
+        assert!((0..3).all(|device| cell.view.why_down(device).is_some()));
+        cell.rig.clear_faults("bus").unwrap();
+        cell.wait(ms(3000));
+        assert!((0..3).all(|device| cell.view.is_up(device)));
+    }
+}
