@@ -16,6 +16,10 @@ const LEAST_HOMING: Duration = Duration::from_millis(200);
 const STALL: usize = 0;
 /// A limit switch is pressed, and ends every move.
 const LIMIT_SWITCH: usize = 1;
+/// The home switch is always pressed, so homing ends wherever the axis stands.
+const HOME_STUCK: usize = 2;
+/// Homing searches away from the switch.
+const HOMES_AWAY: usize = 3;
 
 /// A motor with an incremental encoder, its load and its switches.
 pub(crate) struct Carriage {
@@ -25,8 +29,10 @@ pub(crate) struct Carriage {
     zero: f64,
     /// When the homing that is under way may end.
     homing: Option<Duration>,
+    /// The speed and acceleration with which it is to return to the switch that it is leaving.
+    returning: Option<(f64, f64)>,
     boots_until: Duration,
-    faults: Switches<2>,
+    faults: Switches<4>,
     usual_alarm: u16,
     pub(crate) now: Duration,
     pub(crate) enabled: bool,
@@ -44,8 +50,9 @@ impl Carriage {
             motion: Motion::at(settings.home),
             zero: settings.home,
             homing: None,
+            returning: None,
             boots_until: Duration::ZERO,
-            faults: Switches::new(["stall", "limit_switch"]),
+            faults: Switches::new(["stall", "limit_switch", "home_stuck", "homes_away"]),
             usual_alarm,
             now: Duration::ZERO,
             enabled: false,
@@ -80,7 +87,21 @@ impl Carriage {
     /// Starts homing. The rates are in pulses.
     pub(crate) fn home(&mut self, speed: f64, acceleration: f64) {
         let (scale, switch) = (self.settings.scale(), self.settings.home);
-        self.motion.go(switch, speed / scale, acceleration / scale);
+        let rates = (speed / scale, acceleration / scale);
+        let (inward, clearance) = (self.settings.inward(), 3.0 * self.settings.tolerance);
+        let is_on_switch = (self.motion.position - switch).abs() < clearance;
+        self.returning = None;
+        if self.faults[HOMES_AWAY] {
+            self.motion.go(switch + inward * 1e6, rates.0, rates.1);
+        } else if !self.faults[HOME_STUCK] {
+            self.returning = is_on_switch.then_some(rates);
+            let first = if is_on_switch {
+                switch + inward * clearance
+            } else {
+                switch
+            };
+            self.motion.go(first, rates.0, rates.1);
+        }
         self.homing = Some(self.now + LEAST_HOMING);
         self.homed = false;
         self.limited = false;
@@ -115,6 +136,10 @@ impl Carriage {
             return self.freeze();
         }
         self.motion.advance(elapsed.as_secs_f64());
+        let has_left = self.homing.is_some() && !self.motion.busy();
+        if let Some((speed, acceleration)) = self.returning.take_if(|_| has_left) {
+            self.motion.go(self.settings.home, speed, acceleration);
+        }
         if !self.motion.busy() && self.homing.take_if(|end| now >= *end).is_some() {
             self.zero = self.motion.position;
             self.homed = true;

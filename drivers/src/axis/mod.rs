@@ -2,6 +2,7 @@
 //! A vendor's folder adds a [`Drive`], which knows the registers.
 
 mod carriage;
+mod homing;
 mod settings;
 mod state;
 
@@ -52,6 +53,12 @@ pub(crate) trait Drive: 'static {
     /// Releases a motor that is at rest.
     async fn disable(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
     async fn home(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
+    /// Whether its homing is known to travel to a switch, and not just to set the count to zero.
+    async fn homes_by_search(&self, bus: &Modbus) -> Result<bool, Fault>;
+    /// How far the axis must move after homing, to leave a limit switch on which that has ended.
+    fn pull_off(&self) -> f64 {
+        0.0
+    }
     async fn move_to(&self, axis: &Axis, bus: &Modbus, order: Move) -> Result<(), Fault>;
     /// Comes to rest and clears the target.
     async fn stop(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
@@ -152,12 +159,7 @@ impl<D: Drive> Driver for AxisDriver<D> {
                 self.stop(bus).await?;
                 drive.disable(axis, bus).await?;
             }
-            "home" => {
-                axis.set_homed(false);
-                let _state = axis.enter(bus, State::Homing);
-                drive.home(axis, bus).await?;
-                axis.set_homed(true);
-            }
+            "home" => homing::home(axis, drive, bus).await?,
             "move_to" => {
                 require(axis.is_homed(), homed)?;
                 axis.begin_move();

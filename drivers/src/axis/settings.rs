@@ -99,6 +99,11 @@ impl Settings {
         }
     }
 
+    /// 1 or -1: the way from home to the middle of the travel.
+    pub(crate) fn inward(&self) -> f64 {
+        (self.limits[0] / 2.0 + self.limits[1] / 2.0 - self.home).signum()
+    }
+
     pub(crate) fn position(&self, pulses: i32) -> f64 {
         self.home + f64::from(pulses) / self.scale()
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use uniflow_value::{Fault, Value, code};
 
+use super::homing::Search;
 use super::settings::{self, Settings};
 use crate::Context;
 use crate::motion::{device_fault, require};
@@ -62,6 +63,8 @@ pub(crate) struct Axis {
     /// The position has jumped since the move began, so its target means another place.
     has_jumped: Cell<bool>,
     activity: Cell<Option<State>>,
+    /// It counts only in the state `Homing`.
+    pub(super) search: Cell<Option<Search>>,
     alarm: RefCell<Option<Fault>>,
     state_names: [Value; 6],
 }
@@ -84,6 +87,7 @@ impl Axis {
             homed: Cell::new(false),
             has_jumped: Cell::new(false),
             activity: Cell::new(None),
+            search: Cell::new(None),
             alarm: RefCell::new(None),
             state_names: STATE_NAMES.map(Value::from),
         }
@@ -149,6 +153,13 @@ impl Axis {
         if self.activity.get() == Some(State::DiscreteMotion) && self.has_jumped.get() {
             let message = "its position jumped, as when the drive restarts; run `home` again";
             return Err(Fault::new(code::NOT_HOMED, message));
+        }
+        if self.activity.get() == Some(State::Homing)
+            && self.search.get().is_some_and(|search| search.has_overrun)
+        {
+            return Err(device_fault(
+                "homing has run past every place where its switch can be; check the switch, and the direction of homing",
+            ));
         }
         match self.status() {
             status if status.enabled => Ok(status),
@@ -216,6 +227,10 @@ impl Axis {
             began,
             commanded: self.activity.get().is_some(),
         };
+        if let Some(mut search) = self.search.get().filter(|_| status.moving) {
+            search.follow(self, status.pulses);
+            self.search.set(Some(search));
+        }
         let before = self.sample.replace(Some(sample));
         if before.is_some_and(|before| self.jumped(before, sample, bus.now())) {
             self.homed.set(false);

@@ -217,6 +217,16 @@ impl Drive for Cia402 {
         }
     }
 
+    async fn homes_by_search(&self, bus: &Modbus) -> Result<bool, Fault> {
+        let method = match self.config.homing_method {
+            Some(method) => method,
+            None => self.get(bus, Object::HomingMethod).await? as i8,
+        };
+        // Methods 33 and 34 go to the next index pulse, and 35 and 37 nowhere. Those below zero
+        // are the vendor's own.
+        Ok((1..=30).contains(&method))
+    }
+
     async fn home(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault> {
         let speed = axis.settings.homing_speed;
         let speed = in_units("speed", speed, self.config.velocity_scale)?;

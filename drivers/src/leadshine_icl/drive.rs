@@ -227,6 +227,17 @@ impl Drive for Leadshine {
         }
     }
 
+    async fn homes_by_search(&self, _: &Modbus) -> Result<bool, Fault> {
+        Ok(true)
+    }
+
+    fn pull_off(&self) -> f64 {
+        match self.homing_mode() & USE_HOME_SWITCH {
+            0 => self.config.pull_off(),
+            _ => 0.0,
+        }
+    }
+
     async fn home(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault> {
         let fast = self.rpm(axis, axis.settings.homing_speed)?;
         let ramp = self.ramp(axis, axis.settings.acceleration.usual)?;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::axis::{AxisDriver, axis_config};
 use crate::motion::Checks;
-use crate::{ConfigError, Description, DeviceConfig, Simulation};
+use crate::{ConfigError, Description, DeviceConfig, Kind, Simulation};
 
 axis_config! {
     /// A Leadshine iCL-RS axis, on Modbus RTU.
@@ -18,6 +18,8 @@ axis_config! {
         homing_direction: Option<u16>,
         /// The switch that homing looks for. By default the one stored in the drive.
         homing_switch: Option<HomingSwitch>,
+        /// How far it moves off a limit switch that it has homed on. By default 1.
+        pull_off: Option<f64>,
         /// Whether the drive swaps each pair of words that is read from 0x6000 up. By default the
         /// driver finds out from the drive's own soft limits, if one still has its factory value.
         swapped_reads: Option<bool>,
@@ -34,6 +36,12 @@ enum HomingSwitch {
     Limit,
 }
 
+impl LeadshineIclConfig {
+    fn pull_off(&self) -> f64 {
+        self.pull_off.unwrap_or(1.0)
+    }
+}
+
 impl DeviceConfig for LeadshineIclConfig {
     const DRIVER: &'static str = "leadshine_icl";
     const TRAITS: crate::Traits = crate::axis::TRAITS;
@@ -44,7 +52,15 @@ impl DeviceConfig for LeadshineIclConfig {
         self.axis().check(&mut checks);
         let direction = self.homing_direction.unwrap_or(0);
         checks.between("homing_direction", direction.into(), [0.0, 1.0]);
-        checks.finish().map(|()| self.axis().description())
+        checks.positive("pull_off", self.pull_off());
+        checks.finish()?;
+        let mut description = self.axis().description();
+        if let (Kind::Axis(axis), Some(HomingSwitch::Limit)) =
+            (&mut description.kind, self.homing_switch)
+        {
+            axis.home += self.axis().inward() * self.pull_off();
+        }
+        Ok(description)
     }
 
     fn driver(&self) -> Self::Driver {

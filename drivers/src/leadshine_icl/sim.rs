@@ -60,6 +60,7 @@ impl Memory {
             settings[usize::from(address - PR_AREA)..][..words.len()].copy_from_slice(words);
         };
         preset(SOFT_LIMITS, FACTORY_SOFT_LIMITS.as_flattened());
+        preset(HOMING_MODE, &[USE_HOME_SWITCH]);
         preset(HOMING_SPEED, &[200, 50, 100, 100]);
         Memory {
             forced_on: false,

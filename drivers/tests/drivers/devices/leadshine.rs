@@ -224,7 +224,8 @@ fn a_rate_that_the_drive_cannot_keep_is_refused_and_not_rounded_up() {
 #[test]
 fn homing_keeps_the_drives_direction_and_switch_unless_the_file_gives_them() {
     for (more, mode) in [
-        (json!({}), "02"),
+        (json!({}), "06"),
+        (json!({"homing_switch": "limit"}), "02"),
         (
             json!({"homing_direction": 1, "homing_switch": "home"}),
             "07",
@@ -305,4 +306,52 @@ fn a_trigger_that_the_drive_hears_garbled_is_sent_again() {
     bench.strike(VENDOR.move_trigger, LinkFault::Exception(8), || prepare().0);
     bench.finish(id).unwrap();
     assert_eq!(bench.count(VENDOR.move_trigger), 2);
+}
+
+#[test]
+fn a_stuck_home_switch_never_gives_a_homed_axis() {
+    let mut was_homed = VENDOR.homed(&[]);
+    was_homed.ok("move_to", &to(100.0));
+    for mut bench in [was_homed, VENDOR.enabled(&[])] {
+        let at = bench.truth("position");
+        bench.set("home_stuck", true);
+        for _ in 0..2 {
+            fails(
+                bench.run("home", &[]),
+                code::DEVICE_FAULT,
+                "home switch is stuck",
+            );
+            assert!(!bench.says("homed"));
+            near(bench.truth("position"), at, 0.01);
+        }
+        bench.set("home_stuck", false);
+        bench.ok("home", &[]);
+        assert_eq!(bench.truth("position"), 0.0);
+    }
+}
+
+#[test]
+fn homing_in_the_wrong_direction_ends_at_the_far_limit() {
+    let mut bench = VENDOR.homed(&[]);
+    bench.ok("move_to", &to(380.0));
+    bench.set("homes_away", true);
+    fails(
+        bench.run("home", &[]),
+        code::DEVICE_FAULT,
+        "direction of homing",
+    );
+    bench.wait(ms(500));
+    assert!(bench.truth("position") < 402.0 && !bench.truly("moving"));
+}
+
+#[test]
+fn homing_on_a_limit_switch_ends_off_it() {
+    let mut bench = (VENDOR.bench)(json!({"homing_switch": "limit", "pull_off": 2}));
+    bench.up();
+    bench.ok("enable", &[]);
+    bench.ok("home", &[]);
+    assert_eq!(
+        (bench.truth("position"), bench.reads("position")),
+        (2.0, 2.0)
+    );
 }

@@ -167,7 +167,7 @@ fn a_device_that_is_busy_after_a_write_is_waited_for_as_long_as_its_timeout() {
         link,
         io(json!({ "target": { "holding_register": 0, "safe": "keep" } })),
     );
-    bench.wait(ms(5));
+    bench.wait(ms(15));
     bench.inject(LinkFault::Late(ms(0)));
     bench
         .rig()
