@@ -5,6 +5,8 @@
 
 #[path = "../../src/grbl/gcode.rs"]
 mod gcode;
+#[path = "../../src/grbl/interpreter.rs"]
+mod interpreter;
 #[path = "../../src/grbl/message.rs"]
 mod message;
 #[path = "../../src/serial_line/pattern.rs"]

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use uniflow_value::{Args, Fault, TimeSpan, Value, code};
 
-use super::gcode::Program;
+use super::gcode::{Mistake, Program};
+use super::interpreter::{Interpreter, UNKNOWN};
 use super::machine::Leg;
-use super::message::{Point, STATE_NAMES, State, alarm_words};
-use super::session::{Session, Status};
+use super::message::{HOMING_REQUIRED, Point, STATE_NAMES, SWITCH_NOT_FOUND, State};
+use super::session::{Session, Status, restart_fault};
 use super::{AXIS_NAMES, GrblConfig, Homing};
 use crate::motion::{allowance, argument, device_fault, homed, require, unhomed};
 use crate::{Driver, Effect, OnHold, Serial};
@@ -30,7 +31,6 @@ pub struct Grbl {
     /// A program is running, and leaving the limits ends it.
     guarded: Cell<bool>,
     paused: Cell<bool>,
-    reported_alarm: Cell<Option<u8>>,
     state_names: [Value; 11],
 }
 
@@ -42,7 +42,6 @@ impl Grbl {
             connected: Cell::new(false),
             guarded: Cell::new(false),
             paused: Cell::new(false),
-            reported_alarm: Cell::new(None),
             state_names: STATE_NAMES.map(Value::from),
         }
     }
@@ -67,19 +66,8 @@ impl Grbl {
         bus.report(first + super::MOVING, state.moving());
         bus.report(first + super::STATE, name);
         bus.report(first + super::FAULTED, alarm.is_some());
-        if self.reported_alarm.replace(alarm) != alarm {
-            bus.alarm(alarm.map(|code| device_fault(alarm_words(code))));
-        }
-    }
-
-    /// The first coordinate that lies beyond its limits, in words.
-    fn beyond_limits(&self, position: [Option<f64>; 3]) -> Option<String> {
-        let tolerance = self.config.tolerance();
-        self.config.axes().find_map(|(index, axis)| {
-            let (at, [low, high], name) = (position[index]?, axis.limits, AXIS_NAMES[index]);
-            let inside = (low - tolerance..=high + tolerance).contains(&at);
-            (!inside).then(|| format!("{name} = {at:.3}, beyond its limits [{low}, {high}]"))
-        })
+        let restart = || session.has_restarted.get().then(restart_fault);
+        bus.alarm(alarm.map(|code| session.alarm_fault(code)).or_else(restart));
     }
 
     /// A report that is newer than everything heard so far, and not taken during a hold of ours.
@@ -87,7 +75,7 @@ impl Grbl {
         loop {
             bus.until(|| !self.paused.get()).await;
             let status = self.session.ask(bus).await;
-            self.session.untroubled()?;
+            self.session.may_go_on()?;
             // If it stays silent, the scan puts the device down.
             if let (Ok(status), false) = (status, self.paused.get()) {
                 return Ok(status);
@@ -120,6 +108,11 @@ impl Grbl {
     async fn home(&self, bus: &Serial) -> Result<(), Fault> {
         let session = &self.session;
         session.homed.set(false);
+        if session.machine.get().releases_motors && !self.config.self_locking {
+            let message = "GRBL lets go of its motors after each move, so the stage could sag or be pushed unnoticed; \
+                set `$1=255` on the board, or write `self_locking: true` if no axis can move without its motor";
+            return Err(Fault::new(code::NOT_READY, message));
+        }
         let state = self.fresh(bus).await?.state;
         if !matches!(state, State::Idle | State::Alarm) {
             session.abort(bus).await?;
@@ -128,10 +121,15 @@ impl Grbl {
         if self.config.homing == Homing::Manual {
             session.command(bus, "$X").await?;
         } else {
-            session.untroubled()?;
+            session.may_go_on()?;
             session.homing.set(true);
             self.publish(bus);
-            session.command(bus, "$H").await?;
+            session.command(bus, "$H").await.map_err(|mut fault| {
+                if session.alarm.get() == Some(SWITCH_NOT_FOUND) && self.config.axes.z.is_none() {
+                    fault.message += "; unless it is built otherwise, GRBL homes Z first, which this stage lacks";
+                }
+                fault
+            })?;
         }
         // A start-up block runs after homing, and may move.
         self.finish(bus).await?;
@@ -164,7 +162,7 @@ impl Grbl {
     async fn creep(&self, bus: &Serial, args: &Args) -> Result<(), Fault> {
         require(!self.session.homed.get(), unhomed)?;
         if let Some(code) = self.session.alarm.get() {
-            return Err(device_fault(alarm_words(code)));
+            return Err(self.session.alarm_fault(code));
         }
         // Until it is homed, GRBL is locked.
         if self.fresh(bus).await?.state == State::Alarm {
@@ -221,11 +219,16 @@ impl Grbl {
         // If this changes the work offset, the next report says so.
         self.session.command(bus, USUAL_MODES).await?;
         let start = self.idle(bus).await?;
-        for (number, end) in program.ends(start.position, start.offset) {
-            if let Some(beyond) = self.beyond_limits(end) {
-                let fault = Fault::new(code::OUT_OF_RANGE, format!("it would go to {beyond}"));
-                return Err(at_line(number, fault));
-            }
+        let mut machine = Interpreter::new(UNKNOWN);
+        (machine.at, machine.systems[0]) = (start.position, start.offset);
+        if let Some((number, mistake)) = self.config.first_mistake(program, machine) {
+            let fault = match mistake {
+                Mistake::Refused(cause) => Fault::new(code::BAD_ARGUMENT, cause),
+                Mistake::Beyond(beyond) => {
+                    Fault::new(code::OUT_OF_RANGE, format!("it would go to {beyond}"))
+                }
+            };
+            return Err(at_line(number, fault));
         }
         self.guarded.set(true);
         bus.started();
@@ -241,7 +244,11 @@ impl Grbl {
         let state = session.abort(bus).await?.state;
         session.begin_task();
         if state == State::Alarm {
-            session.command(bus, "$X").await?;
+            let unlocked = session.command(bus, "$X").await;
+            // Then `home` unlocks it.
+            if session.reply.get() != Some(Err(HOMING_REQUIRED)) {
+                unlocked?;
+            }
         }
         self.fresh(bus).await?;
         session.alarm.set(None);
@@ -262,6 +269,9 @@ impl Driver for Grbl {
         }
         let greeted = bus.within(BOOT, bus.until(|| session.banners.get() > banners));
         let greeted = greeted.await.is_some();
+        if greeted {
+            session.check_version()?;
+        }
         let mut status = session.ask(bus).await;
         let calm = |status: &Status| matches!(status.state, State::Idle | State::Alarm);
         // A board that did not reboot may hold an old queue, or half a line.
@@ -269,7 +279,7 @@ impl Driver for Grbl {
         if ours && !(greeted && status.as_ref().is_ok_and(calm)) {
             status = session.abort(bus).await;
         }
-        let status = status?;
+        let status = status.map_err(|fault| session.check_version().err().unwrap_or(fault))?;
         if !calm(&status) && status.state != State::Check {
             let state = STATE_NAMES[status.state as usize];
             let message = format!("GRBL's state is `{state}`, in which it takes no commands");
@@ -287,6 +297,8 @@ impl Driver for Grbl {
     async fn scan(&self, bus: &Serial) -> Result<(), Fault> {
         // While GRBL homes it answers nothing, and the task's deadline stands in for this check.
         let homing = || self.session.homing.get();
+        // A restart is an alarm for one scan. It is over by then, and must not bar the homing.
+        self.session.has_restarted.set(false);
         let result = match homing() {
             true => Ok(()),
             false => self.session.ask(bus).await.map(drop),
@@ -365,7 +377,7 @@ impl Driver for Grbl {
         // GRBL ignores `~` until the hold is complete. With its door closed again, `~` would also
         // end that stop, which is not ours to end.
         let held = |status: Status| matches!(status.state, State::Held | State::Holding);
-        while held(self.session.ask(bus).await?) && self.session.untroubled().is_ok() {
+        while held(self.session.ask(bus).await?) && self.session.may_go_on().is_ok() {
             bus.send(b"~");
             bus.sleep(Duration::from_millis(25)).await;
         }
@@ -377,10 +389,10 @@ impl Driver for Grbl {
         self.session.receive(bus, bytes);
         if self.guarded.get()
             && let Some(status) = self.session.status.get()
-            && let Some(beyond) = self.beyond_limits(status.position.map(Some))
+            && let Some(beyond) = self.config.beyond_limits(status.position)
         {
             let left = || Fault::new(code::OUT_OF_RANGE, format!("it reached {beyond}"));
-            self.session.upset(left);
+            self.session.fail_task(left);
         }
         self.publish(bus);
     }
@@ -388,6 +400,5 @@ impl Driver for Grbl {
     fn lost(&self) {
         self.session.forget();
         self.connected.set(false);
-        self.reported_alarm.set(None);
     }
 }

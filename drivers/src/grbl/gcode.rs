@@ -7,7 +7,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::message::Point;
+use super::interpreter::{Interpreter, UNKNOWN, UNSUPPORTED, is_supported};
+use super::message::{Point, error_words};
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// GRBL's line buffer, less its terminator.
@@ -116,46 +117,51 @@ impl Program {
         line.map(|line| line.number)
     }
 
-    /// Each line's number and where it ends in the machine's frame, as far as that can be worked
-    /// out from where the program starts and the work offset then. Arcs count by their ends.
-    pub(super) fn ends(
+    /// The first line that GRBL would refuse, or that goes where `beyond` objects, as far as that
+    /// can be worked out from what is known of the `machine`. `more` are the board's further words.
+    pub(super) fn first_mistake(
         &self,
-        start: Point,
-        offset: Point,
-    ) -> impl Iterator<Item = (usize, [Option<f64>; 3])> {
-        let (mut at, mut offset) = (start.map(Some), Some(offset));
-        let (mut relative, mut unit) = (false, 1.0);
-        self.lines.iter().map(move |line| {
-            let mut given = [None; 3];
-            let (mut in_machine_frame, mut moves) = (false, true);
-            for (letter, number) in words(&line.text).flatten() {
-                match (letter, (number * 10.0).round() as i32) {
-                    ('X'..='Z', _) => given[letter as usize - 'X' as usize] = Some(number),
-                    ('G', 200) => unit = MM_PER_INCH,
-                    ('G', 210) => unit = 1.0,
-                    ('G', 900) => relative = false,
-                    ('G', 910) => relative = true,
-                    ('G', 530) => in_machine_frame = true,
-                    // These change the offset, some by words that look like a move.
-                    ('G', 550..=590 | 921) => offset = None,
-                    ('G', 100 | 431 | 920) => (offset, moves) = (None, false),
-                    // These end at a stored position, or where the probe touches.
-                    ('G', 280 | 300 | 382..=385) => (at, moves) = ([None; 3], false),
-                    _ => {}
+        mut machine: Interpreter,
+        more: &[Word],
+        beyond: impl Fn(Point) -> Option<String>,
+    ) -> Option<(usize, Mistake)> {
+        self.lines.iter().find_map(|Line { number, text }| {
+            let mistake = match machine.execute(text, more) {
+                Err(code) => Some(Mistake::Refused(refusal(text, code, more))),
+                Ok(Some(action)) if action.probes => {
+                    machine.at = UNKNOWN;
+                    None
                 }
-            }
-            for (axis, given) in given.into_iter().enumerate() {
-                let origin = match (in_machine_frame, relative) {
-                    (true, _) => Some(0.0),
-                    (_, true) => at[axis],
-                    _ => offset.map(|offset| offset[axis]),
-                };
-                if let Some(given) = given.filter(|_| moves) {
-                    at[axis] = origin.map(|origin| origin + given * unit);
+                Ok(Some(action)) => action
+                    .path
+                    .into_iter()
+                    .find_map(&beyond)
+                    .map(Mistake::Beyond),
+                Ok(None) => {
+                    machine.forget_position();
+                    None
                 }
-            }
-            (line.number, at)
+            };
+            Some((*number, mistake?))
         })
+    }
+}
+
+/// Why a program must not be started, in words.
+pub(super) enum Mistake {
+    Refused(String),
+    Beyond(String),
+}
+
+fn refusal(line: &str, code: u8, more: &[Word]) -> String {
+    let is_missing = |word: &Word| !is_supported(*word) && !more.contains(word);
+    match words(line)
+        .flatten()
+        .find(is_missing)
+        .filter(|_| code == UNSUPPORTED)
+    {
+        Some((letter, number)) => format!("GRBL 1.1 has no `{letter}{number}`"),
+        None => format!("GRBL would refuse `{line}`: {}", error_words(code)),
     }
 }
 
@@ -198,8 +204,7 @@ pub(super) fn check_any_program(bytes: &[u8]) {
         let harmless = |c| matches!(c, 'A'..='Z' | '0'..='9' | '.' | '-' | '+');
         assert!(text.chars().all(harmless) && text.len() <= LONGEST_LINE);
     }
-    let ends = program.ends([0.0; 3], [1.0; 3]);
-    assert_eq!(ends.count(), program.lines.len());
+    program.first_mistake(Interpreter::new([1.0; 3]), &[('M', 6.0)], |_| None);
 }
 
 #[cfg(test)]
@@ -244,16 +249,6 @@ mod tests {
             let error = Program::parse(file).unwrap_err();
             assert!(error.contains(cause), "{error}");
         }
-    }
-
-    #[test]
-    fn ends_follow_units_frames_and_what_cannot_be_known() {
-        let file = b"G0X1\nG91X2\nG20X1\nG21G53X7\nG90G92X0\nX5\nG53X4\nG28";
-        let program = Program::parse(file).unwrap();
-        let ends = program.ends([0.0; 3], [10.0, 0.0, 0.0]);
-        let x: Vec<_> = ends.map(|(_, at)| at[0]).collect();
-        let known = [11.0, 13.0, 38.4, 7.0, 7.0].map(Some);
-        assert_eq!(x, [&known[..], &[None, Some(4.0), None]].concat());
     }
 
     #[test]

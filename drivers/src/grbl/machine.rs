@@ -6,6 +6,8 @@ use super::message::Point;
 #[derive(Clone, Copy)]
 pub(super) struct Machine {
     pub(super) reports_inches: bool,
+    /// It switches its motors off after each move.
+    pub(super) releases_motors: bool,
     pub(super) homing_speed: f64,
     top_speeds: Point,
     accelerations: Point,
@@ -21,6 +23,7 @@ pub(super) struct Leg {
 impl Machine {
     pub(super) const FACTORY: Machine = Machine {
         reports_inches: false,
+        releases_motors: false,
         homing_speed: 500.0 / 60.0,
         top_speeds: [500.0 / 60.0; 3],
         accelerations: [10.0; 3],
@@ -30,6 +33,7 @@ impl Machine {
     pub(super) fn with(mut self, key: u16, value: f64) -> Machine {
         let axis = usize::from(key % 10);
         match key {
+            1 => self.releases_motors = value != 255.0,
             13 => self.reports_inches = value != 0.0,
             25 if value > 0.0 => self.homing_speed = value / 60.0,
             110..=112 if value > 0.0 => self.top_speeds[axis] = value / 60.0,

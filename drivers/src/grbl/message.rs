@@ -9,11 +9,43 @@ pub(super) enum Message {
     Reply(Result<(), u8>),
     Alarm(u8),
     /// The greeting after every reset.
-    Banner,
+    Banner(Greeting),
     /// After a hard or soft limit it hears nothing but a reset.
     ResetToContinue,
     Report(Report),
     Setting(u16, f64),
+}
+
+/// What a board says of itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Greeting {
+    pub(super) firmware: Firmware,
+    /// Such as 1.1.
+    pub(super) version: Option<f64>,
+}
+
+/// Whose GRBL it is. Their alarms from 10 up mean different things.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Firmware {
+    /// The others can be set up to greet like this too.
+    #[default]
+    Grbl,
+    GrblHal,
+    FluidNc,
+}
+
+impl Greeting {
+    fn parse(line: &str) -> Greeting {
+        let version = line.split(' ').nth(1).unwrap_or_default();
+        Greeting {
+            firmware: match line {
+                _ if line.starts_with("GrblHAL") => Firmware::GrblHal,
+                _ if line.contains("FluidNC") => Firmware::FluidNc,
+                _ => Firmware::Grbl,
+            },
+            version: finite(version.trim_end_matches(char::is_alphabetic)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,10 +104,12 @@ impl Message {
         }
         Some(match line.split_once(':') {
             _ if line == "ok" => Message::Reply(Ok(())),
-            _ if line.starts_with("Grbl") => Message::Banner,
+            _ if line.starts_with("Grbl") => Message::Banner(Greeting::parse(line)),
             Some(("error", code)) => Message::Reply(Err(code.parse().ok()?)),
             Some(("ALARM", code)) => Message::Alarm(code.parse().ok()?),
-            Some(("[MSG", "Reset to continue]")) => Message::ResetToContinue,
+            Some(("[MSG", text)) if text.ends_with("Reset to continue]") => {
+                Message::ResetToContinue
+            }
             _ => return None,
         })
     }
@@ -95,6 +129,7 @@ fn parse_report(fields: &str) -> Option<Report> {
         "Door:2" | "Door:3" => State::DoorMoving,
         "Check" => State::Check,
         "Sleep" => State::Sleep,
+        other if other.starts_with("Run:") => State::Run,
         other if other.starts_with("Alarm:") => State::Alarm,
         _ => return None,
     };
@@ -137,7 +172,19 @@ pub(super) fn alarm_keeps_position(code: u8) -> bool {
     matches!(code, SOFT_LIMIT | 4 | 5)
 }
 
-pub(super) fn alarm_words(code: u8) -> String {
+/// The error with which grblHAL refuses to unlock until it is homed.
+pub(super) const HOMING_REQUIRED: u8 = 46;
+
+/// Whether an alarm only says that the board wants to be homed, which is no fault.
+pub(super) fn asks_for_homing(firmware: Firmware, code: u8) -> bool {
+    code == if firmware == Firmware::FluidNc {
+        14
+    } else {
+        11
+    }
+}
+
+pub(super) fn alarm_words(firmware: Firmware, code: u8) -> String {
     let cause = match code {
         UNSEEN_ALARM => return "GRBL is locked by an alarm".into(),
         HARD_LIMIT => "a limit switch tripped",
@@ -149,8 +196,14 @@ pub(super) fn alarm_words(code: u8) -> String {
         7 => "the door opened while homing",
         8 => "a switch is still pressed after homing has pulled off",
         SWITCH_NOT_FOUND => "homing did not find a switch",
-        10 => "homing did not find the second switch of a dual axis",
-        _ => "a code that GRBL 1.1 does not have",
+        _ => match (firmware, code) {
+            (Firmware::Grbl, 10) => {
+                "on GRBL 1.1, homing did not find the second switch of a dual axis; on grblHAL, its e-stop input"
+            }
+            (Firmware::GrblHal, 10) => "its e-stop input is active",
+            (Firmware::FluidNc, 10) => "its spindle does not respond",
+            _ => "see its firmware's list of alarms",
+        },
     };
     format!("GRBL alarm {code}: {cause}")
 }
@@ -170,6 +223,7 @@ pub(super) fn error_words(code: u8) -> String {
         21 => "two commands of one modal group",
         22 => "no feed rate has been set",
         23..=38 => "the G-code's words do not fit together",
+        HOMING_REQUIRED => "it must be homed first",
         _ => "see GRBL's list of errors",
     };
     format!("error {code} ({cause})")
@@ -203,12 +257,26 @@ mod tests {
             in_work_frame: true,
             offset: Some([0.0, 10.0, 0.5]),
         };
+        let banner = |firmware, version| {
+            Some(Message::Banner(Greeting {
+                firmware,
+                version: Some(version),
+            }))
+        };
         for (line, message) in [
             (REPORT, Some(Message::Report(report))),
             ("ok\r", Some(Message::Reply(Ok(())))),
             ("error:22", Some(Message::Reply(Err(22)))),
             ("ALARM:9", Some(Message::Alarm(9))),
-            ("Grbl 1.1h ['$' for help]", Some(Message::Banner)),
+            ("Grbl 1.1h ['$' for help]", banner(Firmware::Grbl, 1.1)),
+            (
+                "GrblHAL 1.1f ['$' or '$HELP' for help]",
+                banner(Firmware::GrblHal, 1.1),
+            ),
+            (
+                "Grbl 3.7 [FluidNC v3.7.8 (wifi) '$' for help]",
+                banner(Firmware::FluidNc, 3.7),
+            ),
             ("[MSG:Reset to continue]", Some(Message::ResetToContinue)),
             ("$110=500.000", Some(Message::Setting(110, 500.0))),
             // What a start-up block prints is no answer to a line of ours.

@@ -2,6 +2,7 @@
 
 mod driver;
 mod gcode;
+mod interpreter;
 mod machine;
 mod message;
 mod session;
@@ -16,7 +17,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use uniflow_value::{Param, Signature, TimeSpan, Type};
 
-use self::gcode::Program;
+use self::gcode::{Mistake, Program, Word, words};
+use self::interpreter::{Interpreter, UNKNOWN};
+use self::message::Point;
 use crate::motion::{Checks, LONGEST_CREEP, Rate, homed, no_fault, unhomed};
 use crate::{
     ConfigError, Coordinate, Description, DeviceConfig, Effect, Kind, SignalSpec, Simulation,
@@ -31,7 +34,7 @@ const MOVING: usize = 1;
 const STATE: usize = 2;
 const FAULTED: usize = 3;
 
-/// A stage behind a GRBL 1.1 controller, on a serial port of its own.
+/// A stage behind a GRBL 1.1 controller, on a serial port or a socket of its own.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GrblConfig {
@@ -46,11 +49,17 @@ pub struct GrblConfig {
     /// How `home` finds the position. By default `switches`.
     #[serde(default)]
     homing: Homing,
+    /// Says that no axis can sag or be pushed while its motor is off, so GRBL may switch them off.
+    #[serde(default)]
+    self_locking: bool,
     /// How long homing may take. By default 2min.
     homing_timeout: Option<TimeSpan>,
     /// The G-code files that `run` can be asked for, by name. Paths start at the cell file.
     #[serde(default)]
     programs: IndexMap<String, PathBuf>,
+    /// The commands and letters that the board has beyond GRBL 1.1's, such as `[M6, G81, H]`.
+    #[serde(default)]
+    more_codes: Vec<String>,
     /// How long a program may take. By default 10min.
     program_timeout: Option<TimeSpan>,
     #[serde(skip)]
@@ -100,6 +109,14 @@ impl StageAxis {
     }
 }
 
+fn code_word(code: &str) -> Option<Word> {
+    match (code.as_bytes(), words(code).collect::<Vec<_>>().as_slice()) {
+        (&[letter @ b'A'..=b'Z'], _) if !b"GM".contains(&letter) => Some((letter.into(), f64::NAN)),
+        (_, &[Ok(word @ ('G' | 'M', _))]) => Some(word),
+        _ => None,
+    }
+}
+
 impl GrblConfig {
     /// The axes that it has, each with its place in a GRBL position.
     fn axes(&self) -> impl Iterator<Item = (usize, StageAxis)> + use<> {
@@ -123,6 +140,28 @@ impl GrblConfig {
         let load = |path| Program::load(&self.folder.join(path));
         let loaded = (self.loaded).get_or_init(|| self.programs.values().map(load).collect());
         self.programs.keys().zip(loaded)
+    }
+
+    /// `more_codes`, with NaN as the number of a bare letter.
+    fn more_words(&self) -> Vec<Word> {
+        self.more_codes
+            .iter()
+            .filter_map(|code| code_word(code))
+            .collect()
+    }
+
+    /// The first coordinate that is known to lie beyond its limits, in words.
+    fn beyond_limits(&self, position: Point) -> Option<String> {
+        let tolerance = self.tolerance();
+        self.axes().find_map(|(index, axis)| {
+            let (at, [low, high], name) = (position[index], axis.limits, AXIS_NAMES[index]);
+            let is_beyond = at < low - tolerance || at > high + tolerance;
+            is_beyond.then(|| format!("{name} = {at:.3}, beyond its limits [{low}, {high}]"))
+        })
+    }
+
+    fn first_mistake(&self, program: &Program, machine: Interpreter) -> Option<(usize, Mistake)> {
+        program.first_mistake(machine, &self.more_words(), |at| self.beyond_limits(at))
     }
 
     /// The first line on which `program` names an axis that `axes` leaves out, and its letter.
@@ -158,6 +197,32 @@ impl GrblConfig {
                 let message = format!("line {number}: it uses {letter}, which has no limits");
                 checks.fail(&["programs", name], message, "add that axis to `axes`");
             }
+            let mistake = program
+                .iter()
+                .find_map(|p| self.first_mistake(p, Interpreter::new(UNKNOWN)));
+            let (message, help) = match mistake {
+                None => continue,
+                Some((number, Mistake::Refused(cause))) => (
+                    format!("line {number}: {cause}"),
+                    "post the program for GRBL, or list in `more_codes` what the board has beyond GRBL 1.1",
+                ),
+                Some((number, Mistake::Beyond(beyond))) => (
+                    format!("line {number}: it would go to {beyond}"),
+                    "check the program and `limits`",
+                ),
+            };
+            checks.fail(&["programs", name], message, help);
+        }
+        for code in self
+            .more_codes
+            .iter()
+            .filter(|code| code_word(code).is_none())
+        {
+            checks.fail(
+                &["more_codes"],
+                format!("{code:?} is no command or letter"),
+                "write one like `M6` or `H`",
+            );
         }
         checks.finish()
     }

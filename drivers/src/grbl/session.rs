@@ -41,7 +41,10 @@ pub(super) struct Session {
     offset: Cell<Option<Point>>,
     reports: Cell<u64>,
     pub(super) banners: Cell<u64>,
-    reply: Cell<Option<Result<(), u8>>>,
+    pub(super) greeting: Cell<Greeting>,
+    /// It was homed, and has restarted since the last scan.
+    pub(super) has_restarted: Cell<bool>,
+    pub(super) reply: Cell<Option<Result<(), u8>>>,
     silent_until: Cell<Duration>,
     /// The next banner answers a reset of ours.
     resetting: Cell<bool>,
@@ -58,6 +61,13 @@ pub(super) struct Session {
     trouble: RefCell<Option<Fault>>,
 }
 
+pub(super) fn restart_fault() -> Fault {
+    Fault::new(
+        code::NOT_HOMED,
+        "GRBL restarted and lost its position; run `home` again",
+    )
+}
+
 impl Session {
     pub(super) fn new() -> Self {
         Session {
@@ -67,6 +77,8 @@ impl Session {
             offset: Cell::new(None),
             reports: Cell::new(0),
             banners: Cell::new(0),
+            greeting: Cell::default(),
+            has_restarted: Cell::new(false),
             reply: Cell::new(None),
             silent_until: Cell::default(),
             resetting: Cell::new(false),
@@ -89,7 +101,7 @@ impl Session {
     }
 
     /// Ends the running task. The first cause stands.
-    pub(super) fn upset(&self, cause: impl FnOnce() -> Fault) {
+    pub(super) fn fail_task(&self, cause: impl FnOnce() -> Fault) {
         self.trouble.borrow_mut().get_or_insert_with(cause);
     }
 
@@ -97,7 +109,7 @@ impl Session {
         self.trouble.take();
     }
 
-    pub(super) fn untroubled(&self) -> Result<(), Fault> {
+    pub(super) fn may_go_on(&self) -> Result<(), Fault> {
         self.trouble.borrow().clone().map_or(Ok(()), Err)
     }
 
@@ -115,6 +127,11 @@ impl Session {
                 self.reply.set(Some(reply));
                 self.homing.set(false);
             }
+            Message::Alarm(code) if asks_for_homing(self.greeting.get().firmware, code) => {
+                if self.homed.get() {
+                    self.restarted();
+                }
+            }
             Message::Alarm(code) => {
                 self.silent_until.set(bus.now() + ALARM_SILENCE);
                 self.homing.set(false);
@@ -125,7 +142,8 @@ impl Session {
             }
             // It restarts locked, so nothing moves, and then tells where it is again.
             Message::ResetToContinue => self.send_reset(bus),
-            Message::Banner => {
+            Message::Banner(greeting) => {
+                self.greeting.set(greeting);
                 self.banners.set(self.banners.get() + 1);
                 self.homing.set(false);
                 if !self.resetting.replace(false) {
@@ -138,9 +156,23 @@ impl Session {
     }
 
     fn restarted(&self) {
-        self.homed.set(false);
-        let message = "GRBL restarted and lost its position; run `home` again";
-        self.upset(|| Fault::new(code::NOT_HOMED, message));
+        self.has_restarted
+            .set(self.homed.take() || self.has_restarted.get());
+        self.fail_task(restart_fault);
+    }
+
+    pub(super) fn alarm_fault(&self, code: u8) -> Fault {
+        device_fault(alarm_words(self.greeting.get().firmware, code))
+    }
+
+    /// Fails if the board has greeted with a version whose reports cannot be read.
+    pub(super) fn check_version(&self) -> Result<(), Fault> {
+        match self.greeting.get().version {
+            Some(version @ ..1.1) => Err(device_fault(format!(
+                "it runs GRBL {version:.1}, and the driver needs version 1.1 or later; update its firmware"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     fn raise(&self, code: u8) {
@@ -148,7 +180,7 @@ impl Session {
         if !alarm_keeps_position(code) {
             self.homed.set(false);
         }
-        self.upset(|| device_fault(alarm_words(code)));
+        self.fail_task(|| self.alarm_fault(code));
     }
 
     fn take_report(&self, report: Report) {
@@ -181,7 +213,11 @@ impl Session {
             State::Alarm if self.homed.get() && self.alarm.get().is_none() => {
                 self.raise(UNSEEN_ALARM);
             }
-            State::Door | State::DoorMoving => self.upset(|| device_fault("GRBL's door is open")),
+            // It lets go of its motors.
+            State::Sleep => self.homed.set(false),
+            State::Door | State::DoorMoving => {
+                self.fail_task(|| device_fault("GRBL's door is open"))
+            }
             _ => {}
         }
     }
@@ -211,14 +247,14 @@ impl Session {
     /// Sends a line and waits for its answer. GRBL delays that while its planner is full, which
     /// paces a program; and with one line out at a time, none can run after one that failed.
     pub(super) async fn command(&self, bus: &Serial, line: &str) -> Result<(), Fault> {
-        self.untroubled()?;
+        self.may_go_on()?;
         self.reply.set(None);
         bus.send(line.as_bytes());
         bus.send(b"\n");
         let answered = || self.reply.get().is_some() || self.trouble.borrow().is_some();
         bus.until(answered).await;
         // An alarm or a reset also releases an `ok`.
-        self.untroubled()?;
+        self.may_go_on()?;
         match self.reply.get() {
             Some(Err(code)) => Err(device_fault(format!(
                 "GRBL refused `{line}`: {}",

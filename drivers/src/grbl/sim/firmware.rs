@@ -5,10 +5,16 @@ use std::fmt::Display;
 use std::io::Write;
 use std::time::Duration;
 
-use super::super::gcode::{LONGEST_LINE, MM_PER_INCH, strip};
-use super::super::message::*;
-use super::planner::{ACCELERATION, Outcome, Planner};
-use super::{DOOR, HOMING_FAILS, LIMIT_SWITCH, REPORTS_INCHES, REPORTS_WORK_POSITION, STALL};
+use super::super::gcode::{LONGEST_LINE, MM_PER_INCH, Word, strip};
+use super::super::message::{
+    HARD_LIMIT, HOMING_REQUIRED, Point, RESET_IN_MOTION, RESET_WHILE_HOMING, SOFT_LIMIT,
+    SWITCH_NOT_FOUND,
+};
+use super::planner::{ACCELERATION, Planner};
+use super::{
+    DOOR, GRBLHAL, HOMING_FAILS, LIMIT_SWITCH, RELEASES_MOTORS, REPORTS_INCHES,
+    REPORTS_WORK_POSITION, STALL, STOCK_CODES,
+};
 use crate::motion::Switches;
 
 const BOOT: Duration = Duration::from_millis(800);
@@ -38,7 +44,8 @@ enum Mode {
 
 pub(super) struct Firmware {
     pub(super) planner: Planner,
-    pub(super) switches: Switches<7>,
+    pub(super) switches: Switches<10>,
+    pub(super) more_words: Vec<Word>,
     /// The true position of the machine's zero.
     pub(super) origin: Point,
     pub(super) output: Vec<u8>,
@@ -59,11 +66,10 @@ pub(super) struct Firmware {
 }
 
 impl Firmware {
-    pub(super) fn new(home: Point, homes: bool, top_speed: f64, switches: Switches<7>) -> Self {
-        let mut planner = Planner::default();
-        planner.top_speed = top_speed;
+    pub(super) fn new(home: Point, homes: bool, top_speed: f64, switches: Switches<10>) -> Self {
         Firmware {
-            planner,
+            planner: Planner::new(top_speed),
+            more_words: Vec::new(),
             switches,
             origin: if homes { home } else { [0.0; 3] },
             output: Vec::new(),
@@ -120,10 +126,19 @@ impl Firmware {
         self.line.clear();
         (self.held, self.door_stop, self.asked) = (false, false, false);
         (self.mode, self.reported_offset) = (Mode::Ready, None);
-        self.say("\r\nGrbl 1.1h ['$' for help]");
-        if self.locked {
+        match self.switches[GRBLHAL] {
+            true => self.say("\r\nGrblHAL 1.1f ['$' or '$HELP' for help]"),
+            false => self.say("\r\nGrbl 1.1h ['$' for help]"),
+        }
+        if self.must_home() {
+            self.say("ALARM:11\r\n[MSG:Homing cycle required]");
+        } else if self.locked {
             self.say("[MSG:'$H'|'$X' to unlock]");
         }
+    }
+
+    fn must_home(&self) -> bool {
+        self.switches[GRBLHAL] && self.homes && self.locked
     }
 
     fn soft_reset(&mut self) {
@@ -258,6 +273,7 @@ impl Firmware {
                 self.planner.push(switches, HOMING_SPEED);
                 return Ok(Mode::Homing(self.now + LOCATE));
             }
+            "$X" if self.must_home() => return Err(HOMING_REQUIRED),
             "$X" if self.locked => {
                 self.say("[MSG:Caution: Unlocked]");
                 (self.locked, self.alarmed) = (false, false);
@@ -266,7 +282,12 @@ impl Firmware {
             _ if line.starts_with('$') => return Err(3),
             _ if self.locked => return Err(9),
             _ => {
-                if let Outcome::Dwell(seconds) = self.planner.execute(line)? {
+                let more = if self.switches[STOCK_CODES] {
+                    &[][..]
+                } else {
+                    &self.more_words
+                };
+                if let Some(seconds) = self.planner.execute(line, more)? {
                     return Ok(Mode::Syncing(Duration::from_secs_f64(seconds.abs())));
                 }
             }
@@ -280,6 +301,12 @@ impl Firmware {
             (13, self.switches[REPORTS_INCHES]),
             (22, self.homes),
         ];
+        let idle_delay = if self.switches[RELEASES_MOTORS] {
+            25
+        } else {
+            255
+        };
+        self.say(format_args!("$1={idle_delay}"));
         for (key, on) in flags {
             self.say(format_args!("${key}={}", u8::from(on)));
         }
@@ -308,7 +335,7 @@ impl Firmware {
             let [x, y, z] = point.map(|value| value / unit);
             format!("{x:.digits$},{y:.digits$},{z:.digits$}")
         };
-        let (at, offset) = (self.planner.position, self.planner.offset());
+        let (at, offset) = (self.planner.position, self.planner.gcode.offset());
         let (frame, position) = match self.switches[REPORTS_WORK_POSITION] {
             true => ("WPos", std::array::from_fn(|axis| at[axis] - offset[axis])),
             false => ("MPos", at),

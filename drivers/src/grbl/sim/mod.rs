@@ -13,7 +13,7 @@ use super::{AXIS_NAMES, GrblConfig, Homing};
 use crate::motion::{Switches, alarm_code, flag, number, unknown};
 use crate::{SerialSimulator, Simulator};
 
-const SWITCHES: [&str; 7] = [
+const SWITCHES: [&str; 10] = [
     "stall",
     "limit_switch",
     "door",
@@ -21,6 +21,9 @@ const SWITCHES: [&str; 7] = [
     "no_reset_on_open",
     "reports_inches",
     "reports_work_position",
+    "releases_motors",
+    "grblhal",
+    "stock_codes",
 ];
 /// Motion makes no progress.
 const STALL: usize = 0;
@@ -31,6 +34,11 @@ const HOMING_FAILS: usize = 3;
 const NO_RESET_ON_OPEN: usize = 4;
 const REPORTS_INCHES: usize = 5;
 const REPORTS_WORK_POSITION: usize = 6;
+const RELEASES_MOTORS: usize = 7;
+/// It is a grblHAL that cannot be unlocked until it is homed.
+const GRBLHAL: usize = 8;
+/// It lacks what `more_codes` lists.
+const STOCK_CODES: usize = 9;
 
 const OFFSET_NAMES: [&str; 3] = ["work_offset_x", "work_offset_y", "work_offset_z"];
 
@@ -44,7 +52,9 @@ impl SimulatedGrbl {
         }
         let homes = config.homing == Homing::Switches;
         let switches = Switches::new(SWITCHES);
-        SimulatedGrbl(Firmware::new(home, homes, config.speed().max, switches))
+        let mut firmware = Firmware::new(home, homes, config.speed().max, switches);
+        firmware.more_words = config.more_words();
+        SimulatedGrbl(firmware)
     }
 }
 
@@ -72,7 +82,7 @@ impl Simulator for SimulatedGrbl {
             "alarm" => Some(firmware.alarmed.into()),
             "power_cycle" => Some(firmware.booting().into()),
             _ => firmware.switches.get(name).or_else(|| {
-                Some(firmware.planner.work_offset[axis_of(OFFSET_NAMES, name)?].into())
+                Some(firmware.planner.gcode.systems[0][axis_of(OFFSET_NAMES, name)?].into())
             }),
         }
     }
@@ -83,7 +93,7 @@ impl Simulator for SimulatedGrbl {
             // The motors have no encoders, so GRBL does not notice.
             firmware.origin[axis] = number(name, &value)? - firmware.planner.position[axis];
         } else if let Some(axis) = axis_of(OFFSET_NAMES, name) {
-            firmware.planner.work_offset[axis] = number(name, &value)?;
+            firmware.planner.gcode.systems[0][axis] = number(name, &value)?;
         } else if name == "alarm" {
             if let Some(code) = alarm_code(&value, HARD_LIMIT)? {
                 firmware.raise(code);

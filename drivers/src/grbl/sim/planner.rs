@@ -1,10 +1,11 @@
-//! The simulated GRBL's G-code interpreter and its queue of moves.
+//! The simulated GRBL's queue of moves.
 //!
-//! Each move runs from rest to rest, and an arc runs as its chord.
+//! Each move runs from rest to rest, and an arc runs as the chords between its furthest points.
 
 use std::collections::VecDeque;
 
-use super::super::gcode::{MM_PER_INCH, words};
+use super::super::gcode::Word;
+use super::super::interpreter::{Interpreter, distance};
 use super::super::message::Point;
 use crate::motion::Motion;
 
@@ -14,33 +15,11 @@ const SLOTS: usize = 15;
 /// The seconds from the first move being queued to its start, during which GRBL still reads Idle.
 const START_DELAY: f64 = 0.02;
 
-/// What a reset forgets.
-#[derive(Clone, Copy, Default)]
-struct Modes {
-    inches: bool,
-    relative: bool,
-    feeding: bool,
-    /// In mm/s.
-    feed: f64,
-    /// Of G92.
-    shift: Point,
-}
-
-/// What a line leaves for the controller to do.
-pub(super) enum Outcome {
-    Done,
-    /// It is answered when motion has ended, and this many seconds more.
-    Dwell(f64),
-}
-
-#[derive(Default)]
 pub(super) struct Planner {
     /// In the machine's frame.
     pub(super) position: Point,
-    /// Of G54.
-    pub(super) work_offset: Point,
+    pub(super) gcode: Interpreter,
     pub(super) top_speed: f64,
-    modes: Modes,
     /// Each move's end and speed.
     queue: VecDeque<(Point, f64)>,
     /// Where the first move began, and the progress along it.
@@ -50,12 +29,20 @@ pub(super) struct Planner {
     held: bool,
 }
 
-fn distance(from: Point, to: Point) -> f64 {
-    let square = |axis: usize| (to[axis] - from[axis]).powi(2);
-    (0..3).map(square).sum::<f64>().sqrt()
-}
-
 impl Planner {
+    pub(super) fn new(top_speed: f64) -> Self {
+        Planner {
+            position: [0.0; 3],
+            gcode: Interpreter::new([0.0; 3]),
+            top_speed,
+            queue: VecDeque::new(),
+            from: [0.0; 3],
+            along: Motion::default(),
+            start_delay: 0.0,
+            held: false,
+        }
+    }
+
     pub(super) fn has_moves(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -72,14 +59,11 @@ impl Planner {
         self.along.velocity()
     }
 
-    pub(super) fn offset(&self) -> Point {
-        std::array::from_fn(|axis| self.work_offset[axis] + self.modes.shift[axis])
-    }
-
     /// Stops dead and forgets the queue and the modes.
     pub(super) fn reset(&mut self) {
         self.queue.clear();
-        (self.along, self.modes, self.held) = Default::default();
+        self.gcode.reset();
+        (self.along, self.held) = Default::default();
     }
 
     pub(super) fn hold(&mut self, held: bool) {
@@ -120,60 +104,17 @@ impl Planner {
         }
     }
 
-    /// Runs a line of G-code. A line with an error, whose code is returned, changes nothing.
-    pub(super) fn execute(&mut self, line: &str) -> Result<Outcome, u8> {
-        let mut modes = self.modes;
-        let (mut given, mut feed, mut pause) = ([None; 3], None, None);
-        let (mut dwells, mut in_machine_frame, mut shifts) = (false, false, false);
-        let mut outcome = Outcome::Done;
-        for word in words(line) {
-            let starts_well = |text: &str| text.starts_with(|c: char| c.is_ascii_uppercase());
-            let (letter, number) = word.map_err(|text| if starts_well(text) { 2 } else { 1 })?;
-            match (letter, (number * 10.0).round() as i32) {
-                _ if number.abs() > 1e9 => return Err(2),
-                ('X'..='Z', _) => given[letter as usize - 'X' as usize] = Some(number),
-                ('F' | 'P' | 'S', _) if number < 0.0 => return Err(4),
-                ('F', _) => feed = Some(number),
-                ('P', _) => pause = Some(number),
-                ('G', code @ (0 | 10 | 20 | 30)) => modes.feeding = code != 0,
-                ('G', 40) => dwells = true,
-                ('G', code @ (200 | 210)) => modes.inches = code == 200,
-                ('G', code @ (900 | 910)) => modes.relative = code == 910,
-                ('G', 530) => in_machine_frame = true,
-                ('G', 920) => shifts = true,
-                ('G', 921) => modes.shift = Point::default(),
-                ('G', 170 | 180 | 190 | 400 | 490 | 540 | 800 | 940) => {}
-                ('M', 20 | 30 | 40 | 50 | 80 | 90 | 300) => outcome = Outcome::Dwell(0.0),
-                ('I' | 'J' | 'K' | 'N' | 'R' | 'S' | 'T', _) => {}
-                _ => return Err(20),
+    /// Runs a line of G-code. Gives GRBL's error, or how long after the end of all motion the line is
+    /// answered, if not at once. A line with one of `more` does nothing here.
+    pub(super) fn execute(&mut self, line: &str, more: &[Word]) -> Result<Option<f64>, u8> {
+        let mut end = self.queue.back().map_or(self.position, |(to, _)| *to);
+        self.gcode.at = end;
+        let action = self.gcode.execute(line, more)?.unwrap_or_default();
+        for to in action.path {
+            if distance(std::mem::replace(&mut end, to), to) > 1e-9 {
+                self.push(to, action.speed.unwrap_or(self.top_speed));
             }
         }
-        let unit = if modes.inches { MM_PER_INCH } else { 1.0 };
-        modes.feed = feed.map_or(modes.feed, |feed| feed * unit / 60.0);
-        if dwells {
-            outcome = Outcome::Dwell(pause.ok_or(28)?);
-        }
-        let end = self.queue.back().map_or(self.position, |(to, _)| *to);
-        let mut to = end;
-        for (axis, given) in given.into_iter().enumerate() {
-            match given.map(|given| given * unit) {
-                Some(given) if shifts => {
-                    modes.shift[axis] = end[axis] - self.work_offset[axis] - given;
-                }
-                Some(given) if in_machine_frame => to[axis] = given,
-                Some(given) if modes.relative => to[axis] += given,
-                Some(given) => to[axis] = given + self.offset()[axis],
-                None => {}
-            }
-        }
-        if to != end {
-            match modes.feeding {
-                true if modes.feed == 0.0 => return Err(22),
-                true => self.push(to, modes.feed),
-                false => self.push(to, self.top_speed),
-            }
-        }
-        self.modes = modes;
-        Ok(outcome)
+        Ok(action.dwell)
     }
 }

@@ -341,7 +341,12 @@ fn a_program_far_larger_than_grbls_buffers_runs_whole() {
 
 #[test]
 fn no_line_runs_after_one_that_grbl_refuses() {
-    let (mut bench, id) = running("G1 X-5 F600\n\nG41\nG0 Z40\n");
+    let config = with_program(
+        "G1 X-5 F600\n\nG41\nG0 Z40\n",
+        json!({"more_codes": ["G41"]}),
+    );
+    let mut bench = homed_with(config, &["stock_codes"]);
+    let id = bench.start("run", &[("program", "part".into())]);
     let cause = "`part` line 3: GRBL refused `G41`: error 20 (an unsupported G-code)";
     fails(bench.finish(id), code::DEVICE_FAULT, cause);
     bench.wait(ms(3000));
@@ -359,7 +364,7 @@ fn a_program_that_would_leave_the_limits_does_not_start() {
 
 #[test]
 fn a_program_whose_way_cannot_be_foreseen_is_stopped_at_the_limits() {
-    let (mut bench, id) = running("G92 Z0\nG1 Z500 F600\n");
+    let (mut bench, id) = running("G55\nG1 Z500 F600\n");
     fails(bench.finish(id), code::OUT_OF_RANGE, "it reached z");
     bench.wait(ms(3000));
     assert!(bench.truth("z") < 53.0);
@@ -429,4 +434,89 @@ fn a_program_cannot_move_an_axis_that_has_no_limits() {
     let config = with_program("G0 X-1 (not Y)\nG0 Z2 Y-500", json!({}));
     let expected = "programs.part: line 2: it uses Y, which has no limits\n";
     assert_eq!(mistakes(&config), expected);
+}
+
+#[test]
+fn what_grbl_would_refuse_or_what_leaves_the_limits_is_found_by_the_check() {
+    for (text, cause) in [
+        ("G0 X-5\nT2 M06", "line 2: GRBL 1.1 has no `M6`"),
+        ("G1 X-5", "no feed rate"),
+        ("G53 G0 X-900", "line 1: it would go to x = -900.000"),
+        ("G53 G0 X-5\nG91 X6", "line 2: it would go to x = 1.000"),
+    ] {
+        let found = mistakes(&with_program(text, json!({})));
+        assert!(found.contains(cause), "{found}");
+    }
+    let more = json!({"more_codes": ["M6", "G43", "G81", "H"]});
+    let config = with_program("T2 M6\nG43 H2 Z5\nG81 X-9 Z2 R1 F90\nX-5 R2\nG80", more);
+    homed_with(config, &[]).ok("run", &[("program", "part".into())]);
+}
+
+#[test]
+fn a_change_of_offset_and_the_bulge_of_an_arc_are_foreseen() {
+    for text in [
+        "G92 X0\nG1 X-900 F600",
+        "G18 G91 G3 Z20 K10 F600\nG2 Z-20 K-10\nG2 Z20 K10",
+    ] {
+        let (mut bench, id) = running(text);
+        fails(bench.finish(id), code::OUT_OF_RANGE, "it would go to x");
+        assert_eq!((bench.truth("x"), bench.truth("z")), (-1.0, 0.0));
+    }
+}
+
+#[test]
+fn the_headers_that_cam_programs_write_run_in_the_simulator() {
+    let (mut bench, id) = running(
+        "G17 G21 G90 G91.1 G94 G80\nG28 G91 Z0\nG90\nT1\nS8000 M3\nG00 G40 G54\nM8\nG0 X-5\nG1 Z3S700F900\nM30",
+    );
+    bench.finish(id).unwrap();
+    assert_eq!((bench.truth("x"), bench.truth("z")), (-5.0, 3.0));
+}
+
+#[test]
+fn a_board_that_lets_go_of_its_motors_is_homed_only_if_its_axes_cannot_move() {
+    let mut bench = Bench::new(settings(json!({})));
+    bench.set("releases_motors", true);
+    bench.up();
+    fails(bench.run("home", &[]), code::NOT_READY, "`$1=255`");
+    assert!(!bench.says("homed") && !sent(&bench).contains("$H"));
+    homed_with(
+        settings(json!({"self_locking": true})),
+        &["releases_motors"],
+    );
+}
+
+#[test]
+fn a_restart_while_idle_is_an_alarm_that_does_not_bar_homing() {
+    let mut bench = homed(&[]);
+    bench.set("power_cycle", true);
+    bench.wait(ms(3000));
+    let is_told = |report: &Report| matches!(report, Report::Health(Health::Alarm(fault)) if fault.code == code::NOT_HOMED);
+    assert!(bench.reports().iter().any(is_told));
+    assert!(bench.health() == &Health::Up && !bench.says("homed") && !bench.says("faulted"));
+}
+
+#[test]
+fn a_grblhal_that_must_be_homed_is_no_fault_and_recovers_from_a_limit() {
+    let (mut bench, id) = moving(&["grblhal"]);
+    bench.set("alarm", true);
+    assert!(bench.finish(id).is_err());
+    bench.wait(ms(2000));
+    bench.ok("reset", &[]);
+    assert!(!bench.says("faulted"));
+    bench.ok("home", &[]);
+    bench.set("alarm", 10);
+    bench.wait(ms(100));
+    assert!(
+        matches!(bench.health(), Health::Alarm(fault) if fault.message.ends_with("its e-stop input is active"))
+    );
+}
+
+#[test]
+fn a_version_that_is_not_supported_is_named() {
+    let mut bench = Bench::new(settings(json!({})));
+    bench.wait(ms(100));
+    bench.noise(b"\r\nGrbl 0.9j ['$' for help]\r\n");
+    bench.wait(ms(10));
+    assert!(matches!(bench.health(), Health::Down(fault) if fault.message.contains("GRBL 0.9")));
 }
