@@ -87,9 +87,12 @@ impl Carriage {
     /// Starts homing. The rates are in pulses.
     pub(crate) fn home(&mut self, speed: f64, acceleration: f64) {
         let (scale, switch) = (self.settings.scale(), self.settings.home);
-        let rates = (speed / scale, acceleration / scale);
         let (inward, clearance) = (self.settings.inward(), 3.0 * self.settings.tolerance);
         let is_on_switch = (self.motion.position - switch).abs() < clearance;
+        // It leaves the switch and finds it again slowly.
+        let slowly = 2.5 * clearance / LEAST_HOMING.as_secs_f64();
+        let speed = if is_on_switch && !self.faults[HOMES_AWAY] { slowly.min(speed / scale) } else { speed / scale };
+        let rates = (speed, acceleration / scale);
         self.returning = None;
         if self.faults[HOMES_AWAY] {
             self.motion.go(switch + inward * 1e6, rates.0, rates.1);

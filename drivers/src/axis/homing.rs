@@ -68,16 +68,16 @@ pub(super) async fn home(axis: &Axis, drive: &impl Drive, bus: &Modbus) -> Resul
     let settings = &axis.settings;
     axis.search.set(None);
     if !drive.homes_by_search(bus).await? {
-        drive.home(axis, bus).await?;
-    } else if !search(axis, drive, bus, was_homed).await? {
-        // The travel may only have been too short to see. From further away it cannot be.
+        drive.home(axis, bus, settings.homing_speed).await?;
+    } else if !search(axis, drive, bus, settings.homing_speed, was_homed).await? {
+        // The travel may only have been too brief to see. One that takes a second cannot be.
         let [low, high] = settings.limits;
         let step = settings.inward()
             * LONGEST_CREEP
                 .min(settings.homing_speed)
                 .min((high - low) / 2.0);
         go(axis, drive, bus, step).await?;
-        if !search(axis, drive, bus, false).await? {
+        if !search(axis, drive, bus, step.abs(), false).await? {
             go(axis, drive, bus, -step).await?;
             return Err(device_fault(format!(
                 "the drive says that it has homed, but it has not travelled; {STUCK}"
@@ -98,19 +98,20 @@ async fn search(
     axis: &Axis,
     drive: &impl Drive,
     bus: &Modbus,
+    speed: f64,
     is_known: bool,
 ) -> Result<bool, Fault> {
     let (from, began) = (axis.status().pulses, bus.now());
     axis.search
         .set(Some(Search::new(&axis.settings, from, is_known)));
-    let result = drive.home(axis, bus).await;
+    let result = drive.home(axis, bus, speed).await;
     let has_travelled = axis
         .search
         .take()
         .is_some_and(|search| search.has_travelled);
     result?;
     let (distance, took) = (axis.distance(from, 0), bus.now() - began);
-    let reach = 2.0 * axis.settings.homing_speed * took.as_secs_f64() + LONGEST_CREEP;
+    let reach = 2.0 * speed * took.as_secs_f64() + LONGEST_CREEP;
     if is_known && !has_travelled && distance > reach {
         let unit = axis.settings.unit();
         return Err(device_fault(format!(

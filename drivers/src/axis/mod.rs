@@ -52,7 +52,7 @@ pub(crate) trait Drive: 'static {
     async fn enable(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
     /// Releases a motor that is at rest.
     async fn disable(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
-    async fn home(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault>;
+    async fn home(&self, axis: &Axis, bus: &Modbus, speed: f64) -> Result<(), Fault>;
     /// Whether its homing is known to travel to a switch, and not just to set the count to zero.
     async fn homes_by_search(&self, bus: &Modbus) -> Result<bool, Fault>;
     /// How far the axis must move after homing, to leave a limit switch on which that has ended.

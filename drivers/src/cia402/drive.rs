@@ -224,11 +224,11 @@ impl Drive for Cia402 {
         };
         // Methods 33 and 34 go to the next index pulse, and 35 and 37 nowhere. Those below zero
         // are the vendor's own.
-        Ok((1..=30).contains(&method))
+        // At a speed of the drive's own, the travel may be over between two scans.
+        Ok((1..=30).contains(&method) && self.map.place(Object::HomingSpeed).is_some())
     }
 
-    async fn home(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault> {
-        let speed = axis.settings.homing_speed;
+    async fn home(&self, axis: &Axis, bus: &Modbus, speed: f64) -> Result<(), Fault> {
         let speed = in_units("speed", speed, self.config.velocity_scale)?;
         self.prepare(axis, bus, HOMING).await?;
         self.put(bus, Object::HomingSpeed, speed).await?;

@@ -238,8 +238,9 @@ impl Drive for Leadshine {
         }
     }
 
-    async fn home(&self, axis: &Axis, bus: &Modbus) -> Result<(), Fault> {
-        let fast = self.rpm(axis, axis.settings.homing_speed)?;
+    async fn home(&self, axis: &Axis, bus: &Modbus, speed: f64) -> Result<(), Fault> {
+        self.rpm(axis, axis.settings.homing_speed)?;
+        let fast = self.to_rpm(axis, speed).round().max(1.0) as u16;
         let ramp = self.ramp(axis, axis.settings.acceleration.usual)?;
         bus.write(HOMING_MODE, &[self.homing_mode()]).await?;
         let rates = [0, 0, fast, fast.div_ceil(4), ramp, ramp];
