@@ -10,7 +10,7 @@ use uniflow_value::{code, printable};
 
 use crate::scenario::both;
 use crate::session::{APPLIES, Checked, Session};
-use crate::sweep::cases::{Blow, Writer, document};
+use crate::sweep::cases::{Upset, Writer, document};
 use crate::sweep::reference::{Phase, Reference, Scene};
 use crate::{Failure, Mode, Scenario, Settings, Subject, Sweep};
 
@@ -239,14 +239,14 @@ impl Run<'_> {
         self.play(&self.writer.approach(phase))?;
         self.play(&[format!("delay: {}ms", delay.as_millis())])?;
 
-        let blow = self.pick();
+        let upset = self.pick();
         let dropped = self.session.watch.world.census().dropped;
-        match self.play(&self.writer.strike(&blow, dropped)) {
-            Ok(()) => *self.report.faults.entry(blow.kind()).or_default() += 1,
+        match self.play(&self.writer.strike(&upset, dropped)) {
+            Ok(()) => *self.report.faults.entry(upset.kind()).or_default() += 1,
             // On the wire a part can arrive between the choice to drop it and the drop.
-            Err(failure) if blow.kind() == "dropped_part" && failure.expected == APPLIES => {}
+            Err(failure) if upset.kind() == "dropped_part" && failure.expected == APPLIES => {}
             Err(mut failure) => {
-                let cause = format!("after {blow}, {delay:.3?} into its phase");
+                let cause = format!("after {upset}, {delay:.3?} into its phase");
                 failure.doing.insert(0, cause);
                 return Err(failure);
             }
@@ -267,17 +267,17 @@ impl Run<'_> {
         }
     }
 
-    /// Each kind of blow that applies now is as likely as any other.
-    fn pick(&mut self) -> Blow {
+    /// Each kind of upset that applies now is as likely as any other.
+    fn pick(&mut self) -> Upset {
         let scene = Scene::of(&self.session.watch);
-        let mut blows = self.writer.faults(&scene);
+        let mut upsets = self.writer.faults(&scene);
         if let Some(flow) = self.random.choice(&scene.busy) {
-            blows.extend(self.writer.commands(flow, &scene));
+            upsets.extend(self.writer.commands(flow, &scene));
         }
-        let kinds: indexmap::IndexSet<_> = blows.iter().map(Blow::kind).collect();
+        let kinds: indexmap::IndexSet<_> = upsets.iter().map(Upset::kind).collect();
         let kind = self.random.choice(kinds);
-        blows.retain(|blow| Some(blow.kind()) == kind);
-        self.random.choice(blows).unwrap_or(Blow::Command("stop"))
+        upsets.retain(|upset| Some(upset.kind()) == kind);
+        self.random.choice(upsets).unwrap_or(Upset::Command("stop"))
     }
 }
 

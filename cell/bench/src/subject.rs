@@ -1,14 +1,14 @@
 //! The cell under test.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use uniflow_control::{Plan, Registry, TaskId};
-use uniflow_drivers::DeviceId;
-use uniflow_file::{Expr, Node, Problems, Report, Source};
-use uniflow_sim::{Names, Quantity};
-use uniflow_value::{Type, Value};
+use uniflow_control::{Plan, Registry, SignalPlan};
+use uniflow_drivers::{DeviceId, Devices, Kind};
+use uniflow_file::{Node, Problems, Report, Source};
+use uniflow_plan::Guard;
+use uniflow_sim::Names;
+use uniflow_value::{Value, code};
 
 /// A checked cell file, and what the bench holds it to.
 pub struct Subject {
@@ -17,31 +17,25 @@ pub struct Subject {
     /// Its plan.
     pub plan: Arc<Plan>,
     pub(crate) names: Names,
-    /// The outputs that have a safe state and follow no standing rule.
-    pub(crate) outputs: Vec<SafeOutput>,
-    pub(crate) guards: Vec<Guard>,
+    /// For each signal that is an input or an output of a simulator, where it is found.
+    pub(crate) terminals: Vec<Option<Terminal>>,
+    /// The outputs of line instruments that the file gives no query for.
+    write_only: Vec<usize>,
     /// Whether what it does can depend on stored values, such as taught poses.
     pub(crate) keeps_state: bool,
-    /// The flow and name of each task that has cleanup steps.
-    pub(crate) cleanups: HashSet<(Arc<str>, Arc<str>)>,
 }
 
-pub(crate) struct SafeOutput {
-    pub name: Arc<str>,
+/// An input or an output, as a simulated device knows it.
+#[derive(Clone)]
+pub(crate) struct Terminal {
     pub device: DeviceId,
-    pub quantity: Quantity,
-    pub safe: Value,
-    /// Whether a device such as a cylinder drives it, and so decides what a stop does to it.
-    pub is_owned: bool,
+    pub name: Arc<str>,
 }
 
-/// The e-stop or a guard, read from the world's side.
-pub(crate) struct Guard {
-    pub name: String,
-    /// `None` if the world cannot work it out.
-    pub open: Option<Expr<Quantity>>,
-    /// Whether it aborts or holds, if it always does the same.
-    pub aborts: Option<bool>,
+impl Terminal {
+    pub(crate) fn read(&self, devices: &Devices) -> Option<Value> {
+        devices.get(self.device, &self.name)
+    }
 }
 
 impl Subject {
@@ -49,15 +43,17 @@ impl Subject {
     pub fn load(path: &Path, registry: &Registry) -> Result<Arc<Subject>, Report> {
         let source = Source::read(path)?;
         let plan = registry.check(&source)?;
-        // The file is read again here, so that a mistake in the plan cannot excuse itself.
         let root = source.parse(&mut Problems::default()).unwrap_or_default();
         let names = Names::new(&plan);
         Ok(Arc::new(Subject {
             path: path.canonicalize().unwrap_or(path.into()),
-            outputs: outputs(&plan, &root),
-            guards: guards(&names, &root),
+            terminals: plan
+                .signals
+                .iter()
+                .map(|signal| terminal(&plan, &names, signal))
+                .collect(),
+            write_only: write_only(&plan, &root),
             keeps_state: keeps_state(&root),
-            cleanups: cleanups(&plan),
             names,
             plan,
         }))
@@ -66,6 +62,12 @@ impl Subject {
     /// The simulator of the flow called `name`, on a bus or wired to one that is.
     pub(crate) fn device(&self, name: &str) -> Option<DeviceId> {
         self.names.spares().with(|devices| devices.id(name))
+    }
+
+    /// Whether the controller can tell that an output is not as it was set.
+    pub(crate) fn is_read_back(&self, signal: usize) -> bool {
+        let output = self.plan.signals[signal].output.as_ref();
+        output.is_some_and(|output| !output.self_clearing) && !self.write_only.contains(&signal)
     }
 
     /// The devices that `name` stands for: itself, or those on a bus.
@@ -85,53 +87,36 @@ fn entries<'a>(root: &'a Node, key: &str) -> &'a [uniflow_file::Entry] {
     root.get(key).and_then(Node::as_map).unwrap_or_default()
 }
 
-/// Gathers all the text in a mapping, however deep.
-fn texts<'a>(node: &'a Node, found: &mut HashSet<&'a str>) {
-    found.extend(node.as_str());
-    (node.as_map().into_iter().flatten()).for_each(|entry| texts(&entry.value, found));
+fn terminal(plan: &Plan, names: &Names, signal: &SignalPlan) -> Option<Terminal> {
+    let flow = &plan.flows[signal.flow?];
+    // A drive's signals, such as `homed`, are its driver's conclusions and no terminals.
+    let is_wired = signal.output.is_some() || matches!(flow.kind, Kind::Io | Kind::Other);
+    let terminal = Terminal {
+        device: flow.device.filter(|_| is_wired)?,
+        name: signal.name.split_once('.')?.1.into(),
+    };
+    let is_simulated = names
+        .spares()
+        .with(|devices| terminal.read(devices))
+        .is_some();
+    is_simulated.then_some(terminal)
 }
 
-fn outputs(plan: &Plan, root: &Node) -> Vec<SafeOutput> {
-    let of_rules = entries(root, "rules").iter();
-    let of_rules = of_rules.filter_map(|rule| rule.value.get("output"));
-    let of_plc = root.get("supervisor").map(|node| entries(node, "plc"));
-    let of_plc = of_plc.into_iter().flatten().map(|entry| &entry.value);
-    let ruled: HashSet<_> = of_rules.chain(of_plc).filter_map(Node::as_str).collect();
-    let mut owned = HashSet::new();
-    root.get("devices")
-        .inspect(|devices| texts(devices, &mut owned));
-    let signals = plan.signals.iter();
-    let signals = signals.filter(|signal| !ruled.contains(&*signal.name));
-    let outputs = signals.filter_map(|signal| {
-        let device = plan.flows[signal.flow?].device?;
-        Some(SafeOutput {
-            name: signal.name.clone(),
-            device,
-            is_owned: owned.contains(&*signal.name),
-            quantity: Quantity::of_device(device, signal.name.split_once('.')?.1),
-            safe: signal.output.as_ref()?.safe.clone()?,
-        })
+fn write_only(plan: &Plan, root: &Node) -> Vec<usize> {
+    let outputs = entries(root, "devices").iter().flat_map(|device| {
+        let outputs = entries(&device.value, "outputs").iter();
+        let unread = outputs.filter(|output| output.value.get("read_back").is_none());
+        unread.filter_map(|output| plan.signal(&format!("{}.{}", device.key, output.key)))
     });
     outputs.collect()
 }
 
-fn guards(names: &Names, root: &Node) -> Vec<Guard> {
-    let estop = root
-        .get("estop")
-        .map(|node| ("the e-stop".into(), node, "pressed"));
-    let guards = entries(root, "guards").iter();
-    let guards = guards.map(|guard| (format!("the guard `{}`", guard.key), &guard.value, "open"));
-    let read = |(name, node, key): (String, &Node, &str)| {
-        let then = node.get("then").and_then(Node::as_str).unwrap_or("abort");
-        let (mut resolve, mut problems) =
-            (|path: &[&str]| names.resolve(path), Problems::default());
-        let open = node
-            .get(key)
-            .and_then(|open| Expr::compile(open, Type::Bool, &mut resolve, &mut problems));
-        let aborts = (then != "ignore" && node.get("except").is_none()).then_some(then == "abort");
-        Guard { name, open, aborts }
-    };
-    estop.into_iter().chain(guards).map(read).collect()
+/// How a message names the e-stop or a guard.
+pub(crate) fn guard_name(guard: &Guard) -> String {
+    match guard.code {
+        code::ESTOP => "the e-stop".into(),
+        _ => format!("the guard `{}`", guard.name),
+    }
 }
 
 fn keeps_state(root: &Node) -> bool {
@@ -140,21 +125,4 @@ fn keeps_state(root: &Node) -> bool {
         .iter()
         .any(|key| root.get(key).is_some())
         || variables.any(|variable| variable.value.get("retain").is_some())
-}
-
-fn cleanups(plan: &Plan) -> HashSet<(Arc<str>, Arc<str>)> {
-    let has_cleanup = |task: &TaskId| plan.outline(*task).is_some_and(|it| it.cleanup.is_some());
-    let names = plan
-        .tasks()
-        .filter(has_cleanup)
-        .map(|task| plan.names(task));
-    names
-        .map(|(flow, task)| (flow.into(), task.into()))
-        .collect()
-}
-
-impl SafeOutput {
-    pub(crate) fn is_safe(&self, value: Option<Value>) -> bool {
-        value.is_none_or(|value| value == self.safe)
-    }
 }

@@ -28,6 +28,8 @@ pub(crate) struct State {
     pub cell: Option<CellHandle>,
     /// The true values that simulators do not have: behind a stuck sensor, or of a real device.
     pub hidden: HashMap<Quantity, Value>,
+    /// The devices' values that the world has changed since they were last asked for.
+    pub overwritten: Vec<Quantity>,
     /// The cell's questions and records, and who answers.
     pub heard: Option<(Events, Operator)>,
     values: Values,
@@ -51,6 +53,7 @@ impl State {
             cell: None,
             heard: None,
             hidden: HashMap::new(),
+            overwritten: Vec::new(),
             values: Values::new(&model),
             variables: model.variables.values().cloned().collect(),
             now: devices.now(),
@@ -105,7 +108,12 @@ impl State {
         match &quantity.0 {
             What::Device(device, name) => match self.hidden.get_mut(quantity) {
                 Some(hidden) => *hidden = value,
-                None => devices.set(*device, name, value)?,
+                None => {
+                    let is_new = !self.overwritten.contains(quantity)
+                        && devices.get(*device, name).as_ref() != Some(&value);
+                    devices.set(*device, name, value)?;
+                    self.overwritten.extend(is_new.then(|| quantity.clone()));
+                }
             },
             What::Variable(index) => self.variables[*index] = fit(self.variables[*index].ty())?,
             What::Part(holder, Some(property)) => {

@@ -9,7 +9,7 @@ use uniflow_drivers::{Devices, Rig, Served};
 use uniflow_value::Value;
 
 use crate::model::Model;
-use crate::names::{What, index_of};
+use crate::names::index_of;
 use crate::state::State;
 use crate::{Census, Quantity, Violation};
 
@@ -102,18 +102,22 @@ impl World {
         self.with(|state, devices| state.write(devices, quantity, value))
     }
 
+    /// The devices' values that the world or a test has changed since the last call. This tells an
+    /// output that was changed behind the controller's back from one that the controller wrote.
+    pub fn take_overwritten(&self) -> Vec<Quantity> {
+        std::mem::take(&mut self.state.lock().overwritten)
+    }
+
     /// Makes a sensor report `value` whatever is true, or with `None` repairs it.
     pub fn stick(&self, sensor: &Quantity, value: Option<Value>) -> Result<(), String> {
-        let What::Device(device, name) = &sensor.0 else {
+        if sensor.device().is_none() {
             return Err("only a device's input can stick".into());
-        };
+        }
         self.with(|state, devices| {
             let truth = state.read(devices, sensor).ok_or("it has no value")?;
-            devices.set(*device, name, value.clone().unwrap_or(truth.clone()))?;
-            match value {
-                Some(_) => state.hidden.insert(sensor.clone(), truth),
-                None => state.hidden.remove(sensor),
-            };
+            state.hidden.remove(sensor);
+            state.write(devices, sensor, value.clone().unwrap_or(truth.clone()))?;
+            state.hidden.extend(value.map(|_| (sensor.clone(), truth)));
             Ok(())
         })
     }

@@ -17,16 +17,19 @@ use uniflow_drivers::{DeviceId, Kind};
 use uniflow_remote::Host;
 use uniflow_value::Refusal;
 
+use self::promises::Promises;
 pub(crate) use self::steps::APPLIES;
 pub(crate) use self::watch::{Entry, StepName, Watch};
 use crate::{Failure, Subject};
 
-/// How often the bench looks at the world, in virtual time and on the wire.
-const GLANCE: Duration = Duration::from_millis(20);
-const WIRE_GLANCE: Duration = Duration::from_millis(2);
+/// How often the bench reads the simulators.
+const SAMPLE_PERIOD: Duration = Duration::from_millis(20);
+
+/// How often it takes the cell's events, on the wire.
+const WIRE_POLL: Duration = Duration::from_millis(2);
 
 /// How long the cell may take to answer a request, or to find its devices.
-const ANSWER: Duration = Duration::from_secs(60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) type Checked<T = ()> = Result<T, Box<Failure>>;
 
@@ -105,7 +108,8 @@ pub(crate) struct Session {
 }
 
 impl Engine {
-    fn start(watch: &Watch, mode: &Mode) -> Checked<(Engine, CellHandle)> {
+    fn start(watch: &mut Watch, mode: &Mode) -> Checked<(Engine, CellHandle)> {
+        watch.judge(Promises::controller_starts);
         let (plan, rig) = (watch.subject.plan.clone(), watch.world.rig());
         let mut options = Options::default();
         options.listeners.push(watch.listener());
@@ -116,7 +120,7 @@ impl Engine {
             let cell = VirtualCell::new(plan, rig.clone(), options);
             (cell.handle().clone(), Engine::Virtual(cell.into()))
         } else {
-            let served = rig.serve(&plan.wiring, |id| !watch.promises.is_real(id));
+            let served = rig.serve(&plan.wiring, |id| !watch.real.contains(&id));
             let cell = served.and_then(|served| {
                 options.simulators = Some(served);
                 Cell::start(plan, options)
@@ -141,7 +145,7 @@ impl Session {
         if !real.is_empty() {
             watch.prepare_for_real(settings)?;
         }
-        let (engine, handle) = Engine::start(&watch, &settings.mode)?;
+        let (engine, handle) = Engine::start(&mut watch, &settings.mode)?;
         let mut session = Session {
             engine,
             handle,
@@ -159,8 +163,10 @@ impl Session {
         self.answer(self.handle.ready()).map(drop)
     }
 
-    /// Kills the controller, which tells the devices nothing, and starts another after `down`.
+    /// Kills the controller with no guardian, as a power loss of the computer does, so that the
+    /// devices are told nothing. Starts another after `down`.
     fn restart(&mut self, down: Duration, power_cut: bool) -> Checked {
+        self.sample_now()?;
         let (now, rig) = (self.now(), self.watch.world.rig().clone());
         self.watch.forget_controller(now);
         // What a cell does as it is dropped must reach neither the store nor the bench.
@@ -172,7 +178,7 @@ impl Session {
             let _ = rig.set(&flow.name, "power_cycle", true.into());
         }
         self.pass(down)?;
-        (self.engine, self.handle) = Engine::start(&self.watch, &self.settings.mode)?;
+        (self.engine, self.handle) = Engine::start(&mut self.watch, &self.settings.mode)?;
         self.started.clear();
         self.watch.replay_script();
         self.await_devices()
@@ -199,26 +205,26 @@ impl Session {
         let mut ended = Ok(false);
         loop {
             let (before, epoch, watch) = (self.now(), self.watch.epoch, &mut self.watch);
-            let glance = GLANCE.min(end.saturating_sub(before));
+            let period = SAMPLE_PERIOD.min(end.saturating_sub(before));
             let mut look = |now| {
                 ended = watch.look(now).map(|()| done(watch));
                 ended != Ok(false)
             };
             let now = match &mut self.engine {
                 Engine::Virtual(cell) => {
-                    cell.run_until(glance, |cell| look(epoch + cell.now()));
+                    cell.run_until(period, |cell| look(epoch + cell.now()));
                     epoch + cell.now()
                 }
                 Engine::Wire(..) => {
                     if !look(before) {
-                        std::thread::sleep(WIRE_GLANCE);
+                        std::thread::sleep(WIRE_POLL);
                     }
                     before
                 }
                 Engine::Dead => {
                     look(before);
-                    watch.world.rig().run_alone(glance);
-                    watch.epoch += glance;
+                    watch.world.rig().run_alone(period);
+                    watch.epoch += period;
                     watch.epoch
                 }
             };
@@ -234,14 +240,25 @@ impl Session {
         }
     }
 
+    /// Reads the simulators out of turn, to tell what the bench does to them from what the cell does.
+    fn sample_now(&mut self) -> Checked {
+        self.watch.promises.sample_soon();
+        self.watch.look(self.now())
+    }
+
     pub(crate) fn pass(&mut self, time: Duration) -> Checked {
         self.until(time, |_| false).map(drop)
     }
 
     /// Waits for the cell's answer, and for the events that came before it.
     fn answer<T>(&mut self, reply: Reply<T>) -> Checked<Result<T, Refusal>> {
-        let answer = self.answer_within(&reply, ANSWER)?;
-        answer.ok_or_else(|| Failure::new("the cell answers", format!("no answer in {ANSWER:?}")))
+        let answer = self.answer_within(&reply, ANSWER_TIMEOUT)?;
+        answer.ok_or_else(|| {
+            Failure::new(
+                "the cell answers",
+                format!("no answer in {ANSWER_TIMEOUT:?}"),
+            )
+        })
     }
 
     fn answer_within<T>(
@@ -264,7 +281,7 @@ impl Session {
             Engine::Wire(..) => self
                 .handle
                 .snapshot()
-                .wait_timeout(ANSWER)
+                .wait_timeout(ANSWER_TIMEOUT)
                 .and_then(Result::ok),
             Engine::Dead => None,
         };
@@ -287,6 +304,9 @@ impl Session {
             let expected = "every device is left stopped and safe, and everything is stored";
             return Err(Failure::new(expected, problems.join("; ")));
         }
-        repaired.and(self.watch.check_shutdown())
+        repaired.and(
+            self.watch
+                .judge(|promises, view| promises.check_shutdown(view)),
+        )
     }
 }

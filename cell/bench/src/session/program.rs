@@ -34,10 +34,10 @@ impl Watch {
 impl Session {
     /// Gives `reset`, or `start` for one cycle, without waiting for the answer.
     pub(crate) fn launch(&mut self, cycle: bool) {
-        self.watch.mark();
+        let command = if cycle { PackMl::Start } else { PackMl::Reset };
+        self.watch.will_command(&command.into());
         self.watch.complete_after(cycle.then_some(1), &self.handle);
-        self.handle
-            .command(if cycle { PackMl::Start } else { PackMl::Reset });
+        self.handle.command(command);
     }
 
     /// Waits until the cycle under way is done, or the cell has come to rest or asks for help.
@@ -74,6 +74,7 @@ impl Session {
 
     /// Repairs every fault. If the cell has not come through unharmed, it must then make a part.
     pub(super) fn recover(&mut self, within: Duration) -> Checked {
+        self.try_to_start_too_soon()?;
         self.repair(None)?;
         self.await_answers(within)?;
         self.check_may_restart()?;
@@ -94,6 +95,20 @@ impl Session {
             )),
             false => Ok(()),
         }
+    }
+
+    /// Gives the commands that an e-stop, a guard or a stop must refuse, as an impatient operator would.
+    /// One that is taken breaks a promise, so that is never risked with a real device.
+    fn try_to_start_too_soon(&mut self) -> Checked {
+        for command in [PackMl::Clear, PackMl::Reset, PackMl::Start, PackMl::Unhold] {
+            let is_barred = self
+                .watch
+                .judge(|promises, view| promises.must_refuse(command, view));
+            if is_barred && self.watch.real.is_empty() {
+                let _ = self.command(command)?;
+            }
+        }
+        Ok(())
     }
 
     /// Waits until every device has been read since it was repaired, or has restarted. Before
@@ -140,7 +155,7 @@ impl Session {
         let watch = &self.watch;
         let is_halted =
             watch.state.is_aborted() || matches!(watch.state, State::Holding | State::Held);
-        if is_halted && watch.promises.has_real() {
+        if is_halted && !watch.real.is_empty() {
             let expected = "with real devices, only the scenario's own `command` clears or unholds";
             return Err(Failure::new(expected, watch.situation()));
         }
@@ -178,7 +193,7 @@ impl Session {
         let mut answer = self.command(command)?;
         for _ in 0..TRIES {
             // Releasing a real e-stop or closing a real door must start nothing.
-            if answer.is_ok() || self.watch.promises.has_real() {
+            if answer.is_ok() || !self.watch.real.is_empty() {
                 break;
             }
             self.pass(PAUSE)?;

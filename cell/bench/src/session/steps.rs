@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use uniflow_control::{Command, PackMl, RunRecord, TaskId};
+use uniflow_control::{Command, RunRecord, TaskId};
 use uniflow_value::{Args, Refusal, Value};
 
 use super::story::{alarm_line, ending};
@@ -67,12 +67,21 @@ impl Session {
             Action::Cycles(count) => self.cycles(*count, within),
             Action::Settle => self.settle(within),
             Action::Recover => self.recover(within),
-            Action::Set(settings) => settings.iter().try_for_each(|setting| self.set(setting)),
+            Action::Set(settings) => {
+                self.sample_now()?;
+                settings.iter().try_for_each(|setting| self.set(setting))?;
+                self.watch.promises.sample_soon();
+                Ok(())
+            }
             Action::Restart(down, power_cut) => self.restart(*down, *power_cut),
             Action::Fill(station) => applied(world.fill(station)),
             Action::Empty(station) => applied(world.empty(station)),
             Action::Fault(fault) => {
-                applied(fault.strike(world)).map(|struck| self.watch.struck.push(struck))
+                self.sample_now()?;
+                let struck = applied(fault.strike(&self.watch.world))?;
+                self.watch.struck.push(struck);
+                self.watch.promises.sample_soon();
+                Ok(())
             }
             Action::Repair(target) => self.repair(target.as_deref()),
             Action::Delay(time) => self.pass(*time),
@@ -174,12 +183,11 @@ impl Session {
 
     pub(super) fn command(&mut self, command: impl Into<Command>) -> Checked<Result<(), Refusal>> {
         let command = command.into();
-        if matches!(command, Command::PackMl(PackMl::Reset | PackMl::Start)) {
-            self.watch.mark();
-        }
+        self.watch.will_command(&command);
         let answer = self.answer(self.handle.command(command))?;
         // A stop is answered before it is taken, and what follows it in the queue is not.
         let _ = self.answer(self.handle.ready())?;
+        self.watch.promises.commanded(None);
         Ok(answer)
     }
 
@@ -187,7 +195,7 @@ impl Session {
         applied(match setting {
             Setting::Remote(cue) => self.watch.cue(cue),
             Setting::World(quantity, value) => {
-                self.watch.promises.shoved(quantity.device());
+                self.watch.promises.moved_by_hand(quantity.device());
                 self.watch.world.write(quantity, value.clone())
             }
         })

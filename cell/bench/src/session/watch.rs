@@ -1,13 +1,14 @@
 //! What the bench knows of a running cell: all its events, and the world beside it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use uniflow_control::{
-    Alarm, CellHandle, DeviceHealth, Event, EventKind, Listener, Outcome, PackMl, RunInfo, State,
+    Alarm, CellHandle, Command, DeviceHealth, Event, EventKind, Listener, Mode, Outcome, PackMl,
+    RunInfo, State,
 };
 use uniflow_drivers::DeviceId;
 use uniflow_remote::Script;
@@ -16,7 +17,7 @@ use uniflow_store::Memory;
 use uniflow_value::Value;
 
 use super::Checked;
-use super::promises::Promises;
+use super::promises::{Promises, View};
 use super::story::Story;
 use crate::fault::Injection;
 use crate::scenario::{Condition, Cue, Reading};
@@ -47,8 +48,8 @@ pub(crate) struct Entry {
     pub run: RunInfo,
 }
 
-/// The listener's side, on the pump thread.
-struct Ear {
+/// Where the listener, on the pump thread, leaves the cell's events.
+struct Inbox {
     events: Vec<Event>,
     state: State,
     cycles: u64,
@@ -56,9 +57,9 @@ struct Ear {
     last_cycle: Option<(u64, CellHandle)>,
 }
 
-impl Ear {
-    fn new() -> Arc<Mutex<Ear>> {
-        Arc::new(Mutex::new(Ear {
+impl Inbox {
+    fn new() -> Arc<Mutex<Inbox>> {
+        Arc::new(Mutex::new(Inbox {
             events: Vec::new(),
             state: State::Stopped,
             cycles: 0,
@@ -79,14 +80,13 @@ pub(crate) struct Watch {
     pub epoch: Duration,
     pub now: Duration,
     pub state: State,
+    mode: Mode,
     pub cycles: u64,
     pub signals: Vec<Option<Value>>,
     pub health: Vec<DeviceHealth>,
     pub alarms: Vec<Alarm>,
-    /// The live runs, each with how often it has begun its task or its cleanup.
-    pub runs: BTreeMap<u64, (RunInfo, u8)>,
-    /// Each of them after its parent.
-    pub children: BTreeSet<(Option<u64>, u64)>,
+    /// The live runs, by their ids.
+    pub runs: BTreeMap<u64, RunInfo>,
     /// Every step that has ever begun.
     pub visits: HashMap<StepName, Visits>,
     /// If present, each step is added as it begins.
@@ -101,12 +101,15 @@ pub(crate) struct Watch {
     /// Whether something that must always hold has not.
     pub is_broken: bool,
     pub(super) promises: Promises,
+    /// The devices that are not simulated.
+    pub(super) real: Vec<DeviceId>,
+    is_virtual: bool,
     /// For each signal of a real device, what the world calls it.
     mirrors: HashMap<usize, Quantity>,
     steps_begun: u64,
     /// The count and the sum of the times of each step, and with no step's name of each task.
     times: HashMap<StepName, (u32, Duration)>,
-    ear: Arc<Mutex<Ear>>,
+    inbox: Arc<Mutex<Inbox>>,
     heard: Vec<Event>,
 }
 
@@ -127,13 +130,13 @@ impl Watch {
             epoch: Duration::ZERO,
             script: Arc::default(),
             now: Duration::ZERO,
+            mode: Mode::Production,
             state: State::Stopped,
             cycles: 0,
             signals: vec![None; plan.signals.len()],
             health: vec![DeviceHealth::Connecting; plan.devices.len()],
             alarms: Vec::new(),
             runs: BTreeMap::new(),
-            children: BTreeSet::new(),
             visits: HashMap::new(),
             entered: None,
             story: Story::default(),
@@ -141,28 +144,30 @@ impl Watch {
             kept: Vec::new(),
             tolerated: usize::MAX,
             is_broken: false,
-            promises: Promises::new(subject, real, is_virtual),
+            promises: Promises::new(subject, real),
+            real: real.into(),
+            is_virtual,
             mirrors: mirrored.filter_map(mirror).collect(),
             steps_begun: 0,
             times: HashMap::new(),
-            ear: Ear::new(),
+            inbox: Inbox::new(),
             heard: Vec::new(),
         }
     }
 
     pub(super) fn listener(&self) -> Listener {
-        let ear = self.ear.clone();
+        let inbox = self.inbox.clone();
         Box::new(move |event| {
-            let mut ear = ear.lock();
-            ear.events.push(event.clone());
+            let mut inbox = inbox.lock();
+            inbox.events.push(event.clone());
             match event.kind {
-                EventKind::State { state, .. } => ear.state = state,
-                EventKind::Cycle { .. } => ear.cycles += 1,
+                EventKind::State { state, .. } => inbox.state = state,
+                EventKind::Cycle { .. } => inbox.cycles += 1,
                 _ => return,
             }
             // A command given here is taken before the next cycle can begin.
-            let (cycles, may) = (ear.cycles, ear.state.after(PackMl::Complete).is_some());
-            if let Some((_, cell)) = ear.last_cycle.take_if(|(last, _)| may && cycles >= *last) {
+            let (cycles, may) = (inbox.cycles, inbox.state.after(PackMl::Complete).is_some());
+            if let Some((_, cell)) = inbox.last_cycle.take_if(|(last, _)| may && cycles >= *last) {
                 cell.command(PackMl::Complete);
             }
         })
@@ -170,21 +175,46 @@ impl Watch {
 
     /// Has the program complete after this many more cycles, or with `None` go on.
     pub(super) fn complete_after(&self, cycles: Option<u64>, cell: &CellHandle) {
-        let mut ear = self.ear.lock();
-        ear.last_cycle = cycles.map(|cycles| (ear.cycles.saturating_add(cycles), cell.clone()));
+        let mut inbox = self.inbox.lock();
+        inbox.last_cycle = cycles.map(|cycles| (inbox.cycles.saturating_add(cycles), cell.clone()));
     }
 
     /// The controller is gone, with all that it knew.
     pub(super) fn forget_controller(&mut self, now: Duration) {
-        (self.epoch, self.state) = (now, State::Stopped);
-        (self.ear, self.script) = (Ear::new(), Arc::default());
+        (self.epoch, self.state, self.mode) = (now, State::Stopped, Mode::Production);
+        (self.inbox, self.script) = (Inbox::new(), Arc::default());
         self.signals.fill(None);
         self.health.fill(DeviceHealth::Connecting);
         self.alarms.clear();
-        self.children.clear();
-        for (run, _) in std::mem::take(&mut self.runs).into_values() {
-            self.promises.set_busy(&run, false);
+        self.runs.clear();
+        self.judge(Promises::controller_dies);
+    }
+
+    /// Lets the checks of the promises see the cell as it is now.
+    pub(super) fn judge<T>(&mut self, work: impl FnOnce(&mut Promises, &View) -> T) -> T {
+        let view = View {
+            subject: &self.subject,
+            world: &self.world,
+            real: &self.real,
+            is_virtual: self.is_virtual,
+            now: self.now,
+            state: self.state,
+            mode: self.mode,
+            signals: &self.signals,
+            health: &self.health,
+            alarms: &self.alarms,
+            runs: &self.runs,
+            struck: &self.struck,
+        };
+        work(&mut self.promises, &view)
+    }
+
+    /// Notes a command that the bench is about to give.
+    pub(super) fn will_command(&mut self, command: &Command) {
+        if matches!(command, Command::PackMl(PackMl::Reset | PackMl::Start)) {
+            self.mark();
         }
+        self.promises.commanded(Some(command));
     }
 
     pub(super) fn cue(&mut self, cue: &Cue) -> Result<(), String> {
@@ -214,21 +244,24 @@ impl Watch {
 
     fn catch_up(&mut self, now: Duration) -> Checked {
         self.now = now;
-        // The world is read first: whatever commanded what it shows is then among the events.
-        let is_due = self.promises.sample(&self.world, now);
+        // On the wire the world is read first: whatever commanded what it shows is then among the
+        // events. In virtual time it has stood still since they happened, and is read after them.
+        let mut is_due = !self.is_virtual && self.judge(Promises::sample);
         let mut heard = std::mem::take(&mut self.heard);
-        std::mem::swap(&mut heard, &mut self.ear.lock().events);
+        std::mem::swap(&mut heard, &mut self.inbox.lock().events);
         let mut all = Ok(());
         for mut event in heard.drain(..) {
             event.time += self.epoch;
-            all = all.and(self.hear(&event));
+            all = all.and(self.judge(|promises, view| promises.hear(&event.kind, view)));
+            self.hear(&event);
             self.story.keep(event);
         }
         self.heard = heard;
         all?;
+        is_due |= self.is_virtual && self.judge(Promises::sample);
         if is_due {
             self.check_world()?;
-            self.check_promises()?;
+            self.judge(Promises::check)?;
         }
         self.kept.iter().try_for_each(|(condition, wanted)| {
             let word = if *wanted { "always" } else { "never" };
@@ -263,32 +296,24 @@ impl Watch {
         }
     }
 
-    fn hear(&mut self, event: &Event) -> Checked {
+    fn hear(&mut self, event: &Event) {
         match &event.kind {
             EventKind::RunStarted { run } => {
-                self.promises.set_busy(run, true);
-                self.runs.insert(run.id, (run.clone(), 0));
-                self.children.insert((run.parent, run.id));
+                self.runs.insert(run.id, run.clone());
             }
             EventKind::Step { run, from, to } => {
-                match (from, self.runs.get_mut(&run.id)) {
-                    (Some(from), _) => self.add_time(run, &from.step, from.took),
-                    (None, Some((_, starts))) => *starts = starts.saturating_add(1),
-                    (None, None) => {}
+                if let Some(from) = from {
+                    self.add_time(run, &from.step, from.took);
                 }
                 to.iter().for_each(|step| self.enter(run, step));
             }
             EventKind::RunEnded { record } => {
-                self.promises.set_busy(&record.run, false);
                 if record.outcome == Outcome::Done {
                     self.add_time(&record.run, &Arc::default(), record.took);
                 }
-                self.children.remove(&(record.run.parent, record.run.id));
-                let ended = self.runs.remove(&record.run.id);
-                self.check_arrival(record)?;
-                return self.check_ending(record, ended.map_or(0, |(_, starts)| starts));
+                self.runs.remove(&record.run.id);
             }
-            EventKind::State { state, .. } => self.state = *state,
+            EventKind::State { state, mode } => (self.state, self.mode) = (*state, *mode),
             EventKind::Cycle { .. } => self.cycles += 1,
             EventKind::Device { device, health, .. } => self.health[*device] = *health,
             EventKind::Signal { signal, value } => {
@@ -298,13 +323,17 @@ impl Watch {
                 }
             }
             EventKind::AlarmRaised { alarm } => self.alarms.push(alarm.clone()),
+            EventKind::AlarmChanged { alarm } => {
+                let is_it =
+                    |one: &&mut Alarm| (&one.source, &one.code) == (&alarm.source, &alarm.code);
+                (self.alarms.iter_mut().filter(is_it)).for_each(|one| one.clone_from(alarm));
+            }
             EventKind::AlarmCleared { alarm } => {
                 (self.alarms)
                     .retain(|one| (&one.source, &one.code) != (&alarm.source, &alarm.code));
             }
             _ => {}
         }
-        Ok(())
     }
 
     fn enter(&mut self, run: &RunInfo, step: &Arc<str>) {

@@ -12,7 +12,7 @@ use crate::Subject;
 use crate::fault::opposite;
 
 /// The faults of one reply, by their names in a scenario.
-const PASSING: [(&str, LinkFault); 7] = [
+const REPLY_FAULTS: [(&str, LinkFault); 7] = [
     ("lost", LinkFault::Lost),
     ("unheard", LinkFault::Unheard),
     ("late", LinkFault::Late(Duration::ZERO)),
@@ -30,7 +30,7 @@ const DOWN: &str = "2s";
 
 /// Something that is done to a running cell.
 #[derive(Clone)]
-pub(crate) enum Blow {
+pub(crate) enum Upset {
     Cancel(String),
     Hold,
     /// The controller is killed, and with a power cut the devices lose theirs too.
@@ -49,7 +49,7 @@ pub(crate) enum Blow {
 pub(crate) struct Case {
     pub title: String,
     point: usize,
-    blow: Blow,
+    upset: Upset,
 }
 
 /// Writes the steps of cases.
@@ -87,12 +87,12 @@ pub(crate) fn document(title: &str, subject: &Subject, steps: &[String]) -> Stri
     )
 }
 
-impl std::fmt::Display for Blow {
+impl std::fmt::Display for Upset {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Blow::Cancel(flow) => write!(f, "cancel {flow}"),
-            Blow::Hold | Blow::Restart { .. } | Blow::Command(_) => f.write_str(self.kind()),
-            Blow::Fault { kind, on, value } => {
+            Upset::Cancel(flow) => write!(f, "cancel {flow}"),
+            Upset::Hold | Upset::Restart { .. } | Upset::Command(_) => f.write_str(self.kind()),
+            Upset::Fault { kind, on, value } => {
                 write!(f, "{kind} on {on}")?;
                 value.iter().try_for_each(|value| write!(f, " ({value})"))
             }
@@ -100,14 +100,14 @@ impl std::fmt::Display for Blow {
     }
 }
 
-impl Blow {
+impl Upset {
     pub(crate) fn kind(&self) -> &'static str {
         match self {
-            Blow::Cancel(_) => "cancel",
-            Blow::Hold => "hold",
-            Blow::Restart { power_cut: false } => "restart",
-            Blow::Restart { power_cut: true } => "power_cut",
-            Blow::Command(kind) | Blow::Fault { kind, .. } => kind,
+            Upset::Cancel(_) => "cancel",
+            Upset::Hold => "hold",
+            Upset::Restart { power_cut: false } => "restart",
+            Upset::Restart { power_cut: true } => "power_cut",
+            Upset::Command(kind) | Upset::Fault { kind, .. } => kind,
         }
     }
 }
@@ -131,10 +131,10 @@ impl<'a> Writer<'a> {
                 scene,
                 ..
             } = point;
-            let mut blows = self.commands(&step.0[0], scene);
+            let mut upsets = self.commands(&step.0[0], scene);
             if point.is_new_moment {
-                blows.extend([false, true].map(|power_cut| Blow::Restart { power_cut }));
-                blows.extend(self.faults(scene));
+                upsets.extend([false, true].map(|power_cut| Upset::Restart { power_cut }));
+                upsets.extend(self.faults(scene));
             }
             let nth = if *nth > 1 {
                 format!(" #{nth}")
@@ -148,34 +148,34 @@ impl<'a> Writer<'a> {
             let phase = ["setup", "cycle"][point.phase as usize];
             let caller = point.caller.as_ref().map(|step| format!(", for {step}"));
             let caller = caller.unwrap_or_default();
-            cases.extend(blows.into_iter().map(|blow| Case {
-                title: format!("{blow} {place} in the {phase}{caller}"),
+            cases.extend(upsets.into_iter().map(|upset| Case {
+                title: format!("{upset} {place} in the {phase}{caller}"),
                 point: index,
-                blow,
+                upset,
             }));
         }
         cases
     }
 
     /// What an operator can do while `flow` is in a step.
-    pub(crate) fn commands(&self, flow: &str, scene: &Scene) -> Vec<Blow> {
-        let mut blows = vec![
-            Blow::Command("stop"),
-            Blow::Command("abort"),
-            Blow::Cancel(flow.into()),
+    pub(crate) fn commands(&self, flow: &str, scene: &Scene) -> Vec<Upset> {
+        let mut upsets = vec![
+            Upset::Command("stop"),
+            Upset::Command("abort"),
+            Upset::Cancel(flow.into()),
         ];
         let outermost = scene.busy.first().filter(|outermost| ***outermost != *flow);
-        blows.extend(outermost.map(|flow| Blow::Cancel(flow.to_string())));
-        blows.extend((scene.state == State::Execute).then_some(Blow::Hold));
-        blows
+        upsets.extend(outermost.map(|flow| Upset::Cancel(flow.to_string())));
+        upsets.extend((scene.state == State::Execute).then_some(Upset::Hold));
+        upsets
     }
 
     /// What can go wrong in a scene. What only shows during a task strikes the devices that have one.
-    pub(crate) fn faults(&self, scene: &Scene) -> Vec<Blow> {
+    pub(crate) fn faults(&self, scene: &Scene) -> Vec<Upset> {
         let (plan, spares) = (&self.subject.plan, self.subject.names.spares());
-        let mut blows = Vec::new();
+        let mut upsets = Vec::new();
         let mut add = |kind, on: &str, value| {
-            blows.push(Blow::Fault {
+            upsets.push(Upset::Fault {
                 kind,
                 on: on.into(),
                 value,
@@ -189,7 +189,7 @@ impl<'a> Writer<'a> {
                     && spares.get(name, switch).is_some()
             };
             let applies = |fault| flow.device.is_some() && spares.inject(name, fault, 0).is_ok();
-            for (kind, _) in PASSING
+            for (kind, _) in REPLY_FAULTS
                 .into_iter()
                 .filter(|(_, fault)| (is_busy || is_io) && applies(*fault))
             {
@@ -244,7 +244,7 @@ impl<'a> Writer<'a> {
             .carrying
             .iter()
             .for_each(|carrier| add("dropped_part", carrier, None));
-        blows
+        upsets
     }
 
     pub(super) fn scenario(&self, case: &Case) -> String {
@@ -268,7 +268,7 @@ impl<'a> Writer<'a> {
         if !point.delay.is_zero() {
             steps.push(format!("delay: {}", span(point.delay)));
         }
-        steps.extend(self.strike(&case.blow, 0));
+        steps.extend(self.strike(&case.upset, 0));
         document(&case.title, self.subject, &steps)
     }
 
@@ -297,23 +297,23 @@ impl<'a> Writer<'a> {
         self.sweep.tidy.iter().cloned().chain([recover]).collect()
     }
 
-    /// The blow, what must follow from it, and the recovery. `dropped` parts have fallen before.
-    pub(crate) fn strike(&self, blow: &Blow, dropped: u64) -> Vec<String> {
+    /// The upset, what must follow from it, and the recovery. `dropped` parts have fallen before.
+    pub(crate) fn strike(&self, upset: &Upset, dropped: u64) -> Vec<String> {
         let (limit, reference) = (self.limit(), self.reference);
         let expect = |condition: &str| format!("expect: {}", quoted(condition));
-        let mut steps = match blow {
-            Blow::Cancel(flow) => vec![format!("cancel: {}", quoted(flow))],
-            Blow::Command(command) => vec![format!("command: {command}")],
-            Blow::Restart { power_cut } => {
+        let mut steps = match upset {
+            Upset::Cancel(flow) => vec![format!("cancel: {}", quoted(flow))],
+            Upset::Command(command) => vec![format!("command: {command}")],
+            Upset::Restart { power_cut } => {
                 vec![format!("{{ restart: {DOWN}, power_cut: {power_cut} }}")]
             }
-            Blow::Hold => vec![
+            Upset::Hold => vec![
                 "command: hold".into(),
                 format!("{{ expect: cell.held || cell.aborted, within: {limit} }}"),
                 format!("delay: {HOLD}"),
                 "command: unhold".into(),
             ],
-            Blow::Fault { kind, on, value } => {
+            Upset::Fault { kind, on, value } => {
                 let value = value
                     .as_ref()
                     .map(|value| format!(", value: {value}"))
@@ -322,16 +322,10 @@ impl<'a> Writer<'a> {
             }
         };
         steps.push(format!("settle: {limit}"));
-        match blow.kind() {
-            "cancel" | "stop" => steps.extend(
-                reference
-                    .switched
-                    .iter()
-                    .map(|(name, safe)| expect(&format!("sim.{name} == {safe}"))),
-            ),
+        match upset.kind() {
             // The input may be a button that stops or holds the cell.
             "flipped" => {}
-            "abort" | "restart" | "power_cut" => {}
+            "cancel" | "stop" | "abort" | "restart" | "power_cut" => {}
             "hold" => steps.push(expect("cell.completed")),
             _ => steps.push(expect(
                 "cell.completed || cell.idle || cell.alarm || cell.warning || cell.asking",
@@ -348,7 +342,7 @@ impl<'a> Writer<'a> {
         // Without power or with a fault of its own, a gripper may let go.
         if reference.drops_none
             && !matches!(
-                blow.kind(),
+                upset.kind(),
                 "dropped_part" | "power_cycle" | "power_cut" | "alarm"
             )
         {

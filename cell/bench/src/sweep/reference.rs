@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use uniflow_control::{SignalPlan, State};
 use uniflow_drivers::Kind;
+use uniflow_plan::{Guard, Place};
 use uniflow_sim::{Quantity, World};
 use uniflow_value::Value;
 
@@ -13,10 +14,11 @@ use super::cases::{document, span};
 use super::{Finding, Sweep};
 use crate::fault::opposite;
 use crate::session::{Checked, Entry, Session, StepName, Watch};
+use crate::subject::guard_name;
 use crate::{Failure, Scenario, Settings, Subject};
 
 /// A pause this long between two steps is also struck in its middle.
-const LONG: Duration = Duration::from_millis(100);
+const LONG_PAUSE: Duration = Duration::from_millis(100);
 
 /// How long the setup and the cycle may take without a fault.
 const LIMIT: Duration = Duration::from_secs(3600);
@@ -67,8 +69,6 @@ pub(crate) struct Reference {
     pub inputs: Vec<Input>,
     /// How long the setup and the cycle take.
     pub took: [Duration; 2],
-    /// The outputs that are safe before and after a cycle and not during it, with their safe value.
-    pub switched: Vec<(Arc<str>, Value)>,
     /// Whether the cell counts no more good parts than reach a sink, and drops none.
     pub counts_well: bool,
     pub drops_none: bool,
@@ -78,16 +78,14 @@ pub(crate) struct Reference {
 }
 
 /// Looks at the cell after every round.
-struct Recorder<'a> {
-    subject: &'a Subject,
+struct Recorder {
     points: Vec<Point>,
     inputs: Vec<Input>,
-    was_unsafe: Vec<bool>,
 }
 
 impl Scene {
     pub(crate) fn of(watch: &Watch) -> Scene {
-        let flows: indexmap::IndexSet<_> = watch.runs.values().map(|(run, _)| &run.flow).collect();
+        let flows: indexmap::IndexSet<_> = watch.runs.values().map(|run| &run.flow).collect();
         let carriers = watch.subject.names.carriers();
         let carrying = carriers.filter(|carrier| watch.world.is_carrying(carrier));
         Scene {
@@ -128,40 +126,23 @@ impl Reference {
 
     fn watch(subject: &Subject, session: &mut Session) -> Checked<Reference> {
         let world = session.watch.world.clone();
-        let unsafe_now = || -> Vec<bool> {
-            let outputs = subject.outputs.iter();
-            outputs
-                .map(|output| !output.is_safe(world.read(&output.quantity)))
-                .collect()
-        };
         let inputs = subject
             .plan
             .signals
             .iter()
             .filter_map(|signal| input(subject, &session.watch, signal));
         let mut recorder = Recorder {
-            subject,
             points: Vec::new(),
             inputs: inputs.collect(),
-            was_unsafe: vec![false; subject.outputs.len()],
         };
         let setup = recorder.record(session, Phase::Setup)?;
-        let before = unsafe_now();
-        recorder.was_unsafe.fill(false);
         let cycle = recorder.record(session, Phase::Cycle)?;
-        let (after, census) = (unsafe_now(), world.census());
-        let switched = subject.outputs.iter().enumerate();
-        let switched =
-            switched.filter(|(at, _)| recorder.was_unsafe[*at] && !before[*at] && !after[*at]);
-        let switched = switched.filter(|(_, output)| !output.is_owned);
+        let census = world.census();
         let good = subject
             .plan
             .signal("cell.good")
             .and_then(|good| session.watch.signals[good].as_ref()?.as_i64());
         Ok(Reference {
-            switched: switched
-                .map(|(_, output)| (output.name.clone(), output.safe.clone()))
-                .collect(),
             not_tried: not_tried(subject, &world, &recorder.inputs),
             points: recorder.points,
             inputs: recorder.inputs,
@@ -195,22 +176,32 @@ impl Reference {
 
 /// The guards that no one input opens, and the devices that have no simulator to strike.
 fn not_tried(subject: &Subject, world: &World, inputs: &[Input]) -> Vec<String> {
-    let opens = |open: &uniflow_file::Expr<Quantity>, input: &Input| {
+    let plan = &subject.plan;
+    let opens = |guard: &Guard, input: &Input| {
         let is_struck = input.is_sensor || !input.has_changed;
-        let mut read = |quantity: &Quantity| match *quantity == input.quantity {
-            true => opposite(&input.first),
-            false => world.read(quantity),
+        let mut read = |place: &Place| match *place {
+            Place::Signal(signal) if plan.signals[signal].name == input.name => {
+                opposite(&input.first)
+            }
+            Place::Signal(signal) => {
+                let terminal = subject.terminals[signal].as_ref()?;
+                world.rig().with(|devices| terminal.read(devices))
+            }
+            Place::Local(_) => None,
         };
-        is_struck && open.eval(&mut read) == Ok(true.into())
+        is_struck && guard.open.eval(&mut read) == Ok(true.into())
     };
-    let guards = subject.guards.iter().filter(|guard| {
-        !(guard.open.as_ref()).is_some_and(|open| inputs.iter().any(|input| opens(open, input)))
-    });
+    let guards =
+        (plan.guards.iter()).filter(|guard| !inputs.iter().any(|input| opens(guard, input)));
     let flows = subject.plan.flows.iter().filter(|flow| {
         !flow.is_sequence() && flow.driver != "group" && subject.device(&flow.name).is_none()
     });
-    let guards =
-        guards.map(|guard| format!("{}, which no single simulated input sets off", guard.name));
+    let guards = guards.map(|guard| {
+        format!(
+            "{}, which no single simulated input sets off",
+            guard_name(guard)
+        )
+    });
     let flows = flows.map(|flow| format!("faults of `{}`, which has no simulator", flow.name));
     guards.chain(flows).collect()
 }
@@ -229,7 +220,7 @@ fn input(subject: &Subject, watch: &Watch, signal: &SignalPlan) -> Option<Input>
     })
 }
 
-impl Recorder<'_> {
+impl Recorder {
     /// Runs one phase, and gives its time.
     fn record(&mut self, session: &mut Session, phase: Phase) -> Checked<Duration> {
         let began = session.now();
@@ -241,7 +232,7 @@ impl Recorder<'_> {
         let is_done = session.until(LIMIT, |watch| {
             let entered = watch.entered.as_ref().map_or(0, Vec::len);
             looks.push((watch.now, entered, Scene::of(watch)));
-            self.glance(watch);
+            self.note_changes(watch);
             watch.state == wanted
         })?;
         if !is_done {
@@ -252,10 +243,7 @@ impl Recorder<'_> {
         Ok(session.now() - began)
     }
 
-    fn glance(&mut self, watch: &Watch) {
-        for (was_unsafe, output) in self.was_unsafe.iter_mut().zip(&self.subject.outputs) {
-            *was_unsafe |= !output.is_safe(watch.world.read(&output.quantity));
-        }
+    fn note_changes(&mut self, watch: &Watch) {
         for input in &mut self.inputs {
             input.has_changed |= watch.world.read(&input.quantity).as_ref() != Some(&input.first);
         }
@@ -304,7 +292,7 @@ impl Recorder<'_> {
             let is_last = next > time || look_at(index + 1) == looks.len();
             self.points
                 .push(point(Duration::ZERO, is_last, look_at(index)));
-            if next - time >= LONG {
+            if next - time >= LONG_PAUSE {
                 let delay = Duration::from_millis(((next - time) / 2).as_millis() as u64);
                 let look = looks.partition_point(|(at, ..)| *at < time + delay);
                 self.points.push(point(delay, true, look));

@@ -1,0 +1,264 @@
+//! A device moves only for a task of its own, and stands still when the cell says that it does.
+
+use std::sync::Arc;
+
+use uniflow_control::{EventKind, Outcome, RunInfo, RunRecord, State};
+use uniflow_drivers::{DeviceId, Devices, Kind};
+use uniflow_value::Value;
+
+use super::position::Position;
+use super::{GRACE, Last, Since, View};
+use crate::fault::Effect;
+use crate::session::Checked;
+use crate::subject::guard_name;
+use crate::{Failure, Subject};
+
+pub(super) struct Machines(Vec<Machine>);
+
+/// A simulated device that can move.
+struct Machine {
+    name: Arc<str>,
+    device: DeviceId,
+    /// For a cylinder or a cup, the devices that have its valves. The checks of those outputs say
+    /// when it may begin a stroke.
+    valves_on: Vec<DeviceId>,
+    is_gripper: bool,
+    /// Its live runs, and whether it has had one since the last check.
+    runs: usize,
+    had_run: bool,
+    is_moving: bool,
+    /// Whether it stood still with nothing to do at the last check.
+    was_idle: bool,
+    /// The cell has just said that it is at rest, and that has not been judged yet.
+    is_said_still: bool,
+    excused: Last,
+    astray: Since,
+    positions: Vec<Position>,
+}
+
+impl Machines {
+    pub(super) fn new(subject: &Subject, real: &[DeviceId]) -> Machines {
+        let plan = &subject.plan;
+        let machines = plan.flows.iter().enumerate().filter_map(|(index, flow)| {
+            let device = subject.device(&flow.name).filter(|id| !real.contains(id))?;
+            subject
+                .names
+                .spares()
+                .get(&flow.name, "moving")
+                .filter(|_| flow.kind != Kind::Io)?;
+            let valves =
+                (0..plan.signals.len()).filter(|it| plan.signals[*it].owner == Some(index));
+            let valves_on: Vec<_> = valves.filter_map(|valve| plan.device_of(valve)).collect();
+            let can_tell = match flow.device {
+                Some(_) => flow.kind != Kind::Other,
+                None => !valves_on.is_empty(),
+            };
+            can_tell.then(|| Machine {
+                name: flow.name.clone(),
+                device,
+                valves_on,
+                is_gripper: flow.kind == Kind::Gripper,
+                runs: 0,
+                had_run: false,
+                is_moving: false,
+                was_idle: false,
+                is_said_still: false,
+                excused: Last::default(),
+                astray: Since::default(),
+                positions: Position::all_of(plan, index),
+            })
+        });
+        Machines(machines.collect())
+    }
+
+    fn on_buses(&mut self) -> impl Iterator<Item = &mut Machine> {
+        self.0.iter_mut().filter(|machine| machine.is_on_a_bus())
+    }
+
+    pub(super) fn controller_dies(&mut self) {
+        for machine in &mut self.0 {
+            machine.had_run |= std::mem::take(&mut machine.runs) > 0;
+        }
+    }
+
+    pub(super) fn moved_by_hand(&mut self, device: Option<DeviceId>) {
+        for machine in self.0.iter_mut().filter(|it| Some(it.device) == device) {
+            machine.had_run = true;
+            machine
+                .positions
+                .iter_mut()
+                .for_each(Position::forget_offset);
+        }
+    }
+
+    pub(super) fn sample(&mut self, view: &View) {
+        view.world.rig().with(|devices| {
+            for machine in self
+                .0
+                .iter_mut()
+                .filter(|it| it.is_on_a_bus() || it.is_said_still)
+            {
+                machine.is_moving = machine.moves(devices);
+                for position in &mut machine.positions {
+                    position.sample(devices, machine.device);
+                }
+            }
+        });
+    }
+
+    pub(super) fn enter(&mut self, next: State, view: &View) {
+        for machine in &mut self.0 {
+            machine.is_said_still = match next {
+                State::Held | State::Suspended => true,
+                // An abort lets a spring push its cylinder back, and does not wait for that.
+                State::Stopped => machine.is_on_a_bus() || view.state == State::Stopping,
+                State::Aborted => machine.is_on_a_bus(),
+                _ => false,
+            };
+        }
+    }
+
+    pub(super) fn hear(&mut self, event: &EventKind, view: &View) -> Checked {
+        let (run, has_begun) = match event {
+            EventKind::RunStarted { run } => (run, true),
+            EventKind::RunEnded { record } => (&record.run, false),
+            _ => return Ok(()),
+        };
+        let Some(machine) = self.0.iter_mut().find(|it| it.name == run.flow) else {
+            return Ok(());
+        };
+        machine.had_run = true;
+        machine.is_said_still &= !has_begun;
+        machine.runs = machine
+            .runs
+            .saturating_add_signed(if has_begun { 1 } else { -1 });
+        match event {
+            EventKind::RunEnded { record } => machine.check_arrival(record, view),
+            _ => Ok(()),
+        }
+    }
+
+    /// `guard` is the index of one that is open.
+    pub(super) fn check(&mut self, view: &View, guard: Option<usize>) -> Checked {
+        self.on_buses().try_for_each(|machine| {
+            machine
+                .excused
+                .note(view.is_excused(machine.device), view.now);
+            machine.check_motion(view, guard)?;
+            let is_steady = machine.was_idle && !view.is_cut_off(machine.device);
+            (machine.positions.iter_mut()).try_for_each(|position| position.check(is_steady, view))
+        })
+    }
+
+    /// Held, Suspended, Stopped and Aborted are true from the moment that the cell says so.
+    pub(super) fn check_still(&mut self, view: &View) -> Checked {
+        for machine in &mut self.0 {
+            if std::mem::take(&mut machine.is_said_still)
+                && machine.is_moving
+                && !machine.may_be_unseen(view)
+            {
+                let (name, state) = (&machine.name, view.state);
+                return Err(Failure::new(
+                    format!("{state} means still"),
+                    format!("the cell is {state}, and `{name}` is moving"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn left_moving(&self, view: &View) -> Option<String> {
+        let mut reachable =
+            (self.0.iter()).filter(|it| it.is_on_a_bus() && !view.is_cut_off(it.device));
+        let moving = view
+            .world
+            .rig()
+            .with(|devices| reachable.find(|it| it.moves(devices)))?;
+        Some(format!("`{}` is still moving", moving.name))
+    }
+}
+
+impl Machine {
+    fn is_on_a_bus(&self) -> bool {
+        self.valves_on.is_empty()
+    }
+
+    fn moves(&self, devices: &Devices) -> bool {
+        devices.get(self.device, "moving") == Some(Value::Bool(true))
+    }
+
+    /// Fingers that press on a part close further when it falls.
+    fn has_lost_part(&self, view: &View) -> bool {
+        self.is_gripper
+            && view
+                .struck
+                .iter()
+                .any(|fault| matches!(fault.effect, Effect::Drop))
+    }
+
+    /// Whether a fault can hide its motion from the controller.
+    fn may_be_unseen(&self, view: &View) -> bool {
+        let has_bad_sensor = view.struck.iter().any(|fault| match fault.effect {
+            Effect::Stuck(..) | Effect::Flip(..) => !self.is_on_a_bus(),
+            Effect::Switch(..) => {
+                self.valves_on
+                    .iter()
+                    .chain([&self.device])
+                    .any(|it| fault.devices.contains(it))
+                    && !self.is_on_a_bus()
+            }
+            _ => false,
+        });
+        has_bad_sensor
+            || self.has_lost_part(view)
+            || self.excused.is_within(GRACE, view.now)
+            || self.valves_on.iter().any(|device| view.is_excused(*device))
+    }
+
+    fn check_motion(&mut self, view: &View, guard: Option<usize>) -> Checked {
+        let is_cycles = |run: &RunInfo| {
+            view.plan()
+                .cycle
+                .is_some_and(|cycle| view.is_part_of(run, cycle))
+        };
+        let is_held = matches!(view.state, State::Held | State::Suspended)
+            && (view.runs.values().filter(|run| run.flow == self.name)).all(is_cycles);
+        let has_no_task = !std::mem::take(&mut self.had_run) && (self.runs == 0 || is_held);
+        let is_moving = self.is_moving && !self.has_lost_part(view);
+        let was_idle = std::mem::replace(&mut self.was_idle, has_no_task && !self.is_moving);
+        let (name, state) = (&self.name, view.state);
+        if is_moving && has_no_task && was_idle {
+            let seen =
+                format!("`{name}` began to move with no task to do, while the cell is {state}");
+            return Err(Failure::new("nothing moves until it is commanded", seen));
+        }
+        let is_astray =
+            is_moving && (has_no_task || guard.is_some()) && !view.is_cut_off(self.device);
+        if !self.astray.outlasts(GRACE, is_astray, view.now) {
+            return Ok(());
+        }
+        let expected = match guard {
+            Some(guard) => format!(
+                "nothing moves while {} stands",
+                guard_name(&view.plan().guards[guard])
+            ),
+            None => "a device stops when its task ends or is held".into(),
+        };
+        Err(Failure::new(
+            expected,
+            format!("`{name}` has moved for {GRACE:?} more, while the cell is {state}"),
+        ))
+    }
+
+    /// In virtual time the simulator can be asked at the very moment that a move is called done.
+    fn check_arrival(&self, record: &RunRecord, view: &View) -> Checked {
+        let RunInfo { flow, task, .. } = &record.run;
+        let is_move =
+            record.outcome == Outcome::Done && matches!(&**task, "move_to" | "move_by" | "home");
+        if is_move && view.is_virtual && view.world.rig().with(|devices| self.moves(devices)) {
+            let seen = format!("`{flow}.{task}` was done while `{flow}` was moving");
+            return Err(Failure::new("a move is done only when it has ended", seen));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,285 @@
+//! Follows every output that is an actuator: what its simulator shows, who changed that, and which
+//! steps could have. The checks are in the modules below.
+
+mod coming_on;
+mod going_off;
+mod read_back;
+mod restoring;
+
+use std::sync::Arc;
+
+use uniflow_control::{EventKind, Plan, RunInfo, SignalPlan, State};
+use uniflow_drivers::{DeviceId, HeldOutput};
+use uniflow_plan::{Action, Formula, Place, RuleKind, Work};
+use uniflow_sim::Quantity;
+use uniflow_value::Value;
+
+use self::read_back::Mismatch;
+use super::{Last, Since, View};
+use crate::Subject;
+use crate::session::Checked;
+use crate::subject::Terminal;
+
+pub(super) struct Actuators(Vec<Actuator>);
+
+struct Actuator {
+    signal: usize,
+    terminal: Terminal,
+    rule: Option<usize>,
+    /// The steps that can write it, by flow and name. No name stands for every step of the flow.
+    writers: Vec<(Arc<str>, Option<Arc<str>>)>,
+    value: Option<Value>,
+    /// It has come on since the last check, and only the controller can have done that.
+    was_switched_on: bool,
+    history: History,
+}
+
+/// What has happened to an actuator under the present controller.
+#[derive(Default)]
+struct History {
+    /// The runs that are in one of its writers, and when one last was.
+    writing: Vec<u64>,
+    written: Last,
+    /// The state whose task last wrote it. `None` if a client's task did, or none has.
+    written_for: Option<State>,
+    /// A step has written it since the cell stopped, or since the hold began.
+    is_set_on_purpose: bool,
+    /// The controller has switched it on since the last stop or abort.
+    has_been_on: bool,
+    /// Since it went off, a client may have let a paused or held task go on.
+    may_be_resumed: bool,
+    /// A command to go on has been given since all that could have switched it off for good.
+    is_armed: bool,
+    may_come_on: Last,
+    excused: Last,
+    overdue: Since,
+    /// The value that it had when the hold began, and must have again when that ends.
+    before_hold: Option<Value>,
+    mismatch: Option<Mismatch>,
+}
+
+impl Actuators {
+    pub(super) fn new(subject: &Subject, real: &[DeviceId]) -> Actuators {
+        let plan = &subject.plan;
+        let actuators = plan.signals.iter().enumerate().filter_map(|(signal, spec)| {
+            spec.output.as_ref().filter(|output| !output.indicator)?;
+            let terminal = subject.terminals[signal].clone();
+            let drives_it = |kind: &RuleKind| matches!(kind, RuleKind::Follow { output, .. } if *output == signal);
+            Some(Actuator {
+                signal,
+                terminal: terminal.filter(|terminal| !real.contains(&terminal.device))?,
+                rule: plan.rules.iter().position(|rule| drives_it(&rule.kind)),
+                writers: writers(plan, signal),
+                value: None,
+                was_switched_on: false,
+                history: History::default(),
+            })
+        });
+        Actuators(actuators.collect())
+    }
+
+    pub(super) fn controller_dies(&mut self) {
+        (self.0.iter_mut()).for_each(|actuator| actuator.history = History::default());
+    }
+
+    pub(super) fn controller_starts(&mut self, view: &View) {
+        view.world.take_overwritten();
+        for actuator in &mut self.0 {
+            actuator.value = view
+                .world
+                .rig()
+                .with(|devices| actuator.terminal.read(devices));
+            actuator.note_foreign_change(false, view);
+        }
+    }
+
+    pub(super) fn may_have_resumed(&mut self) {
+        (self.0.iter_mut()).for_each(|actuator| actuator.history.may_be_resumed = true);
+    }
+
+    pub(super) fn sample(&mut self, view: &View, guard: Option<usize>) {
+        let mut changed = Vec::new();
+        view.world.rig().with(|devices| {
+            for actuator in &mut self.0 {
+                actuator.history.is_armed &= guard.is_none();
+                let value = actuator.terminal.read(devices);
+                if value != actuator.value {
+                    let power_cycle = devices.get(actuator.terminal.device, "power_cycle");
+                    changed.push((actuator, value, power_cycle == Some(true.into())));
+                }
+            }
+        });
+        if changed.is_empty() {
+            return;
+        }
+        let overwritten = view.world.take_overwritten();
+        for (actuator, value, has_lost_power) in changed {
+            let Terminal { device, name } = &actuator.terminal;
+            let is_foreign =
+                has_lost_power || overwritten.contains(&Quantity::of_device(*device, name));
+            let was_on = actuator.is_on(view);
+            actuator.value = value;
+            match (is_foreign, was_on, actuator.is_on(view)) {
+                (true, ..) => actuator.note_foreign_change(was_on, view),
+                (false, false, true) => actuator.was_switched_on = true,
+                (false, true, false) => actuator.note_switched_off(view),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn enter(&mut self, next: State, view: &View) {
+        use State::*;
+        for actuator in &mut self.0 {
+            // A state may come and go between two samples.
+            actuator.note_permit(view, None);
+            actuator.note_hold(next, view);
+            let history = &mut actuator.history;
+            match next {
+                Resetting | Starting | Unholding => history.is_armed = true,
+                Aborting => (history.is_armed, history.has_been_on) = (false, false),
+                Stopped => (history.is_set_on_purpose, history.has_been_on) = (false, false),
+                Holding if view.state != Unholding => history.is_set_on_purpose = false,
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn hear(&mut self, event: &EventKind, view: &View) -> Checked {
+        match event {
+            EventKind::Step { run, to, .. } => {
+                (self.0.iter_mut()).for_each(|actuator| actuator.note_step(run, to.as_ref(), view))
+            }
+            EventKind::RunEnded { record } => {
+                (self.0.iter_mut()).for_each(|actuator| actuator.note_step(&record.run, None, view))
+            }
+            EventKind::RunStarted { run } if &*run.task == "resume" => self.may_have_resumed(),
+            EventKind::AlarmRaised { alarm } | EventKind::AlarmChanged { alarm } => {
+                (self.0.iter_mut()).for_each(|actuator| actuator.note_alarm(alarm, view))
+            }
+            EventKind::Part { good: true } => {
+                return self
+                    .0
+                    .iter()
+                    .try_for_each(|actuator| actuator.check_good_part(view));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// `guard` is the index of one that is open.
+    pub(super) fn check(&mut self, view: &View, guard: Option<usize>) -> Checked {
+        self.0.iter_mut().try_for_each(|actuator| {
+            actuator.check_coming_on(view, guard)?;
+            actuator.check_alarm(view)
+        })
+    }
+
+    /// Holds a sample that was taken in the cell's present state against that state.
+    pub(super) fn check_state(&mut self, view: &View, guard: Option<usize>) -> Checked {
+        self.0.iter_mut().try_for_each(|actuator| {
+            actuator.check_off(view, guard)?;
+            actuator.check_restored(view)
+        })
+    }
+}
+
+impl Actuator {
+    fn spec<'a>(&self, view: &'a View) -> &'a SignalPlan {
+        &view.plan().signals[self.signal]
+    }
+
+    /// An output with `safe: keep` has no safe value, and counts as on when it is not 0.
+    fn is_on(&self, view: &View) -> bool {
+        let spec = self.spec(view);
+        self.value
+            .as_ref()
+            .is_some_and(|value| match (spec.safe_value(), value) {
+                (Some(_), _) => !spec.is_safe(value),
+                (None, Value::Bool(on)) => *on,
+                (None, _) => value.as_f64().is_some_and(|number| number != 0.0),
+            })
+    }
+
+    fn stays_on_hold(&self, view: &View) -> bool {
+        let output = self.spec(view).output.as_ref();
+        output.is_some_and(|it| {
+            it.safe.is_none() || it.self_clearing || it.on_hold == HeldOutput::Keep
+        })
+    }
+
+    /// What its rule follows, and in which states.
+    fn rule<'a>(&self, view: &'a View) -> Option<(&'a Formula, &'a [State])> {
+        match &view.plan().rules[self.rule?].kind {
+            RuleKind::Follow { value, states, .. } => Some((value, states)),
+            _ => None,
+        }
+    }
+
+    /// Whether a step's write may be on its way to it.
+    fn is_being_written(&self, view: &View) -> bool {
+        !self.history.writing.is_empty()
+            || self.history.written.is_within(view.in_flight(), view.now)
+    }
+
+    /// A run has left its step, for `next` if there is one.
+    fn note_step(&mut self, run: &RunInfo, next: Option<&Arc<str>>, view: &View) {
+        if let Some(at) = self.history.writing.iter().position(|id| *id == run.id) {
+            self.note_permit(view, None);
+            self.history.writing.swap_remove(at);
+            self.history.written.note(true, view.now);
+        }
+        let Some(next) = next else { return };
+        let is_next = |(flow, step): &(Arc<str>, Option<Arc<str>>)| {
+            *flow == run.flow && step.as_ref().is_none_or(|step| step == next)
+        };
+        if self.writers.iter().any(is_next) {
+            let task = view.plan().state_tasks.get(&view.state);
+            let history = &mut self.history;
+            history.writing.push(run.id);
+            history.written_for = task
+                .filter(|task| view.is_part_of(run, **task))
+                .map(|_| view.state);
+            (history.is_set_on_purpose, history.before_hold) = (true, None);
+            self.note_write_near_mismatch(view);
+        }
+    }
+
+    fn shown(&self, view: &View) -> String {
+        let value = self
+            .value
+            .as_ref()
+            .map_or("unknown".into(), Value::to_string);
+        format!("`{}` is {value}", self.spec(view).name)
+    }
+}
+
+/// The `set` steps that name an output, its device's own `set`, and the cylinder or station that owns it.
+fn writers(plan: &Plan, signal: usize) -> Vec<(Arc<str>, Option<Arc<str>>)> {
+    let spec = &plan.signals[signal];
+    let name = |flow: usize| plan.flows[flow].name.clone();
+    let mut writers = Vec::from_iter(spec.flow.map(|device| (name(device), Some("write".into()))));
+    writers.extend(spec.owner.map(|owner| (name(owner), None)));
+    for task in plan.tasks() {
+        let Work::Sequence(program) = &plan[task].work else {
+            continue;
+        };
+        let sets = program.ops.iter().filter(|op| {
+            matches!(&op.action, Action::Set { targets, .. } if targets.iter().any(|it| it.place == Place::Signal(signal)))
+        });
+        writers.extend(sets.map(|op| (name(task.flow), Some(op.name.clone()))));
+    }
+    writers
+}
+
+/// An output that a shutdown has not made safe. That takes in the indicators too.
+pub(super) fn left_on(view: &View) -> Option<String> {
+    let mut signals = view.plan().signals.iter().zip(&view.subject.terminals);
+    signals.find_map(|(spec, terminal)| {
+        let (safe, terminal) = (spec.safe_value()?, terminal.as_ref()?);
+        let can_tell = !view.is_cut_off(terminal.device) && !view.real.contains(&terminal.device);
+        let value = view.world.rig().with(|devices| terminal.read(devices))?;
+        (can_tell && !spec.is_safe(&value)).then(|| format!("`{}` is not {safe}", spec.name))
+    })
+}

@@ -1,0 +1,55 @@
+//! What a hold has switched off is on again before the cycle goes on.
+
+use uniflow_control::State;
+
+use super::{Actuator, View};
+use crate::Failure;
+use crate::session::Checked;
+
+impl Actuator {
+    /// The cell is about to enter `next`.
+    pub(super) fn note_hold(&mut self, next: State, view: &View) {
+        if view.state == State::Execute && next.is_holding() {
+            // A write that is under way leaves it open what the cycle wants.
+            let is_programs = self.rule.is_some() || self.history.written_for.is_some();
+            let is_relied_on = is_programs
+                && self.is_on(view)
+                && !self.stays_on_hold(view)
+                && !self.is_being_written(view);
+            self.history.before_hold = self.value.clone().filter(|_| is_relied_on);
+        } else if !next.is_holding() && next != State::Execute {
+            self.history.before_hold = None;
+        }
+    }
+
+    pub(super) fn check_restored(&mut self, view: &View) -> Checked {
+        let Some(before) = self.history.before_hold.take() else {
+            return Ok(());
+        };
+        let output = self.spec(view).output.as_ref();
+        let is_as_before = |value| output.is_some_and(|output| output.shows(&before, value));
+        // A rule may change its mind during a hold.
+        let wanted = self.rule(view).map(|(follows, _)| view.believed(follows));
+        if wanted
+            .as_ref()
+            .is_some_and(|wanted| !wanted.as_ref().is_some_and(is_as_before))
+        {
+            return Ok(());
+        }
+        if view.state != State::Execute {
+            self.history.before_hold = Some(before);
+            return Ok(());
+        }
+        if self.value.as_ref().is_some_and(is_as_before) {
+            return Ok(());
+        }
+        let seen = format!(
+            "the cell is execute, and {}, which was {before}",
+            self.shown(view)
+        );
+        Err(Failure::new(
+            "what a hold switched off is restored before the work goes on",
+            seen,
+        ))
+    }
+}

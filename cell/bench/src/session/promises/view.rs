@@ -1,0 +1,100 @@
+//! What the checks may know of a cell at one moment.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use uniflow_control::{Alarm, DeviceHealth, Mode, Plan, RunInfo, State, TaskId};
+use uniflow_drivers::{DeviceId, LinkFault};
+use uniflow_plan::{Formula, Place};
+use uniflow_sim::World;
+use uniflow_value::{Value, code};
+
+use super::GRACE;
+use crate::Subject;
+use crate::fault::{Effect, Injection};
+
+/// How long a write that has been sent may take to reach its device, in virtual time.
+const IN_FLIGHT: Duration = Duration::from_millis(100);
+
+pub(in crate::session) struct View<'a> {
+    pub subject: &'a Subject,
+    pub world: &'a World,
+    pub real: &'a [DeviceId],
+    pub is_virtual: bool,
+    pub now: Duration,
+    pub state: State,
+    pub mode: Mode,
+    pub signals: &'a [Option<Value>],
+    pub health: &'a [DeviceHealth],
+    pub alarms: &'a [Alarm],
+    pub runs: &'a BTreeMap<u64, RunInfo>,
+    pub struck: &'a [Injection],
+}
+
+impl View<'_> {
+    pub(super) fn plan(&self) -> &Plan {
+        &self.subject.plan
+    }
+
+    /// On the wire, a busy computer can hold a write up for much longer.
+    pub(super) fn in_flight(&self) -> Duration {
+        if self.is_virtual { IN_FLIGHT } else { GRACE }
+    }
+
+    /// Whether the controller has no way to reach a device just now.
+    pub(super) fn is_cut_off(&self, device: DeviceId) -> bool {
+        let cuts = |fault: &Injection| {
+            matches!(
+                fault.effect,
+                Effect::Link(LinkFault::Unplugged, _) | Effect::Link(_, 3..)
+            ) && fault.devices.contains(&device)
+        };
+        matches!(
+            self.health[device],
+            DeviceHealth::Down | DeviceHealth::Connecting
+        ) || self.struck.iter().any(cuts)
+    }
+
+    /// Whether a device cannot be reached, or the cell has said that it does not confirm its stop.
+    pub(super) fn is_excused(&self, device: DeviceId) -> bool {
+        let says_so = |alarm: &Alarm| {
+            alarm.active
+                && alarm.code == code::STOP_UNCONFIRMED
+                && alarm.source == self.plan().wiring.devices[device].name
+        };
+        self.is_cut_off(device) || self.alarms.iter().any(says_so)
+    }
+
+    pub(super) fn is_task(&self, run: &RunInfo, task: TaskId) -> bool {
+        self.plan().names(task) == (&*run.flow, &*run.task)
+    }
+
+    /// Whether a run is part of one of `task`.
+    pub(super) fn is_part_of(&self, run: &RunInfo, task: TaskId) -> bool {
+        (self.runs.get(&run.root)).is_some_and(|root| self.is_task(root, task))
+    }
+
+    /// An expression's value by the controller's readings.
+    pub(super) fn believed(&self, formula: &Formula) -> Option<Value> {
+        eval(formula, |signal| self.signals[signal].clone())
+    }
+
+    /// An expression's value by what the simulated inputs show, whether or not they have been read.
+    /// The cell's own values, and those of real devices, can come only from the controller.
+    pub(super) fn shown(&self, formula: &Formula) -> Option<Value> {
+        eval(formula, |signal| match &self.subject.terminals[signal] {
+            Some(terminal) if !self.real.contains(&terminal.device) => {
+                self.world.rig().with(|devices| terminal.read(devices))
+            }
+            _ => self.signals[signal].clone(),
+        })
+    }
+}
+
+fn eval(formula: &Formula, read: impl Fn(usize) -> Option<Value>) -> Option<Value> {
+    let mut read = |place: &Place| match place {
+        Place::Signal(signal) => read(*signal),
+        Place::Local(_) => None,
+    };
+    formula.eval(&mut read).ok()
+}
