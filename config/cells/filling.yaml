@@ -119,7 +119,8 @@ sequences:
 setup: program.setup
 cycle: program.cycle
 supervisor:
-  states: { starting: program.pump_on, completing: program.pump_off, unholding: program.pump_on }
+  # A stop or a hold switches the pump off by itself, and `unhold` restores it before the valve.
+  states: { starting: program.pump_on, completing: program.pump_off }
 
 interlocks:
   bottle_under_nozzle: { require: io.bottle_on_scale, for: io.valve }

@@ -24,8 +24,8 @@ devices:
       part_at_b: { discrete_input: 4 }
       part_at_c: { discrete_input: 5 }
       clamped: { discrete_input: 6 }
-      clamp: { coil: 0, safe: false, on_hold: keep }
-      spindle: { coil: 1, safe: false }
+      clamp: { coil: 0, safe: false, on_hold: keep } # A part that is half cut must not shift.
+      spindle: { coil: 1, safe: false } # A hold switches it off, and going on restores it.
       green: { coil: 2, safe: false, indicator: true }
       red: { coil: 3, safe: false, indicator: true }
   load_x: &long_axis
@@ -111,11 +111,17 @@ sequences:
             claim: b
             timeout: 5s
             steps:
+              - { name: spindle_on, set: { io.spindle: true } } # It runs up while the stage approaches.
               - { name: prepare, run: stage.move_to, args: { x: 15, y: 0 } }
-              - { name: spindle_on, set: { io.spindle: true } }
               - { name: cut, run: stage.move_to, args: { y: 8 } }
         cleanup: # Runs however the task ends.
           - { name: clean_up, set: { io.spindle: false, io.clamp: false } }
+
+  spindle:
+    tasks:
+      run_up:
+        description: After a hold, lets a spindle that has been restored reach its speed before the cut goes on.
+        steps: [{ name: restored, if: io.spindle, then: [{ name: run_up, delay: 200ms }] }]
 
   unloader:
     template: picker
@@ -158,6 +164,8 @@ sequences:
 
 setup: line.setup
 cycle: line.cycle
+supervisor:
+  states: { unholding: spindle.run_up, unsuspending: spindle.run_up }
 
 zones:
   b:

@@ -47,6 +47,8 @@ simulation:
   inputs: { io.seen: { follows: io.lamp, after: 300ms } }
 "#;
 
+const ACTUATORS: &str = include_str!("actuators.yaml");
+
 fn registry() -> Registry {
     let mut registry = Registry::default();
     uniflow_devices::register(&mut registry);

@@ -1,6 +1,7 @@
-//! The controller keeps its promises, so here the world breaks them behind its back.
+//! What is always watched, with the real controller. Where a check fires here, the world has broken
+//! a promise behind the controller's back. The crate's own tests forge a faulty controller.
 
-use crate::{SMALL, edited, fails};
+use crate::{ACTUATORS, SMALL, edited, fails, passes};
 
 /// A device on a bus of its own, and what happens to it a second after the lamp is lit.
 fn haunted(bus: &str, device: &str, start: &str, set: &str) -> String {
@@ -27,6 +28,15 @@ fn a_device_that_moves_with_no_task_is_caught() {
     );
     let steps = ["run: it.activate", "run: it.close", LIGHT, "delay: 2s"];
     fails(&cell, &steps, "`it` began to move with no task");
+    passes(
+        &cell,
+        &[
+            "run: it.activate",
+            "run: it.close",
+            "run: it.open",
+            "delay: 2s",
+        ],
+    );
 }
 
 #[test]
@@ -40,17 +50,75 @@ fn an_axis_that_is_homed_and_somewhere_else_is_caught() {
     );
     let words = "`it.x` is 7.00, and believed to be 0.00";
     fails(&cell, &["run: it.home", LIGHT, "delay: 5s"], words);
+    passes(
+        &cell,
+        &[
+            "run: it.home",
+            "run: it.move_to, args: { x: 7 }",
+            "delay: 5s",
+        ],
+    );
 }
 
+const GLUING: [&str; 5] = [
+    "command: reset",
+    "expect: cell.idle, within: 1min",
+    "command: start",
+    "reach: job.cycle.dwell",
+    "delay: 500ms",
+];
+
 #[test]
-fn an_output_that_is_on_after_an_abort_is_caught() {
+fn an_output_that_is_switched_on_behind_the_controller_is_an_alarm_and_goes_off() {
     let steps = [
         "command: abort",
         "expect: cell.aborted",
         "set: { io.lamp: true }",
+        "alarm: not_safe, source: io.lamp",
+        "expect: '!sim.io.lamp', within: 500ms",
         "delay: 3s",
     ];
-    fails(SMALL, &steps, "`io.lamp` is not false");
+    passes(SMALL, &steps);
+}
+
+#[test]
+fn a_lost_output_fails_its_cycle_and_breaks_no_promise() {
+    for output in ["io.belt", "io.glue", "io.clamp", "psu.power"] {
+        let set = format!("set: {{ {output}: false }}");
+        let steps = [
+            &set,
+            "alarm: output_lost",
+            "delay: 5s",
+            "expect: cell.aborted && cell.good == 0",
+            "recover: 1min",
+        ];
+        passes(ACTUATORS, &[&GLUING[..], &steps].concat());
+    }
+}
+
+#[test]
+fn what_is_parked_and_restored_breaks_no_promise() {
+    let ways = [
+        ["command: hold", "command: unhold"],
+        ["command: suspend", "command: unsuspend"],
+        ["set: { io.command: 4 }", "set: { io.command: 5 }"],
+        [
+            "command: step, args: { flow: job }",
+            "command: continue, args: { flow: job }",
+        ],
+    ];
+    for [halt, go_on] in ways {
+        let steps = [
+            halt,
+            "expect: '!sim.io.glue && !sim.psu.power'",
+            "delay: 3s",
+            go_on,
+            "expect: sim.io.glue && sim.psu.power",
+            "settle: 1min",
+            "expect: cell.good == 1",
+        ];
+        passes(ACTUATORS, &[&GLUING[..], &steps].concat());
+    }
 }
 
 #[test]
@@ -65,4 +133,5 @@ fn an_estop_that_does_not_take_effect_is_caught() {
         &["set: { io.pressed: true }", "delay: 3s"],
         "the e-stop takes effect",
     );
+    passes(SMALL, &["set: { io.pressed: true }", "delay: 3s"]);
 }

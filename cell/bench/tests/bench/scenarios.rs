@@ -237,16 +237,19 @@ devices:
 }
 
 #[test]
-fn a_killed_controller_tells_the_devices_nothing() {
+fn a_killed_controller_tells_the_devices_nothing_and_the_next_switches_off_what_it_finds() {
     let steps = [
         HOME,
         "run: io.set, args: { lamp: true }",
         "start: x.move_to, args: { position: 100 }",
         "expect: sim.x.moving",
         "restart: 3s",
-        "expect: sim.x.position == 100 && sim.io.lamp && !x.homed, within: 0s",
+        "expect: sim.x.position == 100 && !x.homed, within: 0s",
+        "alarm: not_safe, source: io.lamp",
+        "expect: '!sim.io.lamp', within: 100ms",
+        "run: io.set, args: { lamp: true }",
         "restart: 3s, power_cut: true",
-        "expect: '!sim.io.lamp', within: 0s",
+        "always: '!sim.io.lamp && !cell.alarm', for: 1s",
     ];
     passes(SMALL, &steps);
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use uniflow_bench::{Scenario, Settings, Soak, Sweep, SweepReport, Verdict};
 
-use crate::{Folder, SMALL, edited, registry, shipped};
+use crate::{ACTUATORS, Folder, SMALL, edited, registry, shipped};
 
 fn sweep(folder: &Folder, only: &[&str], sample: Option<usize>) -> SweepReport {
     let sweep = Sweep {
@@ -53,14 +53,20 @@ fn it_finds_a_zone_that_is_too_small() {
 }
 
 #[test]
-fn it_finds_a_missing_cleanup() {
-    let edit = ["        cleanup: # Runs however the task ends.\n", ""];
+fn it_finds_a_clamp_that_a_hold_lets_go() {
+    let edit = ["safe: false, on_hold: keep }", "safe: false }"];
     finds(
         DEMO,
         edit,
-        &["stop at machine.process.cut"],
-        "sim.io.clamp is true",
+        &["hold at machine.process.cut"],
+        "the interlock `air_bearing` forbids",
     );
+}
+
+#[test]
+fn a_cell_with_every_kind_of_actuator_passes_a_sample_of_its_cases() {
+    let report = sweep(&Folder::new(ACTUATORS), &[], Some(60));
+    assert!(report.passed() && report.cases == 60, "{report}");
 }
 
 #[test]
@@ -210,13 +216,7 @@ fn a_soak_is_the_same_for_one_seed_and_stops_at_what_it_finds() {
         (&again.faults, again.simulated)
     );
     assert_ne!(first.faults, other.faults);
-    let careless = soak(
-        &edited(
-            SMALL,
-            "\n        cleanup: [{ name: dark, set: { io.lamp: false } }]",
-            "\n          - set: { io.lamp: false }",
-        ),
-        1,
-    );
-    assert_eq!(careless.failure.unwrap().seen, "sim.io.lamp is true");
+    // After a fault of the axis, this setup cannot make the cell ready again.
+    let careless = soak(&edited(SMALL, "{ run: x.reset }, ", ""), 1);
+    assert_eq!(careless.failure.unwrap().expected, "the cell can be reset");
 }

@@ -68,6 +68,12 @@ impl Last {
         }
     }
 
+    /// Like `note`, for the excuse of something that is wrong. An excuse ends with the wrong.
+    fn excuse(&mut self, is_wrong: bool, is_excused: bool, now: Duration) {
+        self.note(is_excused, now);
+        self.0 = self.0.filter(|_| is_wrong);
+    }
+
     fn is_within(self, time: Duration, now: Duration) -> bool {
         self.0.is_some_and(|last| now <= last + time)
     }

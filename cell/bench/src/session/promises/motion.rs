@@ -141,9 +141,10 @@ impl Machines {
     /// `guard` is the index of one that is open.
     pub(super) fn check(&mut self, view: &View, guard: Option<usize>) -> Checked {
         self.on_buses().try_for_each(|machine| {
+            let is_excused = machine.is_moving && view.is_excused(machine.device);
             machine
                 .excused
-                .note(view.is_excused(machine.device), view.now);
+                .excuse(machine.is_moving, is_excused, view.now);
             machine.check_motion(view, guard)?;
             let is_steady = machine.was_idle && !view.is_cut_off(machine.device);
             (machine.positions.iter_mut()).try_for_each(|position| position.check(is_steady, view))

@@ -39,7 +39,7 @@ impl Actuator {
             is_lost && (self.rule.is_some() || self.history.written_for.is_some() || is_clients)
         });
         let history = &mut self.history;
-        history.excused.note(true, view.now);
+        history.excused.note(is_on, view.now);
         history.before_hold = None;
         history.is_armed &= !is_lost;
         // What cannot be read back goes off only with the next stop.
