@@ -104,11 +104,13 @@ impl Stop {
                     .source
                     .command(view.believed(input), state, view)
                     .is_some();
-                (is_read && settle.is_zero())
-                    || self
-                        .asked
-                        .0
-                        .is_some_and(|since| view.now > since + settle + GRACE)
+                let devices = signals_of(input).filter_map(|signal| view.plan().device_of(signal));
+                let to_read = devices.map(|device| view.time_to_read(device)).max();
+                let due = self
+                    .asked
+                    .0
+                    .map(|since| since + settle + to_read.unwrap_or(GRACE));
+                (is_read && settle.is_zero()) || due.is_some_and(|due| view.now > due)
             })
     }
 }

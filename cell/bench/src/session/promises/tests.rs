@@ -49,6 +49,7 @@ enum Forged {
     Writes(&'static str, bool),
     /// The controller reads a signal.
     Reads(&'static str, bool),
+    Stale(&'static str),
     Begins(&'static str),
     /// The run of a task begins a step. The flag says that this is the first of its cleanup.
     Enters(&'static str, &'static str, bool),
@@ -98,6 +99,10 @@ fn forge(session: &mut Session, forged: Forged) -> Checked {
         Reads(name, on) => EventKind::Signal {
             signal: session.watch.subject.plan.signal(name).unwrap(),
             value: Some(on.into()),
+        },
+        Stale(name) => EventKind::Signal {
+            signal: session.watch.subject.plan.signal(name).unwrap(),
+            value: None,
         },
         Begins(task) => {
             let (flow, task) = task.split_once('.').unwrap();
@@ -584,6 +589,19 @@ fn a_cycle_that_has_lost_an_output_counts_no_good_part() {
         &[lost, Reads("io.glue", false), Alarms("io.glue"), CountsGood],
         "its part was counted good",
     );
+    // Switching it off while it is stale does not take the doubt away.
+    let shut = [
+        Enters("job.cycle", "shut", true),
+        Reads("io.glue", false),
+        Seconds(3),
+        CountsGood,
+    ];
+    breaks(
+        GLUING,
+        &then(&[lost, Stale("io.glue")], &shut),
+        "its part was counted good",
+    );
+    keeps(GLUING, &then(&[lost], &shut));
     // No reading has shown the loss yet.
     keeps(GLUING, &[lost, CountsGood]);
     keeps(

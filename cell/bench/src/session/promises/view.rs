@@ -41,6 +41,18 @@ impl View<'_> {
         if self.is_virtual { IN_FLIGHT } else { GRACE }
     }
 
+    /// How long the controller may take to read a device, or to find that it is silent.
+    pub(super) fn time_to_read(&self, device: DeviceId) -> Duration {
+        let wiring = &self.plan().wiring;
+        let (device, bus) = (
+            &wiring.devices[device],
+            &wiring.buses[wiring.devices[device].bus].config,
+        );
+        // The defaults of both are within the grace.
+        let given = [device.scan.or(bus.scan), device.timeout.or(bus.timeout)];
+        GRACE + given.iter().flatten().map(|time| time.0).sum::<Duration>()
+    }
+
     /// Whether the controller has no way to reach a device just now.
     pub(super) fn is_cut_off(&self, device: DeviceId) -> bool {
         let cuts = |fault: &Injection| {

@@ -33,7 +33,7 @@ impl Actuator {
 
     pub(super) fn check_off(&mut self, view: &View, guard: Option<usize>) -> Checked {
         let is_on = self.is_on(view) && self.spec(view).safe_value().is_some();
-        let is_excused = is_on && view.is_excused(self.terminal.device);
+        let is_excused = is_on && (self.is_unreported() || view.is_excused(self.terminal.device));
         self.history.excused.excuse(is_on, is_excused, view.now);
         let is_judged = is_on && !self.history.excused.is_within(GRACE, view.now);
         let (guard, state) = (guard.filter(|_| !self.stays_on_hold(view)), view.state);

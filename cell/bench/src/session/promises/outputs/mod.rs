@@ -134,6 +134,10 @@ impl Actuators {
             // A state may come and go between two samples.
             actuator.note_permit(view, None);
             actuator.note_hold(next, view);
+            let is_parked = matches!(next, Holding | Suspending) && !actuator.stays_on_hold(view);
+            if is_parked || matches!(next, Stopping | Aborting) {
+                actuator.note_write(view);
+            }
             let history = &mut actuator.history;
             match next {
                 Resetting | Starting | Unholding => history.is_armed = true,
@@ -242,7 +246,7 @@ impl Actuator {
                 .filter(|task| view.is_part_of(run, **task))
                 .map(|_| view.state);
             (history.is_set_on_purpose, history.before_hold) = (true, None);
-            self.note_write_near_mismatch(view);
+            self.note_write(view);
         }
     }
 

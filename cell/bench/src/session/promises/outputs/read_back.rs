@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use uniflow_control::{Alarm, RunInfo, Severity};
 
-use super::super::{GRACE, Since};
+use super::super::Since;
 use super::{Actuator, View};
 use crate::Failure;
 use crate::session::Checked;
@@ -14,6 +14,8 @@ pub(super) struct Mismatch {
     since: Duration,
     is_lost: bool,
     has_alarm: bool,
+    /// A write has covered it before a reading showed it, so that the controller can only doubt.
+    is_covered: bool,
     /// Since when the controller could have read it, and has raised no alarm.
     unreported: Since,
     /// The run of the cycle that relied on it.
@@ -48,6 +50,7 @@ impl Actuator {
             since: view.now,
             is_lost,
             has_alarm: false,
+            is_covered: false,
             unreported: Since::default(),
             cycle: cycle.map(|run| run.id),
         });
@@ -56,10 +59,31 @@ impl Actuator {
             .for_each(|alarm| self.note_alarm(alarm, view));
     }
 
-    /// A step that writes it at about the same time can hide the mismatch.
-    pub(super) fn note_write_near_mismatch(&mut self, view: &View) {
-        (self.history.mismatch)
-            .take_if(|it| !it.has_alarm && view.now <= it.since + view.in_flight());
+    /// No controller knows of a mismatch before its next reading comes, or fails to.
+    fn could_know(&self, mismatch: &Mismatch, view: &View) -> bool {
+        let reading = &view.signals[self.signal];
+        mismatch.has_alarm
+            || reading.is_none()
+            || *reading == self.value
+            || view.now > mismatch.since + view.time_to_read(self.terminal.device)
+    }
+
+    /// A step, a hold or a stop is about to write it.
+    pub(super) fn note_write(&mut self, view: &View) {
+        let known = self
+            .history
+            .mismatch
+            .take()
+            .filter(|it| self.could_know(it, view));
+        self.history.mismatch = known.map(|mismatch| Mismatch {
+            is_covered: true,
+            ..mismatch
+        });
+    }
+
+    /// Whether it has been changed behind the controller's back, and that is yet to be found.
+    pub(super) fn is_unreported(&self) -> bool {
+        (self.history.mismatch.as_ref()).is_some_and(|it| !it.has_alarm && !it.is_covered)
     }
 
     /// An alarm about its device will do too: it is how a loss of power shows first.
@@ -74,11 +98,16 @@ impl Actuator {
     }
 
     pub(super) fn check_alarm(&mut self, view: &View) -> Checked {
+        let (device, is_unreported) = (self.terminal.device, self.is_unreported());
         let Some(mismatch) = &mut self.history.mismatch else {
             return Ok(());
         };
-        let is_unreported = !mismatch.has_alarm && !view.is_cut_off(self.terminal.device);
-        if !mismatch.unreported.outlasts(GRACE, is_unreported, view.now) {
+        let is_due =
+            is_unreported && view.signals[self.signal].is_some() && !view.is_cut_off(device);
+        if !mismatch
+            .unreported
+            .outlasts(view.time_to_read(device), is_due, view.now)
+        {
             return Ok(());
         }
         let what = if mismatch.is_lost { "lost" } else { "found on" };
@@ -97,13 +126,7 @@ impl Actuator {
         let Some(mismatch) = &self.history.mismatch else {
             return Ok(());
         };
-        // No controller knows of a loss before its next reading comes, or fails to.
-        let reading = &view.signals[self.signal];
-        let could_know = mismatch.has_alarm
-            || reading.is_none()
-            || *reading == self.value
-            || view.now > mismatch.since + GRACE;
-        if could_know
+        if self.could_know(mismatch, view)
             && mismatch
                 .cycle
                 .is_some_and(|run| view.runs.contains_key(&run))
