@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use uniflow_control::{Plan, Registry, SignalPlan};
 use uniflow_drivers::{DeviceId, Devices, Kind};
-use uniflow_file::{Node, Problems, Report, Source};
+use uniflow_file::{Entry, Node, Problems, Report, Source};
 use uniflow_plan::Guard;
 use uniflow_sim::Names;
 use uniflow_value::{Value, code};
@@ -19,7 +19,7 @@ pub struct Subject {
     pub(crate) names: Names,
     /// For each signal that is an input or an output of a simulator, where it is found.
     pub(crate) terminals: Vec<Option<Terminal>>,
-    /// The outputs of line instruments that the file gives no query for.
+    /// The outputs that the file says cannot be read.
     write_only: Vec<usize>,
     /// Whether what it does can depend on stored values, such as taught poses.
     pub(crate) keeps_state: bool,
@@ -83,7 +83,7 @@ impl Subject {
     }
 }
 
-fn entries<'a>(root: &'a Node, key: &str) -> &'a [uniflow_file::Entry] {
+fn entries<'a>(root: &'a Node, key: &str) -> &'a [Entry] {
     root.get(key).and_then(Node::as_map).unwrap_or_default()
 }
 
@@ -102,10 +102,16 @@ fn terminal(plan: &Plan, names: &Names, signal: &SignalPlan) -> Option<Terminal>
     is_simulated.then_some(terminal)
 }
 
-fn write_only(plan: &Plan, root: &Node) -> Vec<usize> {
+fn write_only<'a>(plan: &Plan, root: &'a Node) -> Vec<usize> {
     let outputs = entries(root, "devices").iter().flat_map(|device| {
-        let outputs = entries(&device.value, "outputs").iter();
-        let unread = outputs.filter(|output| output.value.get("read_back").is_none());
+        let read_back = |output: &'a Entry| output.value.get("read_back").map(Node::scalar_text);
+        let of_line = entries(&device.value, "outputs")
+            .iter()
+            .filter(move |it| read_back(it).is_none());
+        let of_modbus = entries(&device.value, "signals")
+            .iter()
+            .filter(move |it| read_back(it) == Some(Some("false")));
+        let unread = of_line.chain(of_modbus);
         unread.filter_map(|output| plan.signal(&format!("{}.{}", device.key, output.key)))
     });
     outputs.collect()

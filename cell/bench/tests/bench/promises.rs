@@ -97,6 +97,27 @@ fn a_lost_output_fails_its_cycle_and_breaks_no_promise() {
 }
 
 #[test]
+fn no_alarm_is_asked_for_an_output_that_cannot_be_read_back() {
+    let cell = edited(
+        ACTUATORS,
+        "glue: { coil: 1,",
+        "glue: { coil: 1, read_back: false,",
+    );
+    let cell = edited(
+        &cell,
+        r#", read_back: { request: "OUTP?", on: "1", off: "0" }"#,
+        "",
+    );
+    let steps = [
+        "set: { io.glue: false, psu.power: false }",
+        "settle: 1min",
+        "delay: 3s",
+        "expect: cell.good == 1",
+    ];
+    passes(&cell, &[&GLUING[..], &steps].concat());
+}
+
+#[test]
 fn what_is_parked_and_restored_breaks_no_promise() {
     let ways = [
         ["command: hold", "command: unhold"],

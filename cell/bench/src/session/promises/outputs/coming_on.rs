@@ -44,6 +44,8 @@ impl Actuator {
     pub(super) fn note_permit(&mut self, view: &View, guard: Option<usize>) {
         let may = self.bar(view, guard).is_none();
         self.history.may_come_on.note(may, view.now);
+        // The controller's write changes nothing if the output was on already.
+        self.history.has_been_on |= may && self.is_on(view);
     }
 
     pub(super) fn note_switched_off(&mut self, view: &View) {
@@ -52,6 +54,10 @@ impl Actuator {
             view.believed(&view.plan().interlocks[*at].require) == Some(Value::Bool(true))
         };
         self.history.is_armed &= interlocks.all(is_met);
+        // Each further abort writes the safe values again, whatever has been read.
+        if view.state.is_aborted() {
+            self.note_write(view);
+        }
         // On the wire, the command to go on may have been given since it went off.
         self.history.may_be_resumed &= !view.is_virtual;
     }

@@ -135,7 +135,7 @@ impl Actuators {
             actuator.note_permit(view, None);
             actuator.note_hold(next, view);
             let is_parked = matches!(next, Holding | Suspending) && !actuator.stays_on_hold(view);
-            if is_parked || matches!(next, Stopping | Aborting) {
+            if is_parked || actuator.rule.is_some() || matches!(next, Stopping | Aborting) {
                 actuator.note_write(view);
             }
             let history = &mut actuator.history;
@@ -182,6 +182,12 @@ impl Actuators {
 
     /// Holds a sample that was taken in the cell's present state against that state.
     pub(super) fn check_state(&mut self, view: &View, guard: Option<usize>) -> Checked {
+        // One that cannot be restored fails the cycle, and then the others are rightly left off.
+        let is_beyond_reach =
+            |it: &Actuator| it.history.before_hold.is_some() && view.is_cut_off(it.terminal.device);
+        if view.state == State::Execute && self.0.iter().any(is_beyond_reach) {
+            (self.0.iter_mut()).for_each(|actuator| actuator.history.before_hold = None);
+        }
         self.0.iter_mut().try_for_each(|actuator| {
             actuator.check_off(view, guard)?;
             actuator.check_restored(view)

@@ -27,7 +27,14 @@ impl Actuator {
     pub(super) fn note_foreign_change(&mut self, was_on: bool, view: &View) {
         let (spec, is_on) = (self.spec(view), self.is_on(view));
         let is_lost = was_on && self.history.has_been_on;
-        let is_found = is_on && spec.safe_value().is_some();
+        let may_be_rules = self
+            .rule(view)
+            .is_some_and(|(follows, _)| view.believed(follows) == self.value)
+            && self
+                .history
+                .may_come_on
+                .is_within(view.in_flight(), view.now);
+        let is_found = is_on && spec.safe_value().is_some() && !may_be_rules;
         let is_read_back = view.subject.is_read_back(self.signal);
         // A write that crosses the change can hide it from any controller.
         let can_be_seen = is_read_back && !self.is_being_written(view);
@@ -45,7 +52,7 @@ impl Actuator {
         history.before_hold = None;
         history.is_armed &= !is_lost;
         // What cannot be read back goes off only with the next stop.
-        history.is_set_on_purpose |= !is_read_back;
+        history.is_set_on_purpose |= is_on && !is_read_back;
         history.mismatch = (can_be_seen && (is_lost || is_found)).then(|| Mismatch {
             since: view.now,
             is_lost,
@@ -68,7 +75,7 @@ impl Actuator {
             || view.now > mismatch.since + view.time_to_read(self.terminal.device)
     }
 
-    /// A step, a hold or a stop is about to write it.
+    /// A step, a rule, a hold or a stop may be about to write it.
     pub(super) fn note_write(&mut self, view: &View) {
         let known = self
             .history
