@@ -177,12 +177,7 @@ impl Drop for Machine {
         let cell = &self.cell;
         let ending = cell.permits.is_closing().then(|| Ending {
             unstored: cell.memory.unstored(),
-            not_safe: cell
-                .outputs
-                .unconfirmed()
-                .iter()
-                .map(|name| name.to_string())
-                .collect(),
+            not_safe: cell.outputs.stuck().into_iter().collect(),
         });
         cell.mailbox.lock().close(ending);
         self.pump.shutdown();

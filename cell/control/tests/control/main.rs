@@ -1,5 +1,6 @@
 //! Cells written as users write them, run against simulated devices.
 
+mod actuators;
 mod checker;
 mod devices;
 mod guards;

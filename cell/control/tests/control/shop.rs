@@ -28,6 +28,7 @@ devices:
       order: { input_register: 2 }
       lamp: { coil: 0, safe: false }
       light: { coil: 3, safe: false, indicator: true }
+      belt: { coil: 4, safe: false }
       valve: { coil: 1, safe: false }
       clamp: { coil: 2, safe: keep }
       level: { holding_register: 0, safe: 0 }

@@ -25,6 +25,14 @@ struct Rogue {}
 struct Block;
 struct Panic;
 struct Sneak;
+struct Stop;
+
+impl Task for Stop {
+    type Flow = CellContext;
+    fn entry(&mut self, _: &mut Cx<CellContext>) -> Step<Self> {
+        done()
+    }
+}
 
 impl Task for Block {
     type Flow = CellContext;
@@ -62,7 +70,7 @@ impl FlowConfig for Rogue {
         Ok(Description {
             kind: Kind::Other,
             signals: Vec::new(),
-            tasks: ["block", "panic", "sneak"].map(task).into(),
+            tasks: ["block", "panic", "sneak", "stop"].map(task).into(),
         })
     }
 
@@ -73,6 +81,7 @@ impl FlowConfig for Rogue {
     fn start(&self, task: &str, _: &Args, launch: Launch<CellContext>) -> Launched {
         match task {
             "block" => launch.task(Block),
+            "stop" => launch.task(Stop),
             "panic" => launch.task(Panic),
             _ => launch.task(Sneak),
         }
@@ -236,6 +245,89 @@ fn a_guard_that_one_input_opens_and_another_shuts_while_the_pump_is_late_still_a
     live.input("button", true);
     drop(gate);
     live.aborts_with("guard");
+}
+
+#[test]
+fn a_late_pump_passes_over_no_sample_that_breaks_an_interlock_or_a_settling_time() {
+    let live = Live::new(
+        "watchdog: 1min
+interlocks: { shut: { require: '!io.door', for: [s.nap, io.valve] } }
+sequences:
+  s: { tasks: { nap: { steps: [{ delay: 1h }] } } }
+  t: { tasks: { calm: { steps: [{ wait: '!io.door', settle: 2s, timeout: never }] } } }",
+    );
+    live.start("io", "set", "valve: true").ended.wait().unwrap();
+    let (nap, calm) = (live.start("s", "nap", ""), live.start("t", "calm", ""));
+    live.input("part", true);
+    let gate = live.gate.lock().unwrap();
+    live.start("rogue", "block", "");
+    live.input("door", true);
+    let glitch = Instant::now();
+    live.input("door", false);
+    drop(gate);
+    assert_eq!(nap.ended.wait().unwrap().code, "interlock");
+    eventually(|| !live.is("io", "valve"));
+    calm.ended.wait().unwrap();
+    assert!(glitch.elapsed() >= Duration::from_secs(2));
+}
+
+#[test]
+fn a_full_queue_refuses_no_hold_no_cancel_and_no_stop_of_a_device() {
+    let live = Live::new("watchdog: 1min");
+    let (handle, gate) = (live.cell.handle(), live.gate.lock().unwrap());
+    live.start("rogue", "block", "");
+    let enable = handle.start("x", "enable", Args::new());
+    let is_overloaded = || {
+        handle
+            .get("io.part")
+            .try_take()
+            .is_some_and(|answer| answer.is_err())
+    };
+    assert!((0..5000).any(|_| is_overloaded()));
+    let hold = handle.command(uniflow_control::Command::HoldFlow { flow: "y".into() });
+    let (cancel, stop) = (
+        handle.cancel_flow("y"),
+        handle.start("x", "stop", Args::new()),
+    );
+    drop(gate);
+    assert_eq!((hold.wait(), cancel.wait()), (Ok(()), Ok(())));
+    assert_eq!(
+        stop.wait().unwrap().ended.wait().unwrap().outcome,
+        Outcome::Done
+    );
+    expect_refusal(enable.wait().map(drop), "stopped", "overtook");
+}
+
+#[test]
+fn a_flow_with_a_stop_of_its_own_is_stopped_by_the_cell() {
+    let live = Live::new("");
+    let starts =
+        (live.cell.handle()).subscribe(64, |kind| matches!(kind, EventKind::RunStarted { .. }));
+    for command in [PackMl::Stop, PackMl::Abort] {
+        live.cell.handle().command(command).wait().unwrap();
+        let event = starts
+            .receiver
+            .recv_timeout(Duration::from_secs(40))
+            .unwrap();
+        assert!(
+            matches!(event.kind, EventKind::RunStarted { run } if (&*run.flow, &*run.task) == ("rogue", "stop"))
+        );
+    }
+}
+
+#[test]
+fn breakpoints_on_steps_in_rust_are_bounded() {
+    let live = Live::new("");
+    let set = |step: String| {
+        let (flow, on) = ("rogue".into(), true);
+        live.cell
+            .handle()
+            .command(uniflow_control::Command::Breakpoint { flow, step, on })
+            .wait()
+    };
+    assert!((0..1024).all(|number| set(format!("step_{number}")).is_ok()));
+    expect_refusal(set("one_more".into()), "out_of_range", "1024");
+    set("step_7".into()).unwrap();
 }
 
 #[test]

@@ -451,13 +451,15 @@ impl Outputs {
         })
     }
 
-    /// The devices that do not confirm the safe value of an actuator.
-    pub(crate) fn unconfirmed(&self) -> BTreeSet<Arc<str>> {
-        let name = |(rest, _): &(Rest, bool)| match rest {
-            Rest::Unconfirmed(device) => Some(device.clone()),
-            _ => None,
-        };
-        (self.unsettled).with(|unsettled| unsettled.values().filter_map(name).collect())
+    /// The devices with an actuator that stays on, though they have acknowledged its safe value.
+    pub(crate) fn stuck(&self) -> BTreeSet<String> {
+        let stuck = self
+            .all
+            .values()
+            .filter(|output| output.slot.borrow().is_stuck);
+        stuck
+            .map(|output| self.devices.name(output.device).to_string())
+            .collect()
     }
 
     /// Fails as stale while an actuator that `run` relies on cannot be seen to be as it was set.
