@@ -133,6 +133,9 @@ impl Judge {
         let is_calm = now > self.troubled_until;
         let arrives = |wanted| state == wanted && before != wanted;
         let is_stopped = arrives(State::Stopped) && before == State::Stopping;
+        // A stop or a `complete` lets the cleanup of a held cycle move its axis.
+        let may_tidy =
+            matches!(state, State::Stopping | State::Completing) && self.door_since.is_none();
         if has_lasted(self.estop_since.or(self.door_since), ms(30))
             || state.is_aborted()
             || is_stopped
@@ -147,7 +150,9 @@ impl Judge {
             let aborted_since = state.is_aborted().then_some(self.entered);
             let breaches = [
                 (
-                    !was_on && has_lasted(self.barred_since, REACT),
+                    !was_on
+                        && has_lasted(self.barred_since, REACT)
+                        && !(may_tidy && name == "x.moving"),
                     "came on by itself",
                 ),
                 (

@@ -290,10 +290,6 @@ impl Controller {
             self.devices
                 .rest(pump, flow, stops.get(&flow).filter(|_| stops_devices))
         });
-        let outputs = match stops_devices {
-            true => self.outputs.rest(|_| true),
-            false => self.outputs.rest(|is_parked| is_parked),
-        };
-        devices.fold(outputs, Rest::max)
+        devices.fold(self.outputs.rest(), Rest::max)
     }
 }

@@ -53,11 +53,15 @@ impl Task for DeviceTask {
         {
             return no_cleanup();
         }
-        let stop = self
-            .stop
-            .get_or_insert_with(|| self.cell.devices.stop(self.device));
+        if self.stop.is_none() {
+            let stop = self.cell.devices.stop(self.device);
+            self.busy_with(&stop);
+            self.stop = Some(stop);
+        }
         // A stop that cannot be confirmed stays pending on the link, and is an alarm of its own.
-        if stop.is_finished() || self.cell.devices.is_overdue(cx, self.device) {
+        if self.stop.as_ref().is_some_and(Ticket::is_finished)
+            || self.cell.devices.is_overdue(cx, self.device)
+        {
             done()
         } else {
             wait()

@@ -151,7 +151,7 @@ impl Outputs {
             (Check::Writing(_) | Check::MakingSafe(_), _) | (Check::Done, None) => return None,
             // A safe value that is acknowledged is all that a device which cannot be read can give.
             (_, Some(true)) | (Check::Applying(_), None) if shows.is_some() || is_safe => {
-                (slot.check, slot.before) = (Check::Done, None);
+                (slot.check, slot.before, slot.may_be_on) = (Check::Done, None, !is_safe);
                 if shows.is_some() {
                     slot.is_stuck = false;
                     self.alarms.gone(&plan.name, code::NOT_SAFE);
@@ -199,7 +199,7 @@ impl Outputs {
             if slot.demand.is_none() {
                 slot.answer(Err(cause.clone()));
             }
-            slot.is_stuck = !was_shown;
+            (slot.may_be_on, slot.is_stuck) = (true, !was_shown);
             self.alarms
                 .raise(Severity::Alarm, name, cause, String::new());
             self.owe_safe_value(signal, slot);
@@ -425,7 +425,7 @@ impl Outputs {
             Phase::Queued if !is_first() => return None,
             phase => {
                 slot.check = Check::Writing(self.send(signal, &demand.value));
-                slot.expected = Some(demand.value);
+                (slot.expected, slot.may_be_on) = (Some(demand.value), true);
                 if phase == Phase::Due {
                     Phase::Written
                 } else {
@@ -536,12 +536,10 @@ impl Outputs {
             true => Rest::Unconfirmed(self.devices.name(device).clone()),
             false => Rest::Moving,
         });
-        // A stroke that is held switches its own valve off, and that must be confirmed as well.
-        let is_for_hold = parked.is_some() || slot.before.is_some();
         note(
             &self.unsettled,
             signal,
-            rest.map(|rest| (rest, is_for_hold)),
+            rest.map(|rest| (rest, slot.may_be_on)),
         );
     }
 }

@@ -75,6 +75,8 @@ struct Slot {
     check: Check,
     /// The task that waits for the last write.
     waiter: Option<Signal<Verdict>>,
+    /// It has been sent another value, or seen with one, since it was last confirmed safe.
+    may_be_on: bool,
     /// It has acknowledged its safe value, and still reads back as something else.
     is_stuck: bool,
     /// Its rule could not be worked out in the last turn.
@@ -109,7 +111,7 @@ pub(crate) struct Outputs {
     /// What the watchers report, by output.
     parked: Signal<BTreeMap<usize, Owner>>,
     unreadable: Signal<BTreeMap<usize, Owner>>,
-    /// The actuators whose last write is not confirmed, and whether a hold depends on that.
+    /// The actuators whose last write is not confirmed, and whether each may be on.
     unsettled: Signal<BTreeMap<usize, (Rest, bool)>>,
     /// The order of each output that is queued or being restored.
     restoring: Signal<BTreeMap<usize, u64>>,
@@ -276,6 +278,7 @@ impl Outputs {
             }
             (slot.expected, slot.check) =
                 (Some(demand.value.clone()), Check::Writing(ticket.clone()));
+            slot.may_be_on |= !is_safe;
             slot.before = std::mem::replace(&mut slot.demand, (!is_safe).then_some(demand));
         });
         let withdraws = (!is_safe).then(|| (self.devices.port.clone(), device));
@@ -437,13 +440,13 @@ impl Outputs {
         self.restoring.with(|restoring| !restoring.is_empty())
     }
 
-    /// Whether every output that must be safe is. One that is not confirmed counts only if `counts`
-    /// says so, which is told whether it is parked.
-    pub(crate) fn rest(&self, counts: impl Fn(bool) -> bool) -> Rest {
+    /// Whether every write has been confirmed. An actuator that was off when it was last seen, and
+    /// has not been switched on since, is at rest even if its device is lost.
+    pub(crate) fn rest(&self) -> Rest {
         self.unsettled.with(|unsettled| {
             let all = unsettled
                 .values()
-                .filter(|(rest, is_parked)| *rest == Rest::Moving || counts(*is_parked));
+                .filter(|(rest, may_be_on)| *rest == Rest::Moving || *may_be_on);
             all.map(|(rest, _)| rest)
                 .max()
                 .cloned()
