@@ -59,7 +59,8 @@ pub(crate) fn open_real(
         found => found?,
     };
     let store = match Store::open(&folder, false) {
-        Err(error) if error.is_unwritable() && !has_store(&folder) => {
+        // The store is in use where one file is rewritten to run several machines.
+        Err(error) if error.is_in_use() || (error.is_unwritable() && !has_store(&folder)) => {
             return go_without(io::Error::other(error));
         }
         opened => opened.map_err(io::Error::other)?,

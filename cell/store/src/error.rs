@@ -46,6 +46,11 @@ impl StoreError {
     pub fn is_unwritable(&self) -> bool {
         matches!(self.cause, Cause::Full | Cause::Disk(_))
     }
+
+    /// Whether another process has the store open.
+    pub fn is_in_use(&self) -> bool {
+        matches!(self.cause, Cause::InUse | Cause::HeldBy(_))
+    }
 }
 
 impl Cause {
