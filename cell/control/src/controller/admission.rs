@@ -141,6 +141,7 @@ impl Controller {
             held: false,
             paused: false,
             holds: Vec::new(),
+            doubted_output: None,
             results: Default::default(),
             waiters: Vec::new(),
         }

@@ -74,6 +74,8 @@ pub(crate) struct Live {
     pub held: bool,
     pub paused: bool,
     pub holds: Vec<Hold>,
+    /// An output that may have been lost while this run relied on it.
+    pub doubted_output: Option<usize>,
     pub results: Results,
     pub waiters: Vec<Answer<Arc<RunRecord>>>,
 }

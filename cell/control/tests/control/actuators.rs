@@ -303,6 +303,31 @@ fn an_output_that_outlasts_a_lost_link_is_not_lost() {
 }
 
 #[test]
+fn a_part_is_not_counted_if_its_output_was_switched_off_while_it_was_stale() {
+    let psu = "  psu:
+    driver: serial_line
+    bus: usb
+    outputs:
+      power: { on: OUTP ON, off: OUTP OFF, safe: false, read_back: { request: 'OUTP?', on: '1', off: '0' } }
+";
+    let steps = "steps: [{ set: { psu.power: true } }, { delay: 2s }, { set: { psu.power: false } }, { count: good }]";
+    let file = format!(
+        "buses: {{ usb: {{ serial: {{ port: /nonexistent/usb, baud: 115200 }} }} }}\ndevices:\n{psu}{}",
+        task(steps)
+    );
+    let mut cell = VirtualCell::simple(plan_in(&registry(), &file));
+    let run = cell.start("s.t", "").unwrap();
+    cell.advance(ms(500));
+    cell.rig().set("psu", "power_cycle", true.into()).unwrap();
+    let ended = cell.wait(run.ended).unwrap();
+    assert_eq!(
+        (ended.outcome, cell.snapshot().counts.good),
+        (Outcome::Failed, 0)
+    );
+    assert!(ended.message.contains("stale while it was on"), "{ended:?}");
+}
+
+#[test]
 fn a_write_that_is_acknowledged_and_not_applied_fails_and_changes_no_variable() {
     let steps = "steps: [{ set: { io.valve: true, vars.n: vars.n + 1 }, retry: 2 }]";
     let mut shop = Shop::unhomed(&format!("variables: {{ n: 0 }}\n{}", task(steps)));

@@ -499,6 +499,18 @@ impl Outputs {
         }
     }
 
+    /// If an actuator is given another value while it is stale, no reading will ever say whether it
+    /// had kept the last one.
+    fn keep_doubt(&self, signal: usize, slot: &Slot) {
+        let unread = uniflow::untracked(|| self.unreadable.with(|all| all.get(&signal).cloned()));
+        if let Some((owner, _)) = unread.filter(|(_, value)| *value != slot.expected) {
+            for run in self.runs.select(|live| live.owner.relies_on(owner)) {
+                self.runs
+                    .with_mut(run, |live| live.doubted_output = Some(signal));
+            }
+        }
+    }
+
     /// Tells the others how this output stands, and has its watcher woken by the link's answer.
     fn report(&self, pump: &Control, signal: usize, slot: &Slot) {
         let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
@@ -522,10 +534,11 @@ impl Outputs {
             restoring.map(|demand| demand.order),
         );
         note(&self.parked, signal, parked.map(|demand| demand.owner));
+        self.keep_doubt(signal, slot);
         note(
             &self.unreadable,
             signal,
-            unreadable.map(|demand| demand.owner),
+            unreadable.map(|demand| (demand.owner, slot.expected.clone())),
         );
 
         // A task's write may set a device going, which shows only once it has been read back.

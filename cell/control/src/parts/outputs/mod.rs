@@ -110,7 +110,8 @@ pub(crate) struct Outputs {
     pub is_up_to_date: Signal<bool>,
     /// What the watchers report, by output.
     parked: Signal<BTreeMap<usize, Owner>>,
-    unreadable: Signal<BTreeMap<usize, Owner>>,
+    /// The actuators that are on and stale, with what each was set to.
+    unreadable: Signal<BTreeMap<usize, (Owner, Option<Value>)>>,
     /// The actuators whose last write is not confirmed, and whether each may be on.
     unsettled: Signal<BTreeMap<usize, (Rest, bool)>>,
     /// The order of each output that is queued or being restored.
@@ -470,12 +471,16 @@ impl Outputs {
         let is_relied_on = |owner: Owner| self.runs.is(run, |live| live.owner.relies_on(owner));
         let doubtful = (self.unreadable).with(|all| {
             all.iter()
-                .find(|(_, owner)| is_relied_on(**owner))
+                .find(|(_, (owner, _))| is_relied_on(*owner))
                 .map(|(signal, _)| *signal)
         });
-        doubtful.map_or(Ok(()), |signal| {
+        let never_seen = || {
+            (self.runs.lineage(run))
+                .find_map(|run| self.runs.with(run, |live| live.doubted_output)?)
+        };
+        doubtful.or_else(never_seen).map_or(Ok(()), |signal| {
             let message = format!(
-                "`{}` is stale, so it may have been lost, and the part is not counted",
+                "`{}` was stale while it was on, so it may have been lost, and the part is not counted",
                 self.plan.signals[signal].name
             );
             Err(Fault::new(code::STALE, message))
