@@ -91,7 +91,11 @@ impl Carriage {
         let is_on_switch = (self.motion.position - switch).abs() < clearance;
         // It leaves the switch and finds it again slowly.
         let slowly = 2.5 * clearance / LEAST_HOMING.as_secs_f64();
-        let speed = if is_on_switch && !self.faults[HOMES_AWAY] { slowly.min(speed / scale) } else { speed / scale };
+        let speed = if is_on_switch && !self.faults[HOMES_AWAY] {
+            slowly.min(speed / scale)
+        } else {
+            speed / scale
+        };
         let rates = (speed, acceleration / scale);
         self.returning = None;
         if self.faults[HOMES_AWAY] {
