@@ -12,17 +12,18 @@ ECHO = "cell.start('job.echo').code"
 
 
 @contextlib.contextmanager
-def lost(computer, interface="lo"):
-    """Loses what the computer sends meanwhile. DDS sends it again up to 3 s later."""
-    computer.run(f"ip link set {interface} down")
+def losing_big_packets(computer, interface="lo"):
+    """Loses each request whose arguments are `BIG`, however often DDS sends it, and no stop."""
+    computer.run(f"tc qdisc add dev {interface} root bfifo limit 1000")
     yield
-    computer.run(f"ip link set {interface} up")
+    computer.run(f"tc qdisc del dev {interface} root")
 
 
 def connected(computer, **options):
     """A client that has been answered, and knows the services that the tests use."""
     client = computer.client(**options)
     client("cell.reaches('active'), cell.client('stop'), cell.client('start_task')")
+    client("(BIG := '{} #' + 'x' * 1000)")
     return client
 
 
@@ -38,13 +39,13 @@ def test_what_was_lost_before_a_stop_is_refused_on_every_way_in(computer, stoppe
     other = client if stopper == "the same client" else connected(computer)
     client("cell.client('command'), cell.client('post_event'), cell.goal('job.echo')")
     client("(posts := ros.publisher(Post, 'cell/post'))")
-    with lost(computer):
-        client("(start := cell.send('start_task', flow='job', task='nap'))")
-        client("(goal := cell.send_goal('job.nap'))")
-        client("(command := cell.send('command', command='reset'))")
-        client("(event := cell.send('post_event', name='order', payload='count: 1'))")
-        client("posts.publish(Post(name='order', payload='count: 2'))")
-    assert other(STOP)
+    with losing_big_packets(computer):
+        client("(start := cell.send('start_task', flow='job', task='nap', args=BIG))")
+        client("(goal := cell.send_goal('job.nap', BIG))")
+        client("(command := cell.send('command', command='reset', args=BIG))")
+        client("(event := cell.send('post_event', name='order', payload=BIG))")
+        client("posts.publish(Post(name='order', payload=BIG))")
+        assert other(STOP)
 
     assert client("[ros.result(it).code for it in (start, command, event)]") == ["stopped"] * 3
     goal = "ros.result(ros.result(goal).get_result_async()).result.outcome.code"
@@ -58,14 +59,15 @@ def test_what_halts_is_refused_neither_by_a_stop_nor_by_an_inactive_node(compute
     client = connected(computer)
     client("cell.client('command'), cell.client('cancel_task')")
     halts = (
-        "(halts := [cell.send('command', command=it) for it in ('hold', 'suspend')]"
+        "(halts := [cell.send('command', command=it, args=BIG) for it in ('hold', 'suspend')]"
         " + [cell.send('cancel_task', flow='job')]"
-        " + [cell.send('start_task', flow='x', task=it) for it in ('stop', 'hold', 'disable')])"
+        " + [cell.send('start_task', flow='x', task=it, args=BIG)"
+        " for it in ('stop', 'hold', 'disable')])"
     )
     codes = "[ros.result(it).code for it in halts]"
-    with lost(computer):
+    with losing_big_packets(computer):
         client(halts)
-    assert client(STOP)
+        assert client(STOP)
     assert "stopped" not in client(codes)
     assert client("cell.transit('deactivate')")
     client(halts)
@@ -86,10 +88,10 @@ def test_other_ways_to_stop_refuse_a_lost_start_too(computer, stop):
     computer.start()
     client = connected(computer)
     client("cell.client('command'), cell.client('change_state'), cell.goal('job.echo')")
-    with lost(computer):
-        client("(start := cell.send('start_task', flow='x', task='enable'))")
-        client("(disable := cell.send('start_task', flow='turn', task='disable'))")
-    assert client(stop)
+    with losing_big_packets(computer):
+        client("(start := cell.send('start_task', flow='x', task='enable', args=BIG))")
+        client("(disable := cell.send('start_task', flow='turn', task='disable', args=BIG))")
+        assert client(stop)
     assert client("ros.result(start).code") == "stopped"
     assert client("ros.result(disable).accepted")
 
@@ -98,9 +100,9 @@ def test_a_start_that_was_sent_to_an_inactive_node_does_not_run_once_it_is_activ
     computer.start()
     client = connected(computer)
     assert client("cell.transit('deactivate')")
-    with lost(computer):
-        client("(start := cell.send('start_task', flow='job', task='nap'))")
-    assert client("cell.transit('activate')")
+    with losing_big_packets(computer):
+        client("(start := cell.send('start_task', flow='job', task='nap', args=BIG))")
+        assert client("cell.transit('activate')")
     assert client("ros.result(start).code") == "stopped"
 
 
@@ -109,9 +111,10 @@ def test_a_stop_that_the_cell_gives_itself_refuses_a_lost_start(ros, computer):
     computer.start(ros.write((CELLS / "rig.yaml").read_text() + rule))
     client = connected(computer)
     client("cell.command('reset'), cell.state(lambda state: state.state_name == 'idle')")
-    with lost(computer):
-        client("(start := cell.send('start_task', flow='job', task='nap'))")
-    client("cell.command('set', '{variable: cleanups, value: 1}')")
+    with losing_big_packets(computer):
+        client("(start := cell.send('start_task', flow='job', task='nap', args=BIG))")
+        client("cell.command('set', '{variable: cleanups, value: 1}')")
+        client("cell.state(lambda state: state.state_name == 'stopped')")
     assert client("ros.result(start).code") == "stopped"
 
 
@@ -128,9 +131,9 @@ def test_a_wrong_clock_lets_no_old_start_through_and_locks_nobody_out(ros, compu
     computer.start(env=NETWORK)
     local, client = connected(computer), connected(panel, skew=skew)
     for stopper in [local, client]:
-        with lost(panel, "cable"):
-            client("(start := cell.send('start_task', flow='job', task='nap'))")
-        assert stopper(STOP)
+        with losing_big_packets(panel, "cable"):
+            client("(start := cell.send('start_task', flow='job', task='nap', args=BIG))")
+            assert stopper(STOP)
         assert client("ros.result(start).code") == "stopped"
         assert stopper is client or "clock differs" in client("start.result().message")
         # Two requests half a second apart measure a clock.

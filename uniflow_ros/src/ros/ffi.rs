@@ -81,10 +81,9 @@ unsafe extern "C" fn rcl_take(
     // SAFETY: The caller's pointers are passed on unchanged.
     let status = unsafe { ORIGINAL_TAKE(subscription, message, info, allocation) };
     LAST_TAKEN.set(None);
-    // SAFETY: `info` is null or valid, and rcl has filled it in if it took a message.
-    if status == RCL_RET_OK as rcl_ret_t
-        && let Some(info) = unsafe { info.as_ref() }
-    {
+    if status == RCL_RET_OK as rcl_ret_t && !info.is_null() {
+        // SAFETY: `info` is valid, and rcl has filled it in.
+        let info = unsafe { &*info };
         LAST_TAKEN.set(Some(Stamp::now(
             &info.publisher_gid.data,
             info.source_timestamp,
