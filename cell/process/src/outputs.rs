@@ -128,7 +128,7 @@ impl Link {
             return Some(Link::Port(port.port.clone()));
         }
         let socket = bus.modbus_tcp.as_ref().or(bus.modbus_rtu_over_tcp.as_ref());
-        let address = socket?.address.to_lowercase();
+        let address = socket.or(bus.tcp.as_ref())?.address.to_lowercase();
         let has_port = address.contains(':') && !address.ends_with(']');
         Some(Link::Socket(match has_port {
             true => address,
