@@ -79,6 +79,13 @@ impl Drop for Activity<'_> {
     }
 }
 
+fn jump_fault() -> Fault {
+    Fault::new(
+        code::NOT_HOMED,
+        "its position jumped, as when the drive restarts; run `home` again",
+    )
+}
+
 impl Axis {
     pub(super) fn new(settings: Settings) -> Self {
         Axis {
@@ -151,8 +158,7 @@ impl Axis {
     pub(crate) fn may_go_on(&self) -> Result<Status, Fault> {
         self.sound()?;
         if self.activity.get() == Some(State::DiscreteMotion) && self.has_jumped.get() {
-            let message = "its position jumped, as when the drive restarts; run `home` again";
-            return Err(Fault::new(code::NOT_HOMED, message));
+            return Err(jump_fault());
         }
         if self.activity.get() == Some(State::Homing)
             && self.search.get().is_some_and(|search| search.has_overrun)
@@ -232,15 +238,21 @@ impl Axis {
             self.search.set(Some(search));
         }
         let before = self.sample.replace(Some(sample));
+        let mut has_lost_position = false;
         if before.is_some_and(|before| self.jumped(before, sample, bus.now())) {
-            self.homed.set(false);
+            has_lost_position = self.homed.take();
             self.has_jumped.set(true);
         }
         if before.map(|before| before.status.alarm) != Some(status.alarm) {
-            let alarm = status.alarm.map(|code| device_fault(alarm_words(code)));
-            self.alarm.replace(alarm.clone());
-            bus.alarm(alarm);
+            self.alarm
+                .replace(status.alarm.map(|code| device_fault(alarm_words(code))));
         }
+        // A jump is an alarm for one scan. It is over by then, and must not bar the homing.
+        bus.alarm(
+            self.sound()
+                .err()
+                .or_else(|| has_lost_position.then(jump_fault)),
+        );
         self.publish(bus);
     }
 

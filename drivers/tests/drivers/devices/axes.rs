@@ -294,6 +294,8 @@ for_each_vendor! {
         bench.set("position", 2);
         bench.wait(ms(100));
         assert!(!bench.says("homed"));
+        let is_alarm = |report: &Report| matches!(report, Report::Health(Health::Alarm(_)));
+        assert!(bench.reports().iter().any(is_alarm) && bench.health() == &Health::Up);
 
         let (mut bench, id) = vendor.moving(&[]);
         bench.set("position", 45);
