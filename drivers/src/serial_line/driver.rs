@@ -8,6 +8,7 @@ use uniflow_value::{Args, Fault, TimeSpan, Value, code};
 use super::dialect::{Dialect, Exchange};
 use super::questions::{Purpose, Questions, quote};
 use crate::lines::Lines;
+use crate::link::TRIES;
 use crate::{Driver, Effect, OnHold, Serial};
 
 /// Long enough to notice a line that the device was sending as the port opened.
@@ -37,6 +38,8 @@ pub struct SerialLine {
     unread: RefCell<Vec<Option<Value>>>,
     /// The outputs that cannot be read back, and have not been set since the connection.
     unknown: RefCell<Vec<usize>>,
+    /// How many writes in a row it has met with silence.
+    unanswered: Cell<u8>,
     /// When it last answered. `None` until it has said who it is.
     identified: Cell<Option<Duration>>,
 }
@@ -67,6 +70,7 @@ impl SerialLine {
             stray: RefCell::default(),
             has_written: Cell::default(),
             unknown: RefCell::default(),
+            unanswered: Cell::default(),
             identified: Cell::default(),
         }
     }
@@ -362,6 +366,10 @@ impl SerialLine {
     }
 
     async fn sample_all(&self, bus: &Serial) -> Result<(), Fault> {
+        // A safe value that is being repeated leaves the scans no turn to find that out.
+        if self.unanswered.get() >= TRIES {
+            return Err(self.silence(bus.timeout()));
+        }
         self.identify(bus).await?;
         self.make_known(bus).await?;
         if let Some(signals) = &self.dialect.signals {
@@ -378,11 +386,15 @@ impl SerialLine {
     async fn set(&self, bus: &Serial, index: usize, value: &Value) -> Result<(), Fault> {
         let output = &self.dialect.outputs[index];
         let request = self.dialect.setting(output, value)?;
+        let began = bus.now();
         let result = self.ask(bus, Purpose::Write(index), Some(&request)).await;
         let Err(mut fault) = result else {
             self.note_sent(bus, index, value.clone());
             return Ok(());
         };
+        if self.last_byte.get() < began && !self.task_has_line(bus) {
+            self.unanswered.set(self.unanswered.get().saturating_add(1));
+        }
         fault.message = format!(
             "{} was sent for `{}`, and {}",
             quote(&request),
@@ -506,6 +518,7 @@ impl Driver for SerialLine {
     fn received(&self, bus: &Serial, bytes: &[u8]) {
         self.end_by_silence(bus);
         self.last_byte.set(bus.now());
+        self.unanswered.set(0);
         self.lines
             .borrow_mut()
             .feed(bytes, |line| self.hear(bus.now(), line));
@@ -515,5 +528,6 @@ impl Driver for SerialLine {
         self.lines.borrow_mut().clear();
         self.unread.borrow_mut().fill(None);
         self.identified.set(None);
+        self.unanswered.set(0);
     }
 }

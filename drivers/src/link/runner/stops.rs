@@ -28,6 +28,8 @@ pub(super) struct Pending {
     retry_at: Duration,
     /// Why the last attempt failed.
     failure: Option<Fault>,
+    /// How many attempts have ever failed.
+    pub(super) failures: u64,
 }
 
 #[derive(Default)]
@@ -83,6 +85,7 @@ impl Pending {
         }
         self.attempt = None;
         self.pending = result.is_err();
+        self.failures += u64::from(self.pending);
         self.failure = result.err();
         self.retry_at = now + RETRY;
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uniflow_value::{Args, Fault, Param, Value, code};
 
-use super::{DeviceRunner, poll, stopped};
+use super::{DeviceRunner, TRIES, poll, stopped};
 use crate::driver::context::Lane;
 use crate::driver::erased::Work;
 use crate::modbus::Progress;
@@ -22,12 +22,18 @@ pub(super) struct Writes {
     running: Option<(Write, Work)>,
     /// The safe state has overtaken the running write, which only waits for the reply that is due.
     overtaken: bool,
+    /// The queue waits for a pending safe state until that has failed this often in all. An attempt
+    /// that fails may have begun before the device was back.
+    wait_until_failures: u64,
     /// Acknowledged writes, each with the number of the last scan that began before that.
     written: VecDeque<(CommandId, u64)>,
 }
 
 impl DeviceRunner {
     pub(super) fn queue_write(&mut self, id: CommandId, signal: usize, value: Value) {
+        if self.writes.queue.is_empty() {
+            self.writes.wait_until_failures = self.stops.safe.failures + u64::from(TRIES);
+        }
         match self.down().map_or_else(|| self.fit(signal, &value), Err) {
             Ok(value) => self.writes.queue.push_back((id, signal, value)),
             Err(fault) => self.finish(id, Err(fault)),
@@ -186,7 +192,8 @@ impl DeviceRunner {
             self.writes.running = None;
             return true;
         }
-        if !self.is_up() {
+        let safe = &self.stops.safe;
+        if !self.is_up() || (safe.pending && safe.failures < self.writes.wait_until_failures) {
             return false;
         }
         let Some((id, signal, value)) = self.writes.queue.pop_front() else {

@@ -342,3 +342,22 @@ fn mistakes_in_outputs_are_all_named() {
         assert!(found.contains(place), "{place} {found}");
     }
 }
+
+#[test]
+fn a_device_that_acknowledges_no_safe_value_is_down() {
+    let mut bench = up(acknowledging());
+    bench.set("stall", true);
+    bench.send(Command::Safe(99));
+    bench.wait(ms(6000));
+    assert!(matches!(bench.health(), Health::Down(_)));
+}
+
+#[test]
+fn a_write_is_not_refused_for_a_safe_value_that_was_lost_before_it() {
+    let mut bench = up(acknowledging());
+    bench.inject(LinkFault::Unheard);
+    bench.send(Command::Safe(99));
+    bench.wait(ms(500));
+    bench.write("volts", 12).unwrap();
+    assert!(bench.outcome(99).is_some() && bench.truth("volts") == 12.0);
+}
