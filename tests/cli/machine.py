@@ -78,7 +78,10 @@ class Drive:
         if address == ENABLE:
             self.enabled = words == [1]
         elif (address, words) == (COMMAND, [HOME]):
-            self._go(0, 0, 1.0)
+            # From the switch, it first leaves it by a millimetre.
+            away = max(self.pulses, PULSES_PER_MM)
+            self._go(away, 0, 0)
+            self._go(0, away, 1.0)
             self.homed = True
         elif (address, words) == (COMMAND, [QUICK_STOP]):
             self._go(self.pulses, 0, 0)
@@ -90,6 +93,7 @@ class Drive:
     def show(self, registers):
         registers[1] = 10000
         registers[0x6006:0x600A] = [0x7FFF, 0xFFFF, 0x8000, 0]
+        registers[0x600A] |= 4  # It homes on a switch of its own.
         moving = self.moving
         registers[STATUS] = self.enabled << 1 | moving << 2 | (self.homed and not moving) << 6
         registers[POSITIONS : POSITIONS + 4] = divmod(self.pulses, 0x10000) * 2
