@@ -15,8 +15,8 @@ pub(super) struct Stops(Vec<Stop>);
 
 struct Stop {
     source: Source,
-    /// Since when its inputs have asked for a stop.
-    asked: Since,
+    /// What its inputs command, and since when.
+    asked: Option<(PackMl, Duration)>,
     /// What it commands, once the controller has read it or has had the time to.
     standing: Option<PackMl>,
     ignored: Since,
@@ -95,21 +95,18 @@ impl Stop {
         command.filter(|_| !devices.any(|device| view.is_cut_off(device)))
     }
 
-    /// Whether the controller has read that it asks for a stop, or has had the time to.
-    fn is_known(&self, state: State, view: &View) -> bool {
+    /// Whether the controller has read that it gives `command`, or has had the time to.
+    fn is_known(&self, command: PackMl, state: State, view: &View) -> bool {
         self.source
             .input(view.plan())
             .is_some_and(|(input, settle)| {
-                let is_read = self
-                    .source
-                    .command(view.believed(input), state, view)
-                    .is_some();
+                let is_read =
+                    self.source.command(view.believed(input), state, view) == Some(command);
                 let devices = signals_of(input).filter_map(|signal| view.plan().device_of(signal));
                 let to_read = devices.map(|device| view.time_to_read(device)).max();
                 let due = self
                     .asked
-                    .0
-                    .map(|since| since + settle + to_read.unwrap_or(GRACE));
+                    .map(|(_, since)| since + settle + to_read.unwrap_or(GRACE));
                 (is_read && settle.is_zero()) || due.is_some_and(|due| view.now > due)
             })
     }
@@ -121,7 +118,7 @@ impl Stops {
         let sources = guards.chain((0..plan.rules.len()).map(Source::Rule));
         let stop = |source| Stop {
             source,
-            asked: Since::default(),
+            asked: None,
             standing: None,
             ignored: Since::default(),
         };
@@ -136,8 +133,9 @@ impl Stops {
     pub(super) fn sample(&mut self, view: &View) {
         for stop in &mut self.0 {
             let asks = stop.asks(view.state, view);
-            stop.asked.0 = asks.map(|_| stop.asked.0.unwrap_or(view.now));
-            stop.standing = asks.filter(|_| stop.is_known(view.state, view));
+            let unchanged = stop.asked.filter(|(before, _)| Some(*before) == asks);
+            stop.asked = unchanged.or(asks.map(|command| (command, view.now)));
+            stop.standing = asks.filter(|command| stop.is_known(*command, view.state, view));
         }
     }
 
@@ -186,7 +184,7 @@ impl Stops {
                 State::Starting | State::Unholding | State::Unsuspending => true,
                 _ => false,
             };
-            is_barred && stop.is_known(next, view)
+            is_barred && stop.is_known(command, next, view)
         };
         match self.0.iter().find(bars) {
             Some(stop) => {

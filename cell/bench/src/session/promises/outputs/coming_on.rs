@@ -54,8 +54,8 @@ impl Actuator {
             view.believed(&view.plan().interlocks[*at].require) == Some(Value::Bool(true))
         };
         self.history.is_armed &= interlocks.all(is_met);
-        // Each further abort writes the safe values again, whatever has been read.
-        if view.state.is_aborted() {
+        // A stop and each further abort write the safe values, whatever has been read.
+        if view.state.is_aborted() || view.state == State::Stopping {
             self.note_write(view);
         }
         // On the wire, the command to go on may have been given since it went off.

@@ -37,7 +37,9 @@ impl Actuator {
         self.history.excused.excuse(is_on, is_excused, view.now);
         let is_judged = is_on && !self.history.excused.is_within(GRACE, view.now);
         let (guard, state) = (guard.filter(|_| !self.stays_on_hold(view)), view.state);
-        let is_due = is_judged && (guard.is_some() || self.is_out_of_its_states(view));
+        // A device that has fallen silent may not have heard its safe value.
+        let is_read = view.signals[self.signal].is_some();
+        let is_due = is_judged && is_read && (guard.is_some() || self.is_out_of_its_states(view));
         let is_overdue = self.history.overdue.outlasts(GRACE, is_due, view.now);
         let expected = match guard {
             _ if is_judged && self.is_said_off(view) => format!("{state} means off"),

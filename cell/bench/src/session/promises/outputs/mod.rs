@@ -134,7 +134,7 @@ impl Actuators {
             // A state may come and go between two samples.
             actuator.note_permit(view, None);
             actuator.note_hold(next, view);
-            let is_parked = matches!(next, Holding | Suspending) && !actuator.stays_on_hold(view);
+            let is_parked = next.is_holding() && !actuator.stays_on_hold(view);
             if is_parked || actuator.rule.is_some() || matches!(next, Stopping | Aborting) {
                 actuator.note_write(view);
             }
@@ -184,7 +184,7 @@ impl Actuators {
     pub(super) fn check_state(&mut self, view: &View, guard: Option<usize>) -> Checked {
         // One that cannot be restored fails the cycle, and then the others are rightly left off.
         let is_beyond_reach =
-            |it: &Actuator| it.history.before_hold.is_some() && view.is_cut_off(it.terminal.device);
+            |it: &Actuator| it.history.has_been_on && view.is_cut_off(it.terminal.device);
         if view.state == State::Execute && self.0.iter().any(is_beyond_reach) {
             (self.0.iter_mut()).for_each(|actuator| actuator.history.before_hold = None);
         }
