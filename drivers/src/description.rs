@@ -1,5 +1,7 @@
 //! What a configured device offers, known before any link is opened.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use uniflow_value::{Choices, Fault, Signature, Type, Value};
@@ -57,6 +59,8 @@ pub struct SignalSpec {
     pub description: String,
     /// The texts that it can hold. `check` refuses a comparison with any other.
     pub choices: Choices,
+    /// How long it must keep a new value before that is reported.
+    pub debounce: Duration,
     /// Present if it can be written.
     pub output: Option<Output>,
 }
@@ -181,6 +185,7 @@ impl SignalSpec {
             ty,
             description: description.into(),
             choices: Choices::default(),
+            debounce: Duration::ZERO,
             output: None,
         }
     }

@@ -50,6 +50,12 @@ impl Input {
         self.formula().text()
     }
 
+    /// Whether `other` is the same expression. It can be asked before either is connected.
+    pub fn is_same_as(&self, other: &Input) -> bool {
+        let texts = self.node.as_str().zip(other.node.as_str());
+        texts.is_some_and(|(own, other)| own.trim() == other.trim())
+    }
+
     /// The signals that it reads, as indices in [`Plan::signals`]. None if it has a mistake.
     pub fn signals(&self) -> impl Iterator<Item = usize> {
         self.formula.iter().flat_map(crate::plan::signals_of)

@@ -119,6 +119,7 @@ impl DeviceConfig for ModbusIoConfig {
             },
             name: point.name,
             choices: Default::default(),
+            debounce: point.debounce,
             output: point.output,
         };
         Ok(Description {

@@ -265,3 +265,16 @@ fn call_chains_are_bounded() {
         "{found:?}"
     );
 }
+
+#[test]
+fn an_estop_that_would_be_seen_late_is_refused() {
+    for (bus, signal) in [(", scan: 1h", ""), ("", ", debounce: 20s")] {
+        finds_marked(&format!(
+            "buses: {{ plc: {{ modbus_tcp: {{ address: localhost }}{bus} }} }}
+devices:
+  io: {{ driver: modbus_io, bus: plc, signals: {{ stop: {{ discrete_input: 0{signal} }} }} }}
+estop: {{ pressed: io.stop }}  # before `io.stop` shows it
+"
+        ));
+    }
+}

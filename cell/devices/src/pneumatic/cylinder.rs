@@ -172,6 +172,15 @@ impl CylinderConfig {
                 add(&[], "nothing tells whether the gripper has a part", help);
             }
         }
+        if let [Some(rest), Some(work)] = &ends
+            && rest.is_same_as(work)
+        {
+            add(
+                &[],
+                "one sensor cannot show both ends",
+                "give each end its own sensor, or leave one out and give `travel_time`",
+            );
+        }
         let goes_by_time = role != Role::Cylinder || ends.iter().any(Option::is_none);
         match self.travel_time {
             None if goes_by_time => add(

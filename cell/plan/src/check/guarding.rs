@@ -1,13 +1,18 @@
 //! Checks zones, interlocks, guards and the e-stop.
 
+use std::time::Duration;
+
 use uniflow_drivers::{Effect, Kind};
 use uniflow_file::{Node, Spanned};
-use uniflow_value::{code, suggest};
+use uniflow_value::{TimeSpan, code, suggest};
 
 use super::{Checker, Scope};
 use crate::TaskId;
 use crate::format::{self, CellFile, Name, Named, Reaction};
-use crate::plan::{Axis, Extent, Formula, Guard, Interlock, Member, Way, Work, Zone};
+use crate::plan::{Axis, Extent, Formula, Guard, Interlock, Member, Place, Way, Work, Zone};
+
+/// The longest that the file's own settings may delay the news of a pressed e-stop.
+const ESTOP_DELAY: Duration = Duration::from_secs(1);
 
 impl Checker {
     pub(super) fn zones(&mut self, zones: &Named<Node>) {
@@ -245,6 +250,7 @@ impl Checker {
             .and_then(|node| self.decode::<format::Estop>(node))
             && let Some(open) = self.standing_condition(&estop.pressed)
         {
+            self.check_estop_is_prompt(&open, &estop.pressed);
             let (name, tripped) = ("estop".into(), "the e-stop is pressed".into());
             let (then, except) = (Reaction::Abort, Vec::new());
             self.plan.guards.push(Guard {
@@ -294,6 +300,37 @@ impl Checker {
                 });
             }
         }
+    }
+
+    fn check_estop_is_prompt(&mut self, pressed: &Formula, node: &Node) {
+        for (name, place) in pressed.references() {
+            if let Place::Signal(signal) = place
+                && let Some(delay) = self.delay_of(*signal).filter(|delay| *delay > ESTOP_DELAY)
+            {
+                let message = format!(
+                    "the e-stop could be pressed for {} before `{name}` shows it",
+                    TimeSpan(delay)
+                );
+                let help = format!(
+                    "make its device's `scan` and its `debounce` {ESTOP_DELAY:?} or less together"
+                );
+                self.problem(node.span(), message, help);
+            }
+        }
+    }
+
+    /// By how much the `scan` and `debounce` that the file gives delay a signal of a device on a bus.
+    fn delay_of(&self, signal: usize) -> Option<Duration> {
+        let flow = &self.plan.flows[self.plan.signals[signal].flow?];
+        let spec = self.plan.wiring.devices.get(flow.device?)?;
+        let scan = spec
+            .scan
+            .or(self.plan.wiring.buses.get(spec.bus)?.config.scan);
+        let signals = spec.device.description().ok()?.signals;
+        let debounce = signals
+            .get(signal.checked_sub(flow.signals.start)?)?
+            .debounce;
+        Some(scan.unwrap_or_default().0.saturating_add(debounce))
     }
 
     /// A condition that guards something, and so must depend on something.

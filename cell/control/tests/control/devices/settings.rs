@@ -9,6 +9,10 @@ fn each_mistake_is_refused_with_its_cause() {
     for (settings, cause) in [
         (cylinder(""), "it has no valve"),
         (cylinder("extend: io.a"), "io.a"),
+        (
+            cylinder("extend: io.off_a, extended: io.a, retracted: io.a"),
+            "one sensor cannot show both ends",
+        ),
         (cylinder("extend: io.program"), "writes true or false"),
         (
             cylinder("extend: io.off_a, retract: io.off_a"),
