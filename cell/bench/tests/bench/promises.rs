@@ -141,18 +141,3 @@ fn what_is_parked_and_restored_breaks_no_promise() {
         passes(ACTUATORS, &[&GLUING[..], &steps].concat());
     }
 }
-
-#[test]
-fn an_estop_that_does_not_take_effect_is_caught() {
-    let cell = edited(
-        SMALL,
-        "{ discrete_input: 1 }",
-        "{ discrete_input: 1, debounce: 1min }",
-    );
-    fails(
-        &cell,
-        &["set: { io.pressed: true }", "delay: 3s"],
-        "the e-stop takes effect",
-    );
-    passes(SMALL, &["set: { io.pressed: true }", "delay: 3s"]);
-}

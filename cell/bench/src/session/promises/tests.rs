@@ -643,6 +643,11 @@ fn nothing_starts_while_an_estop_a_guard_or_a_stop_stands() {
 fn a_guard_or_a_stop_takes_effect() {
     breaks(
         GLUING,
+        &[World("set: { io.pressed: true }"), Seconds(3)],
+        "the e-stop takes effect",
+    );
+    breaks(
+        GLUING,
         &[World("set: { io.halt: true }"), Seconds(3)],
         "the rule `halt` takes effect",
     );
