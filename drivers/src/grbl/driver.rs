@@ -19,6 +19,8 @@ use crate::{Driver, Effect, OnHold, Serial};
 const BOOT: Duration = Duration::from_secs(3);
 /// GRBL's modes after a reset, so that nothing depends on the program that ran before.
 const USUAL_MODES: &str = "G17G21G49G54G90G92.1G94";
+/// Between tasks no hold reaches the stage, so a program may leave nothing on.
+const ALL_OFF: &str = "M5M9";
 /// A dwell is answered only once all earlier motion has ended. A move is answered when queued.
 const AWAIT_MOTION: &str = "G4P0.01";
 
@@ -31,7 +33,7 @@ pub struct Grbl {
     /// A program is running, and leaving the limits ends it.
     guarded: Cell<bool>,
     paused: Cell<bool>,
-    state_names: [Value; 11],
+    state_names: [Value; STATE_NAMES.len()],
 }
 
 impl Grbl {
@@ -73,7 +75,8 @@ impl Grbl {
     /// A report that is newer than everything heard so far, and not taken during a hold of ours.
     async fn fresh(&self, bus: &Serial) -> Result<Status, Fault> {
         loop {
-            bus.until(|| !self.paused.get()).await;
+            bus.until(|| !self.paused.get() || self.session.may_go_on().is_err())
+                .await;
             let status = self.session.ask(bus).await;
             self.session.may_go_on()?;
             // If it stays silent, the scan puts the device down.
@@ -236,7 +239,26 @@ impl Grbl {
             let sent = self.session.command(bus, &line.text).await;
             sent.map_err(|fault| at_line(line.number, fault))?;
         }
+        self.session.command(bus, ALL_OFF).await?;
         self.finish(bus).await.map(drop)
+    }
+
+    /// Waits for the first sign of life on a port that has just been opened. Gives whether that
+    /// was a banner. With `stops`, whatever a board that did not reboot is doing is held meanwhile.
+    async fn hail(&self, bus: &Serial, stops: bool) -> bool {
+        let session = &self.session;
+        let (banners, reports) = (session.banners.get(), session.reports.get());
+        let greeted = || session.banners.get() > banners;
+        let heard = || greeted() || session.reports.get() > reports;
+        if stops {
+            bus.send(b"!?");
+            // It is booting and misses this too, or it is homing, which only a reset stops.
+            if bus.within(bus.timeout(), bus.until(heard)).await.is_none() {
+                session.send_reset(bus);
+            }
+        }
+        bus.within(BOOT, bus.until(heard)).await;
+        greeted()
     }
 
     async fn reset(&self, bus: &Serial) -> Result<(), Fault> {
@@ -261,14 +283,11 @@ impl Driver for Grbl {
 
     async fn connect(&self, bus: &Serial) -> Result<(), Fault> {
         let session = &self.session;
-        let banners = session.banners.get();
         self.paused.set(false);
         // The pending stop runs only after this, and a board that kept its power is still moving.
-        if self.session.unfinished.get() {
-            bus.send(b"!");
-        }
-        let greeted = bus.within(BOOT, bus.until(|| session.banners.get() > banners));
-        let greeted = greeted.await.is_some();
+        let greeted = self
+            .hail(bus, bus.in_control() || session.unfinished.get())
+            .await;
         if greeted {
             session.check_version()?;
         }
@@ -288,6 +307,8 @@ impl Driver for Grbl {
         session.begin_task();
         let settings = bus.within(BOOT, session.command(bus, "$$")).await;
         settings.ok_or_else(|| device_fault("GRBL does not list its settings"))??;
+        // A board that does not list its build options is taken to park.
+        bus.within(BOOT, session.command(bus, "$I")).await;
         session.ask(bus).await?;
         self.session.unfinished.set(false);
         self.connected.set(true);
@@ -368,19 +389,13 @@ impl Driver for Grbl {
 
     async fn pause(&self, bus: &Serial) -> Result<(), Fault> {
         self.paused.set(true);
-        self.session.hold(bus).await?;
+        self.session.pause(bus).await?;
         self.publish(bus);
         Ok(())
     }
 
     async fn resume(&self, bus: &Serial) -> Result<(), Fault> {
-        // GRBL ignores `~` until the hold is complete. With its door closed again, `~` would also
-        // end that stop, which is not ours to end.
-        let held = |status: Status| matches!(status.state, State::Held | State::Holding);
-        while held(self.session.ask(bus).await?) && self.session.may_go_on().is_ok() {
-            bus.send(b"~");
-            bus.sleep(Duration::from_millis(25)).await;
-        }
+        self.session.resume(bus).await?;
         self.paused.set(false);
         Ok(())
     }

@@ -154,6 +154,20 @@ pub(super) struct Action {
     pub(super) dwell: Option<f64>,
 }
 
+/// What is switched on, as by `M3` and `M8`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Accessories {
+    pub(super) spindle: bool,
+    pub(super) coolant: bool,
+}
+
+impl Accessories {
+    pub(super) const OFF: Accessories = Accessories {
+        spindle: false,
+        coolant: false,
+    };
+}
+
 /// What a reset forgets. Commands are in tenths.
 #[derive(Clone, Copy)]
 struct Modes {
@@ -169,6 +183,7 @@ struct Modes {
     /// Of G92, and of G43.1.
     shift: Point,
     tool: f64,
+    accessories: Accessories,
 }
 
 const USUAL: Modes = Modes {
@@ -181,6 +196,7 @@ const USUAL: Modes = Modes {
     feed: 0.0,
     shift: [0.0; 3],
     tool: 0.0,
+    accessories: Accessories::OFF,
 };
 
 /// GRBL's state between two lines. Lengths are millimetres in the machine's frame.
@@ -208,6 +224,10 @@ impl Interpreter {
 
     pub(super) fn reset(&mut self) {
         self.modes = USUAL;
+    }
+
+    pub(super) fn accessories(&self) -> Accessories {
+        self.modes.accessories
     }
 
     /// From the machine's frame to the work's.
@@ -254,6 +274,12 @@ impl Interpreter {
             .map_or(modes.system, |code| (code as usize - 540) / 10);
         if let Some(code) = block.command(Group::Units) {
             modes.unit = if code == 200 { MM_PER_INCH } else { 1.0 };
+        }
+        if let Some(code) = block.command(Group::Spindle) {
+            modes.accessories.spindle = code != 50;
+        }
+        if let Some(code) = block.command(Group::Coolant) {
+            modes.accessories.coolant = code != 90;
         }
         // A feed that is a time lasts for one line.
         if modes.inverse_time || block.command(Group::FeedMode) == Some(930) {

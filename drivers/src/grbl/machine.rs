@@ -9,6 +9,9 @@ pub(super) struct Machine {
     /// It switches its motors off after each move.
     pub(super) releases_motors: bool,
     pub(super) homing_speed: f64,
+    /// It is built to move to a parking place when its door opens, or has not said that it is not.
+    pub(super) has_parking: bool,
+    laser_mode: bool,
     top_speeds: Point,
     accelerations: Point,
 }
@@ -25,6 +28,8 @@ impl Machine {
         reports_inches: false,
         releases_motors: false,
         homing_speed: 500.0 / 60.0,
+        has_parking: true,
+        laser_mode: false,
         top_speeds: [500.0 / 60.0; 3],
         accelerations: [10.0; 3],
     };
@@ -36,11 +41,17 @@ impl Machine {
             1 => self.releases_motors = value != 255.0,
             13 => self.reports_inches = value != 0.0,
             25 if value > 0.0 => self.homing_speed = value / 60.0,
+            32 => self.laser_mode = value != 0.0,
             110..=112 if value > 0.0 => self.top_speeds[axis] = value / 60.0,
             120..=122 if value > 0.0 => self.accelerations[axis] = value,
             _ => {}
         }
         self
+    }
+
+    /// Whether the door command would set it moving.
+    pub(super) fn parks(&self) -> bool {
+        self.has_parking && !self.laser_mode
     }
 
     pub(super) fn move_time(&self, from: Point, leg: Leg) -> f64 {

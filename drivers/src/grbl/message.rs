@@ -3,6 +3,10 @@
 /// A position in X, Y and Z.
 pub(super) type Point = [f64; 3];
 
+/// The realtime command that acts as an opened door: a feed hold, and at rest spindle and coolant
+/// off. Unlike the overrides for those two it is no toggle, so it may be sent again.
+pub(super) const SAFETY_DOOR: u8 = 0x84;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Message {
     /// The answer to a line: `ok`, or `error:N`.
@@ -12,6 +16,12 @@ pub(super) enum Message {
     Banner(Greeting),
     /// After a hard or soft limit it hears nothing but a reset.
     ResetToContinue,
+    /// Said once for each opening of the door, and once for each [`SAFETY_DOOR`].
+    CheckDoor,
+    /// The build options, of which `P` says that it parks when its door opens.
+    Options {
+        parks: bool,
+    },
     Report(Report),
     Setting(u16, f64),
 }
@@ -61,21 +71,23 @@ pub(super) enum State {
     Alarm,
     /// `Door:0` and `Door:1`.
     Door,
-    /// `Door:2` and `Door:3`: stopping, parking or returning.
+    /// `Door:2`: stopping or parking.
     DoorMoving,
+    /// `Door:3`: spindle and coolant are coming back, and then it moves on by itself.
+    Restoring,
     Check,
     Sleep,
 }
 
 /// The `state` signal's texts, in the order of [`State`].
-pub(super) const STATE_NAMES: [&str; 11] = [
-    "idle", "run", "hold", "hold", "jog", "home", "alarm", "door", "door", "check", "sleep",
+pub(super) const STATE_NAMES: [&str; 12] = [
+    "idle", "run", "hold", "hold", "jog", "home", "alarm", "door", "door", "hold", "check", "sleep",
 ];
 
 impl State {
     pub(super) fn moving(self) -> bool {
         use State::*;
-        matches!(self, Run | Holding | Jog | Home | DoorMoving)
+        matches!(self, Run | Holding | Jog | Home | DoorMoving | Restoring)
     }
 }
 
@@ -88,6 +100,10 @@ pub(super) struct Report {
     pub(super) in_work_frame: bool,
     /// `WCO`, which only some reports carry.
     pub(super) offset: Option<Point>,
+    /// Whether spindle or coolant is on. Only a report with `Ov` tells, by having `A` or not.
+    pub(super) accessories_on: Option<bool>,
+    /// `Pn` lists the door's switch.
+    pub(super) door_open: bool,
 }
 
 impl Message {
@@ -110,6 +126,10 @@ impl Message {
             Some(("[MSG", text)) if text.ends_with("Reset to continue]") => {
                 Message::ResetToContinue
             }
+            Some(("[MSG", text)) if text.ends_with("Check Door]") => Message::CheckDoor,
+            Some(("[OPT", options)) => Message::Options {
+                parks: options.split(',').next()?.contains('P'),
+            },
             _ => return None,
         })
     }
@@ -126,7 +146,8 @@ fn parse_report(fields: &str) -> Option<Report> {
         "Home" => State::Home,
         "Alarm" => State::Alarm,
         "Door:0" | "Door:1" => State::Door,
-        "Door:2" | "Door:3" => State::DoorMoving,
+        "Door:2" => State::DoorMoving,
+        "Door:3" => State::Restoring,
         "Check" => State::Check,
         "Sleep" => State::Sleep,
         other if other.starts_with("Run:") => State::Run,
@@ -138,7 +159,8 @@ fn parse_report(fields: &str) -> Option<Report> {
         ("WPos", position) => (true, position),
         _ => return None,
     };
-    let offset = match fields.find_map(|field| field.strip_prefix("WCO:")) {
+    let field = |name| fields.clone().find_map(|field| field.strip_prefix(name));
+    let offset = match field("WCO:") {
         Some(offset) => Some(point(offset)?),
         None => None,
     };
@@ -147,6 +169,11 @@ fn parse_report(fields: &str) -> Option<Report> {
         position: point(position)?,
         in_work_frame,
         offset,
+        accessories_on: match field("A:") {
+            Some(letters) => Some(letters.contains(['S', 'C', 'F', 'M'])),
+            None => field("Ov:").map(|_| false),
+        },
+        door_open: field("Pn:").is_some_and(|pins| pins.contains('D')),
     })
 }
 
@@ -256,6 +283,8 @@ mod tests {
             position: [1.5, -2.0, 3.0],
             in_work_frame: true,
             offset: Some([0.0, 10.0, 0.5]),
+            accessories_on: None,
+            door_open: false,
         };
         let banner = |firmware, version| {
             Some(Message::Banner(Greeting {
@@ -278,6 +307,9 @@ mod tests {
                 banner(Firmware::FluidNc, 3.7),
             ),
             ("[MSG:Reset to continue]", Some(Message::ResetToContinue)),
+            ("[MSG:Check Door]", Some(Message::CheckDoor)),
+            ("[OPT:V,15,128]", Some(Message::Options { parks: false })),
+            ("[OPT:VPZ,15,128]", Some(Message::Options { parks: true })),
             ("$110=500.000", Some(Message::Setting(110, 500.0))),
             // What a start-up block prints is no answer to a line of ours.
             (">G54:ok", None),
@@ -287,6 +319,20 @@ mod tests {
             ("<Idle|MPos:nan,2,3>", None),
         ] {
             assert_eq!(Message::parse(line.as_bytes()), message, "{line}");
+        }
+    }
+
+    #[test]
+    fn only_a_report_with_overrides_shows_spindle_and_coolant_off() {
+        for (fields, on) in [
+            ("FS:0,0", None),
+            ("FS:0,0|Ov:100,100,100", Some(false)),
+            ("FS:0,0|Ov:100,100,100|A:", Some(false)),
+            ("FS:0,900|Ov:100,100,100|A:C", Some(true)),
+            ("FS:0,0|Ov:100,100,100|A:M", Some(true)),
+        ] {
+            let report = parse_report(&format!("Door:0|MPos:0,0,0|{fields}")).unwrap();
+            assert_eq!(report.accessories_on, on, "{fields}");
         }
     }
 

@@ -23,6 +23,9 @@ const MOST_QUESTIONS: usize = 20;
 const STUCK: Duration = Duration::from_secs(2);
 /// The pause between reports while a hold ramps down.
 const HOLD_POLL: Duration = Duration::from_millis(25);
+/// GRBL tells of spindle and coolant after each change, and in one report of twenty. With two
+/// reports to a look, this allows for one that is lost.
+const MOST_LOOKS: usize = 24;
 
 /// The latest report.
 #[derive(Clone, Copy)]
@@ -31,6 +34,8 @@ pub(super) struct Status {
     /// In the machine's frame, in millimetres.
     pub(super) position: Point,
     pub(super) offset: Point,
+    /// Whether spindle or coolant is on, if a report has told since the state last changed.
+    accessories_on: Option<bool>,
 }
 
 pub(super) struct Session {
@@ -39,7 +44,7 @@ pub(super) struct Session {
     pub(super) status: Cell<Option<Status>>,
     /// The work offset, as last reported.
     offset: Cell<Option<Point>>,
-    reports: Cell<u64>,
+    pub(super) reports: Cell<u64>,
     pub(super) banners: Cell<u64>,
     pub(super) greeting: Cell<Greeting>,
     /// It was homed, and has restarted since the last scan.
@@ -57,6 +62,9 @@ pub(super) struct Session {
     missed: Cell<bool>,
     /// It stays until the task `reset`.
     pub(super) alarm: Cell<Option<u8>>,
+    /// GRBL's door state comes from a hold of ours and not from its door. This counts the door
+    /// commands that it has yet to answer with `Check Door`: one more than those is the real door.
+    own_door: Cell<Option<u8>>,
     /// Why the running task cannot go on.
     trouble: RefCell<Option<Fault>>,
 }
@@ -87,6 +95,7 @@ impl Session {
             unfinished: Cell::new(false),
             missed: Cell::new(false),
             alarm: Cell::new(None),
+            own_door: Cell::new(None),
             trouble: RefCell::new(None),
         }
     }
@@ -95,6 +104,7 @@ impl Session {
         self.lines.borrow_mut().clear();
         self.status.set(None);
         self.offset.set(None);
+        self.own_door.set(None);
         for flag in [&self.resetting, &self.homing, &self.homed] {
             flag.set(false);
         }
@@ -144,11 +154,21 @@ impl Session {
             Message::ResetToContinue => self.send_reset(bus),
             Message::Banner(greeting) => {
                 self.greeting.set(greeting);
+                self.own_door.set(None);
                 self.banners.set(self.banners.get() + 1);
                 self.homing.set(false);
                 if !self.resetting.replace(false) {
                     self.restarted();
                 }
+            }
+            Message::CheckDoor => match self.own_door.get() {
+                Some(due @ 1..) => self.own_door.set(Some(due - 1)),
+                _ => self.door_opened(),
+            },
+            Message::Options { parks } => {
+                let mut machine = self.machine.get();
+                machine.has_parking = parks;
+                self.machine.set(machine);
             }
             Message::Report(report) => self.take_report(report),
             Message::Setting(key, value) => self.machine.set(self.machine.get().with(key, value)),
@@ -159,6 +179,11 @@ impl Session {
         self.has_restarted
             .set(self.homed.take() || self.has_restarted.get());
         self.fail_task(restart_fault);
+    }
+
+    fn door_opened(&self) {
+        self.own_door.set(None);
+        self.fail_task(|| device_fault("GRBL's door is open"));
     }
 
     pub(super) fn alarm_fault(&self, code: u8) -> Fault {
@@ -196,8 +221,18 @@ impl Session {
         };
         let shift = |axis: usize| f64::from(u8::from(report.in_work_frame)) * offset[axis];
         let position = std::array::from_fn(|axis| (report.position[axis] + shift(axis)) * unit);
+        let is_ours = self.own_door.get().is_some() && !report.door_open;
+        let state = match report.state {
+            State::Door if is_ours => State::Held,
+            State::DoorMoving if is_ours => State::Holding,
+            state => state,
+        };
+        let in_same_state = self.status.get().filter(|before| before.state == state);
         let before = self.status.replace(Some(Status {
-            state: report.state,
+            state,
+            accessories_on: report
+                .accessories_on
+                .or_else(|| in_same_state?.accessories_on),
             position,
             offset: offset.map(|offset| offset * unit),
         }));
@@ -209,15 +244,13 @@ impl Session {
             self.restarted();
         }
         self.reports.set(self.reports.get() + 1);
-        match report.state {
+        match state {
             State::Alarm if self.homed.get() && self.alarm.get().is_none() => {
                 self.raise(UNSEEN_ALARM);
             }
             // It lets go of its motors.
             State::Sleep => self.homed.set(false),
-            State::Door | State::DoorMoving => {
-                self.fail_task(|| device_fault("GRBL's door is open"))
-            }
+            State::Door | State::DoorMoving => self.door_opened(),
             _ => {}
         }
     }
@@ -275,6 +308,10 @@ impl Session {
                 Ok(status) if status.state == State::Home => return Ok(status),
                 Ok(status) if status.state.moving() || status.state == State::Idle => {
                     resting = 0;
+                    // It ignores `!` now, and is about to move.
+                    if status.state == State::Restoring {
+                        self.send_door(bus);
+                    }
                     if last_change.0 != Some(status.position) {
                         last_change = (Some(status.position), bus.now());
                     } else if bus.now() >= last_change.1 + STUCK {
@@ -287,6 +324,53 @@ impl Session {
                 Err(silence) if misses > 0 => return Err(silence),
                 Err(_) => misses += 1,
             }
+        }
+    }
+
+    /// Holds, and returns once GRBL reports that it is at rest with spindle and coolant off.
+    pub(super) async fn pause(&self, bus: &Serial) -> Result<(), Fault> {
+        let parks = self.machine.get().parks();
+        if !parks {
+            self.send_door(bus);
+        }
+        for _ in 0..MOST_LOOKS {
+            match self.hold(bus).await?.accessories_on {
+                Some(false) => return Ok(()),
+                Some(true) if parks => {
+                    let message = "GRBL is built to park, so it cannot be held with spindle or coolant on, \
+                        and is stopped instead; switch parking off in its firmware";
+                    return Err(device_fault(message));
+                }
+                Some(true) => self.send_door(bus),
+                None => {}
+            }
+        }
+        let message =
+            "GRBL does not report spindle and coolant off in a hold, and is stopped instead";
+        Err(device_fault(message))
+    }
+
+    /// Ends a pause. GRBL itself then restores spindle and coolant, gives them time, and moves on.
+    /// That is not awaited here, so that another hold can cut it short.
+    pub(super) async fn resume(&self, bus: &Serial) -> Result<(), Fault> {
+        // GRBL ignores `~` until the hold is complete. With its door closed again, `~` would also
+        // end that stop, which is not ours to end.
+        let held = |status: Status| matches!(status.state, State::Held | State::Holding);
+        while held(self.ask(bus).await?) && self.may_go_on().is_ok() {
+            bus.send(b"~");
+            bus.sleep(HOLD_POLL).await;
+        }
+        self.own_door.set(None);
+        Ok(())
+    }
+
+    fn send_door(&self, bus: &Serial) {
+        let state = self.status.get().map(|status| status.state);
+        // A stop by the real door does not become ours.
+        if !matches!(state, Some(State::Door | State::DoorMoving)) {
+            let due = self.own_door.get().unwrap_or(0);
+            self.own_door.set(Some(due.saturating_add(1)));
+            bus.send(&[SAFETY_DOOR]);
         }
     }
 
@@ -315,7 +399,7 @@ impl Session {
         Ok(after)
     }
 
-    fn send_reset(&self, bus: &Serial) {
+    pub(super) fn send_reset(&self, bus: &Serial) {
         self.resetting.set(true);
         bus.send(SOFT_RESET);
     }

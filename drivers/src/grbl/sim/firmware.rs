@@ -6,14 +6,15 @@ use std::io::Write;
 use std::time::Duration;
 
 use super::super::gcode::{LONGEST_LINE, MM_PER_INCH, Word, strip};
+use super::super::interpreter::Accessories;
 use super::super::message::{
-    HARD_LIMIT, HOMING_REQUIRED, Point, RESET_IN_MOTION, RESET_WHILE_HOMING, SOFT_LIMIT,
-    SWITCH_NOT_FOUND,
+    HARD_LIMIT, HOMING_REQUIRED, Point, RESET_IN_MOTION, RESET_WHILE_HOMING, SAFETY_DOOR,
+    SOFT_LIMIT, SWITCH_NOT_FOUND,
 };
 use super::planner::{ACCELERATION, Planner};
 use super::{
-    DOOR, GRBLHAL, HOMING_FAILS, LIMIT_SWITCH, RELEASES_MOTORS, REPORTS_INCHES,
-    REPORTS_WORK_POSITION, STALL, STOCK_CODES,
+    DOOR, GRBLHAL, HAS_PARKING, HOMING_FAILS, IGNORES_DOOR_COMMAND, LIMIT_SWITCH, RELEASES_MOTORS,
+    REPORTS_INCHES, REPORTS_WORK_POSITION, STALL, STOCK_CODES,
 };
 use crate::motion::Switches;
 
@@ -21,6 +22,9 @@ const BOOT: Duration = Duration::from_millis(800);
 const ALARM_PAUSE: Duration = Duration::from_millis(500);
 /// The slow second approach to the switches.
 const LOCATE: Duration = Duration::from_millis(300);
+/// The time that each is given to come back after a door stop, one after the other.
+const SPINDLE_DELAY: Duration = Duration::from_secs(4);
+const COOLANT_DELAY: Duration = Duration::from_secs(1);
 /// In mm/s.
 const HOMING_SPEED: f64 = 25.0;
 const RECEIVE_BUFFER: usize = 128;
@@ -44,7 +48,7 @@ enum Mode {
 
 pub(super) struct Firmware {
     pub(super) planner: Planner,
-    pub(super) switches: Switches<10>,
+    pub(super) switches: Switches<12>,
     pub(super) more_words: Vec<Word>,
     /// The true position of the machine's zero.
     pub(super) origin: Point,
@@ -59,6 +63,12 @@ pub(super) struct Firmware {
     locked: bool,
     held: bool,
     door_stop: bool,
+    /// The door is open, and that has been acted on.
+    door_noticed: bool,
+    /// Since when spindle and coolant have been coming back after a door stop.
+    restoring: Option<Duration>,
+    /// What was last reported as on, and how many more reports will leave that out.
+    reported_accessories: Option<(Accessories, u8)>,
     asked: bool,
     reported_offset: Option<(Point, u8)>,
     input: VecDeque<u8>,
@@ -66,7 +76,7 @@ pub(super) struct Firmware {
 }
 
 impl Firmware {
-    pub(super) fn new(home: Point, homes: bool, top_speed: f64, switches: Switches<10>) -> Self {
+    pub(super) fn new(home: Point, homes: bool, top_speed: f64, switches: Switches<12>) -> Self {
         Firmware {
             planner: Planner::new(top_speed),
             more_words: Vec::new(),
@@ -81,6 +91,9 @@ impl Firmware {
             locked: homes,
             held: false,
             door_stop: false,
+            door_noticed: false,
+            restoring: None,
+            reported_accessories: None,
             asked: false,
             reported_offset: None,
             input: VecDeque::new(),
@@ -90,6 +103,54 @@ impl Firmware {
 
     pub(super) fn booting(&self) -> bool {
         matches!(self.mode, Mode::Booting(_))
+    }
+
+    /// The outputs. A feed hold leaves them on, and a door stop switches them off once at rest.
+    pub(super) fn accessories(&self) -> Accessories {
+        let wanted = self.planner.accessories();
+        match self.restoring {
+            Some(since) => Accessories {
+                coolant: wanted.coolant && self.now >= since + self.delays().0,
+                ..wanted
+            },
+            None if self.door_stop && !self.planner.moving() => Accessories::OFF,
+            None => wanted,
+        }
+    }
+
+    /// How long restoring waits for the spindle, and then for the coolant.
+    fn delays(&self) -> (Duration, Duration) {
+        let Accessories { spindle, coolant } = self.planner.accessories();
+        (
+            SPINDLE_DELAY * spindle.into(),
+            COOLANT_DELAY * coolant.into(),
+        )
+    }
+
+    fn stop_for_door(&mut self) {
+        self.say("[MSG:Check Door]");
+        (self.door_stop, self.restoring) = (true, None);
+        self.reported_accessories = None;
+        self.hold(true);
+    }
+
+    fn cycle_start(&mut self) {
+        match self.door_stop {
+            true => self.restoring = self.restoring.or(Some(self.now)),
+            false => self.hold(false),
+        }
+        self.end_restoring_if_due();
+    }
+
+    fn end_restoring_if_due(&mut self) {
+        let (spindle, coolant) = self.delays();
+        if self
+            .restoring
+            .is_some_and(|since| self.now >= since + spindle + coolant)
+        {
+            (self.door_stop, self.restoring) = (false, None);
+            self.hold(false);
+        }
     }
 
     pub(super) fn power_up(&mut self) {
@@ -125,6 +186,7 @@ impl Firmware {
         self.input.clear();
         self.line.clear();
         (self.held, self.door_stop, self.asked) = (false, false, false);
+        (self.door_noticed, self.restoring, self.reported_accessories) = (false, None, None);
         (self.mode, self.reported_offset) = (Mode::Ready, None);
         match self.switches[GRBLHAL] {
             true => self.say("\r\nGrblHAL 1.1f ['$' or '$HELP' for help]"),
@@ -170,9 +232,9 @@ impl Firmware {
                 0x18 => self.soft_reset(),
                 b'?' => self.asked = true,
                 b'!' if self.can_hold() => self.hold(true),
-                b'~' if !self.planner.moving() && !self.switches[DOOR] => {
-                    self.door_stop = false;
-                    self.hold(false);
+                b'~' if !self.planner.moving() && !self.switches[DOOR] => self.cycle_start(),
+                SAFETY_DOOR if self.can_hold() && !self.switches[IGNORES_DOOR_COMMAND] => {
+                    self.stop_for_door()
                 }
                 b'!' | b'~' | 0x80.. => {}
                 // What does not fit is lost without notice.
@@ -185,16 +247,23 @@ impl Firmware {
 
     pub(super) fn advance(&mut self, now: Duration) {
         let elapsed = now - std::mem::replace(&mut self.now, now);
-        if self.switches[DOOR] && self.can_hold() {
-            self.door_stop = true;
-            self.hold(true);
+        let door_open = self.switches[DOOR] && self.can_hold();
+        if door_open && !self.door_noticed {
+            self.stop_for_door();
         }
+        self.door_noticed = door_open;
         if self.switches[LIMIT_SWITCH] && self.planner.moving() {
             self.raise(HARD_LIMIT);
         }
+        let was_moving = self.planner.moving();
         if !self.switches[STALL] || self.held {
             self.planner.advance(elapsed.as_secs_f64());
         }
+        // A door stop switches them off at rest, and so reports them, even if they were off.
+        if self.door_stop && was_moving && !self.planner.moving() {
+            self.reported_accessories = None;
+        }
+        self.end_restoring_if_due();
         let rests = !self.planner.has_moves() && !self.held;
         match self.mode {
             Mode::Booting(end) if now >= end => self.restart(),
@@ -264,8 +333,12 @@ impl Firmware {
         match line {
             "" => {}
             _ if line.len() > LONGEST_LINE => return Err(11),
-            "$$" | "$H" if self.planner.has_moves() => return Err(8),
+            "$$" | "$I" | "$H" if self.planner.has_moves() => return Err(8),
             "$$" => self.list_settings(),
+            "$I" if self.switches[HAS_PARKING] => {
+                self.say("[VER:1.1h.20190830:]\r\n[OPT:VP,15,128]")
+            }
+            "$I" => self.say("[VER:1.1h.20190830:]\r\n[OPT:V,15,128]"),
             "$H" if !self.homes => return Err(5),
             "$H" if self.switches[DOOR] => return Err(13),
             "$H" => {
@@ -319,6 +392,7 @@ impl Firmware {
     fn report(&mut self) {
         let state = match (self.planner.moving(), self.door_stop, self.held) {
             _ if self.locked => "Alarm",
+            _ if self.restoring.is_some() => "Door:3",
             (true, true, _) => "Door:2",
             (false, true, _) if self.switches[DOOR] => "Door:1",
             (false, true, _) => "Door:0",
@@ -347,10 +421,32 @@ impl Firmware {
         };
         self.reported_offset = Some((offset, age));
         let offset = (age == 0).then(|| format!("|WCO:{}", show(offset)));
+        let overrides = self.overrides(offset.is_some());
+        let pins = if self.switches[DOOR] { "|Pn:D" } else { "" };
         let (position, offset) = (show(position), offset.unwrap_or_default());
         let feed = (self.planner.speed() * 60.0) as u32;
         self.say(format_args!(
-            "<{state}|{frame}:{position}|FS:{feed},0{offset}>"
+            "<{state}|{frame}:{position}|FS:{feed},0{pins}{offset}{overrides}>"
         ));
+    }
+
+    /// `Ov` and `A` come after a change and in every twentieth report, but never beside `WCO`.
+    fn overrides(&mut self, has_offset: bool) -> String {
+        let on = self.accessories();
+        match &mut self.reported_accessories {
+            Some((reported, left @ 1..)) if *reported == on => {
+                *left -= 1;
+                return String::new();
+            }
+            _ if has_offset => return String::new(),
+            reported => *reported = Some((on, 19)),
+        }
+        let letters = match (on.spindle, on.coolant) {
+            (true, true) => "|A:SF",
+            (true, false) => "|A:S",
+            (false, true) => "|A:F",
+            (false, false) => "",
+        };
+        format!("|Ov:100,100,100{letters}")
     }
 }

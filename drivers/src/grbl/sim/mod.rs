@@ -13,7 +13,7 @@ use super::{AXIS_NAMES, GrblConfig, Homing};
 use crate::motion::{Switches, alarm_code, flag, number, unknown};
 use crate::{SerialSimulator, Simulator};
 
-const SWITCHES: [&str; 10] = [
+const SWITCHES: [&str; 12] = [
     "stall",
     "limit_switch",
     "door",
@@ -24,6 +24,8 @@ const SWITCHES: [&str; 10] = [
     "releases_motors",
     "grblhal",
     "stock_codes",
+    "has_parking",
+    "ignores_door_command",
 ];
 /// Motion makes no progress.
 const STALL: usize = 0;
@@ -39,6 +41,9 @@ const RELEASES_MOTORS: usize = 7;
 const GRBLHAL: usize = 8;
 /// It lacks what `more_codes` lists.
 const STOCK_CODES: usize = 9;
+/// It lists parking among its build options.
+const HAS_PARKING: usize = 10;
+const IGNORES_DOOR_COMMAND: usize = 11;
 
 const OFFSET_NAMES: [&str; 3] = ["work_offset_x", "work_offset_y", "work_offset_z"];
 
@@ -69,7 +74,13 @@ impl Simulator for SimulatedGrbl {
 
     fn names(&self) -> Vec<String> {
         let own = ["moving", "alarm", "power_cycle"];
-        (self.0.switches).names_after([AXIS_NAMES, own, OFFSET_NAMES].as_flattened())
+        let names = [
+            &AXIS_NAMES[..],
+            &own,
+            &["spindle", "coolant"],
+            &OFFSET_NAMES,
+        ];
+        self.0.switches.names_after(&names.concat())
     }
 
     fn get(&self, name: &str) -> Option<Value> {
@@ -79,6 +90,8 @@ impl Simulator for SimulatedGrbl {
         }
         match name {
             "moving" => Some((firmware.planner.moving() && !firmware.switches[STALL]).into()),
+            "spindle" => Some(firmware.accessories().spindle.into()),
+            "coolant" => Some(firmware.accessories().coolant.into()),
             "alarm" => Some(firmware.alarmed.into()),
             "power_cycle" => Some(firmware.booting().into()),
             _ => firmware.switches.get(name).or_else(|| {

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::super::gcode::Word;
-use super::super::interpreter::{Interpreter, distance};
+use super::super::interpreter::{Accessories, Interpreter, distance};
 use super::super::message::Point;
 use crate::motion::Motion;
 
@@ -20,8 +20,8 @@ pub(super) struct Planner {
     pub(super) position: Point,
     pub(super) gcode: Interpreter,
     pub(super) top_speed: f64,
-    /// Each move's end and speed.
-    queue: VecDeque<(Point, f64)>,
+    /// Each move's end and speed, and what is on during it.
+    queue: VecDeque<(Point, f64, Accessories)>,
     /// Where the first move began, and the progress along it.
     from: Point,
     along: Motion,
@@ -59,6 +59,13 @@ impl Planner {
         self.along.velocity()
     }
 
+    /// What the program has on by now. A change takes effect when the moves before it have ended.
+    pub(super) fn accessories(&self) -> Accessories {
+        self.queue
+            .front()
+            .map_or(self.gcode.accessories(), |(.., on)| *on)
+    }
+
     /// Stops dead and forgets the queue and the modes.
     pub(super) fn reset(&mut self) {
         self.queue.clear();
@@ -77,7 +84,8 @@ impl Planner {
         if self.queue.is_empty() {
             (self.from, self.start_delay) = (self.position, START_DELAY);
         }
-        self.queue.push_back((to, speed.min(self.top_speed)));
+        self.queue
+            .push_back((to, speed.min(self.top_speed), self.gcode.accessories()));
     }
 
     pub(super) fn advance(&mut self, mut seconds: f64) {
@@ -87,7 +95,7 @@ impl Planner {
         if self.start_delay > 0.0 {
             return;
         }
-        while let Some(&(to, speed)) = self.queue.front() {
+        while let Some(&(to, speed, _)) = self.queue.front() {
             let length = distance(self.from, to);
             if !self.held && !self.along.busy() {
                 self.along.go(length, speed, ACCELERATION);
@@ -107,7 +115,7 @@ impl Planner {
     /// Runs a line of G-code. Gives GRBL's error, or how long after the end of all motion the line is
     /// answered, if not at once. A line with one of `more` does nothing here.
     pub(super) fn execute(&mut self, line: &str, more: &[Word]) -> Result<Option<f64>, u8> {
-        let mut end = self.queue.back().map_or(self.position, |(to, _)| *to);
+        let mut end = self.queue.back().map_or(self.position, |(to, ..)| *to);
         self.gcode.at = end;
         let action = self.gcode.execute(line, more)?.unwrap_or_default();
         for to in action.path {
