@@ -11,17 +11,18 @@ use uniflow_value::{Args, code};
 
 use crate::flow::RemoteFlow;
 use crate::outside::Slot;
-use crate::{Answer, Call, Endpoint, OnHold};
+use crate::{Answer, Endpoint, OnHold};
 
 /// How long a cancelled goal is waited for. Longer than the node waits, so that its answer comes first.
-const CANCEL_TIMEOUT: Duration = Duration::from_secs(6);
+pub(crate) const CANCEL_TIMEOUT: Duration = Duration::from_secs(6);
 
 pub(crate) struct CallTask {
     task: usize,
     request: Json,
-    moves: bool,
     /// The call that is under way.
     slot: Option<Arc<Mutex<Slot>>>,
+    /// The device's [`changes`](crate::motion::Motion::changes) when that was sent.
+    sent_at: u64,
     /// Whether a hold has cancelled that call.
     interrupted: bool,
 }
@@ -68,12 +69,12 @@ impl Task for CallTask {
 }
 
 impl CallTask {
-    pub(crate) fn new(task: usize, request: Json, moves: bool) -> CallTask {
+    pub(crate) fn new(task: usize, request: Json) -> CallTask {
         CallTask {
             task,
             request,
-            moves,
             slot: None,
+            sent_at: 0,
             interrupted: false,
         }
     }
@@ -92,17 +93,12 @@ impl CallTask {
             );
         };
         let slot = self.slot.get_or_insert_with(|| {
-            let (device, request, slot) =
-                (flow.device.clone(), self.request.clone(), Arc::default());
-            host.0.call(Call {
-                device,
-                task: self.task,
-                request,
-                slot: Arc::clone(&slot),
-            });
-            if self.moves {
-                flow.follow_move(cx, &slot, endpoint.timeout.0 + CANCEL_TIMEOUT);
+            let slot = host.call(&flow.device, self.task, self.request.clone());
+            if flow.device.settings().sets_moving(self.task) {
+                (flow.motion.borrow_mut()).started(&flow.cell, cx, &slot, endpoint);
+                flow.doorbell.update(|()| ());
             }
+            self.sent_at = flow.motion.borrow().changes();
             slot
         });
         flow.doorbell.get();
@@ -115,6 +111,9 @@ impl CallTask {
         match (answer, std::mem::take(&mut self.interrupted)) {
             (Answer::Reply(reply), _) => match results(endpoint, &reply) {
                 Ok(results) => {
+                    if flow.device.settings().own_stop() == Some(self.task) {
+                        flow.motion.borrow_mut().stopped(self.sent_at);
+                    }
                     flow.cell.set_results(cx, results);
                     done()
                 }
@@ -138,7 +137,7 @@ fn give_up(flow: &RemoteFlow, slot: &Mutex<Slot>) {
     flow.doorbell.update(|()| ());
 }
 
-fn on_hold(endpoint: &Endpoint) -> OnHold {
+pub(crate) fn on_hold(endpoint: &Endpoint) -> OnHold {
     endpoint.on_hold.unwrap_or(if endpoint.moves {
         OnHold::Cancel
     } else {
@@ -146,17 +145,8 @@ fn on_hold(endpoint: &Endpoint) -> OnHold {
     })
 }
 
-fn results(endpoint: &Endpoint, reply: &Json) -> Result<Args, String> {
-    // By convention these say that it did not work. A file that reads one has taken that on itself.
-    for flag in ["success", "accepted"] {
-        if reply[flag] == false
-            && !endpoint
-                .result_fields()
-                .any(|(_, field, _)| field.0 == flag)
-        {
-            return Err(format!("it answered {reply}"));
-        }
-    }
+pub(crate) fn results(endpoint: &Endpoint, reply: &Json) -> Result<Args, String> {
+    endpoint.verdict().check(reply)?;
     let results = endpoint.result_fields().map(|(name, field, ty)| {
         let value = field
             .read(reply, ty)

@@ -1,16 +1,16 @@
 //! A remote device on the pump: it ages its signals, and publishes.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde_json::json;
 use uniflow::{Control, Signal};
-use uniflow_control::{CellContext, Severity};
-use uniflow_value::{Fault, code};
+use uniflow_control::CellContext;
 
-use crate::outside::Slot;
-use crate::{Answer, Device, Host, Remote};
+use crate::motion::{Motion, raise_unconfirmed};
+use crate::{Device, Host, Remote};
 
 /// The lasting state of a remote device.
 pub struct RemoteFlow {
@@ -19,15 +19,7 @@ pub struct RemoteFlow {
     pub(crate) host: Option<Arc<Host>>,
     /// Changes when a message or an answer has come.
     pub(crate) doorbell: Signal<()>,
-    moving: Signal<Option<Move>>,
-}
-
-/// The latest call that moves the device.
-#[derive(Clone)]
-struct Move {
-    call: Arc<Mutex<Slot>>,
-    sent: Duration,
-    longest: Duration,
+    pub(crate) motion: Rc<RefCell<Motion>>,
 }
 
 impl RemoteFlow {
@@ -38,12 +30,12 @@ impl RemoteFlow {
             cell,
             device,
             doorbell: Signal::new(()),
-            moving: Signal::default(),
+            motion: Rc::default(),
         };
         if let Some(host) = &flow.host {
             host.0.attach(flow.device.clone());
             flow.follow_topics(pump);
-            flow.watch_move(pump);
+            flow.watch_motion(pump, host.clone());
             for index in 0..flow.device.settings().publish.len() {
                 flow.publish(pump, host.clone(), index);
             }
@@ -51,46 +43,13 @@ impl RemoteFlow {
         flow
     }
 
-    /// The cell is not at rest until this call has been answered, which may take `longest`.
-    pub(crate) fn follow_move(&self, pump: &Control, call: &Arc<Mutex<Slot>>, longest: Duration) {
-        let (call, sent) = (call.clone(), pump.now());
-        self.moving.update(|moving| {
-            *moving = Some(Move {
-                call,
-                sent,
-                longest,
-            })
-        });
-        self.cell.set_moving(Some(longest));
-    }
-
-    /// A task that is held or has ended takes no step, so this sees the answer to its call.
-    fn watch_move(&self, pump: &Control) {
-        let (moving, doorbell) = (self.moving.clone(), self.doorbell.clone());
+    /// Tells the cell whether the device is at rest, and stops one that runs on in a hold.
+    fn watch_motion(&self, pump: &Control, host: Arc<Host>) {
+        let (motion, device) = (self.motion.clone(), self.device.clone());
+        let doorbell = self.doorbell.clone();
         self.cell.watch(pump, move |cell, pump| {
-            let Some(Move {
-                call,
-                sent,
-                longest,
-            }) = moving.get()
-            else {
-                return;
-            };
             doorbell.get();
-            let call = call.lock();
-            let ends = match &call.answer {
-                // The hold that waits for it must not take it for ended.
-                Some((Answer::Unconfirmed(_), _)) if !call.is_given_up => {
-                    return cell.set_moving(Some(Duration::ZERO));
-                }
-                Some((_, delay)) => sent + *delay,
-                None if call.is_given_up => sent + longest,
-                None => return,
-            };
-            match pump.now() < ends {
-                true => pump.wake_at(ends),
-                false => cell.set_moving(None),
-            }
+            motion.borrow_mut().watch(cell, pump, &device, &host);
         });
     }
 
@@ -100,9 +59,7 @@ impl RemoteFlow {
         self.cell.watch(pump, move |cell, pump| {
             doorbell.get();
             if let Some(message) = device.take_unconfirmed() {
-                cell.raise(Severity::Alarm, Fault::new(code::STOP_UNCONFIRMED, message));
-                // No word will come, so it is for an operator to look and reset it.
-                cell.clear(code::STOP_UNCONFIRMED);
+                raise_unconfirmed(cell, message);
             }
             for (index, until) in good_until.iter_mut().enumerate() {
                 if let Some((value, lasts)) = device.take(index) {

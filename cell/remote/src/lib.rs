@@ -9,6 +9,7 @@
 mod call;
 mod field;
 mod flow;
+mod motion;
 mod outside;
 mod script;
 mod settings;
@@ -16,4 +17,6 @@ mod settings;
 pub use field::Field;
 pub use outside::{Answer, Call, Device, Host, Outside};
 pub use script::Script;
-pub use settings::{Argument, Endpoint, OnHold, Publication, Remote, Returned, Subscription};
+pub use settings::{
+    Argument, Endpoint, OnHold, Publication, Remote, Returned, Subscription, Verdict,
+};

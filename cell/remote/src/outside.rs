@@ -28,6 +28,20 @@ pub trait Outside: Send + Sync {
 /// Gives a cell its [`Outside`], as one of [`Options::services`](uniflow_control::Options::services).
 pub struct Host(pub Arc<dyn Outside>);
 
+impl Host {
+    /// Sends a call of the device's task with this index. The answer comes in the slot.
+    pub(crate) fn call(&self, device: &Device, task: usize, request: Json) -> Arc<Mutex<Slot>> {
+        let slot = Arc::<Mutex<Slot>>::default();
+        self.0.call(Call {
+            device: device.clone(),
+            task,
+            request,
+            slot: slot.clone(),
+        });
+        slot
+    }
+}
+
 /// One remote device of a running cell, for any thread.
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);

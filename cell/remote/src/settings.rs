@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use uniflow::Control;
 use uniflow_control::{CellContext, FlowConfig, Input, Launch, Launched, Uses};
 use uniflow_drivers::{ConfigError, Description, Effect, Kind, SignalSpec, TaskSpec};
@@ -141,6 +141,20 @@ pub enum OnHold {
     Finish,
 }
 
+/// The fields of a task's reply that say whether the call has worked.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Verdict(Vec<String>);
+
+impl Verdict {
+    /// Fails if one of them is false.
+    pub fn check(&self, reply: &serde_json::Value) -> Result<(), String> {
+        match self.0.iter().any(|flag| reply[flag] == false) {
+            true => Err(format!("it answered {reply}")),
+            false => Ok(()),
+        }
+    }
+}
+
 fn data() -> Field {
     Field("data".into())
 }
@@ -157,6 +171,19 @@ fn field_or(field: &Option<Field>, name: &str) -> Field {
     field.clone().unwrap_or_else(|| Field(name.into()))
 }
 
+impl Remote {
+    /// The index of its own task `stop`, if it has one and moves at all.
+    pub fn own_stop(&self) -> Option<usize> {
+        let moves = self.tasks.values().any(|task| task.moves);
+        self.tasks.get_index_of("stop").filter(|_| moves)
+    }
+
+    /// Whether the task with this index sets the device in motion.
+    pub fn sets_moving(&self, task: usize) -> bool {
+        self.tasks[task].moves && self.own_stop() != Some(task)
+    }
+}
+
 impl Endpoint {
     /// The name of its service or action.
     pub fn name(&self) -> &str {
@@ -171,6 +198,24 @@ impl Endpoint {
         self.args
             .iter()
             .map(|(name, arg)| (&**name, field_or(&arg.field, name), arg.ty))
+    }
+
+    /// The request or goal for these arguments, and the defaults of the others.
+    pub fn request_for(&self, args: &Args) -> serde_json::Value {
+        let mut request = serde_json::json!(self.request);
+        for (name, field, _) in self.arg_fields() {
+            if let Some(value) = args.get(name).or(self.args[name].default.as_ref()) {
+                field.write(&mut request, value);
+            }
+        }
+        request
+    }
+
+    /// By convention `success` and `accepted`. A file that reads one has taken that on itself.
+    pub fn verdict(&self) -> Verdict {
+        let is_read = |flag: &String| self.result_fields().any(|(_, field, _)| field.0 == *flag);
+        let flags = ["success", "accepted"].map(String::from).into_iter();
+        Verdict(flags.filter(|flag| !is_read(flag)).collect())
     }
 
     /// Each result's name, field and type.
@@ -340,8 +385,8 @@ impl FlowConfig for Remote {
         {
             uses.input(input, Type::Any);
         }
-        for (name, task) in &self.tasks {
-            if task.moves && name != "stop" {
+        for (index, name) in self.tasks.keys().enumerate() {
+            if self.sets_moving(index) {
                 uses.travels(name);
             }
         }
@@ -356,14 +401,6 @@ impl FlowConfig for Remote {
             .tasks
             .get_full(task)
             .expect("a task that was described");
-        let mut request = serde_json::json!(endpoint.request);
-        for (name, field, _) in endpoint.arg_fields() {
-            field.write(&mut request, &args[name]);
-        }
-        launch.task(CallTask::new(
-            index,
-            request,
-            endpoint.moves && task != "stop",
-        ))
+        launch.task(CallTask::new(index, endpoint.request_for(args)))
     }
 }

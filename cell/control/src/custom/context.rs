@@ -10,7 +10,7 @@ use uniflow_value::{Args, Fault, Refusal, Value};
 
 use crate::controller::{Controller, Origin};
 use crate::{Child, Plan, Severity, Write};
-use uniflow_plan::{Call, Input, Output};
+use uniflow_plan::{Call, Input, Output, State};
 
 /// A Rust flow's way to the rest of its cell. Reading anything through it wakes a waiting step
 /// when that changes.
@@ -84,6 +84,19 @@ impl CellContext {
     /// Whether the run of `cx` may only stop devices and set safe states, as after an abort.
     pub fn is_safe_only<F: 'static>(&self, cx: &Cx<F>) -> bool {
         self.controller.runs.is_safe_only(cx.run_id())
+    }
+
+    /// Whether the cell is Holding or Held.
+    pub fn is_held(&self) -> bool {
+        matches!(
+            self.controller.permits.state(),
+            State::Holding | State::Held
+        )
+    }
+
+    /// Whether the e-stop is pressed, or a guard that is not ignored is open.
+    pub fn is_guard_open(&self) -> bool {
+        self.controller.permits.situation().guard_is_open
     }
 
     /// Says that the flow's device is moving, and will be at rest within `time`; or with `None`,

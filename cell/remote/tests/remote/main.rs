@@ -1,5 +1,8 @@
 //! The `remote` driver against a script, in virtual time.
 
+mod running_on;
+mod speed;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,7 +43,11 @@ fn check(file: &str) -> Result<Arc<Plan>, String> {
 }
 
 fn cell<O: Outside + Default + 'static>() -> (VirtualCell, Arc<O>) {
-    let (plan, outside) = (check(CELL).unwrap(), Arc::<O>::default());
+    cell_of(CELL)
+}
+
+fn cell_of<O: Outside + Default + 'static>(file: &str) -> (VirtualCell, Arc<O>) {
+    let (plan, outside) = (check(file).unwrap(), Arc::<O>::default());
     let options = Options {
         services: vec![Arc::new(Host(outside.clone()))],
         ..Options::default()
@@ -49,6 +56,12 @@ fn cell<O: Outside + Default + 'static>() -> (VirtualCell, Arc<O>) {
         VirtualCell::new(plan.clone(), Rig::new(&plan.wiring), options),
         outside,
     )
+}
+
+/// Gives a command as a client does.
+fn tell(cell: &mut VirtualCell, name: &str, args: &str) {
+    let args = uniflow_file::parse_args(args).unwrap();
+    cell.command(Command::parse(name, &args).unwrap()).unwrap();
 }
 
 /// Keeps what it is given, and answers nothing by itself.
