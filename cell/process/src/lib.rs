@@ -2,7 +2,8 @@
 //!
 //! - A [`Claim`] keeps every other controller on this computer off a cell's [`Outputs`].
 //! - [`make_safe`] stops a cell's devices and sets their safe states, with no controller.
-//! - A [`Backstop`] is a second process that does the same when the controller dies.
+//! - A [`Backstop`] is a second process that does the same when the controller dies. A ROS
+//!   node has another for its remote devices.
 
 mod backstop;
 mod claim;
@@ -10,7 +11,9 @@ mod dry_run;
 mod outputs;
 mod safing;
 
-pub use backstop::{Backstop, serve_if_backstop};
+pub use backstop::{
+    Backstop, Remotes, report_to_node, serve_if_backstop, serve_if_remote_backstop,
+};
 pub use claim::Claim;
 pub use outputs::Outputs;
-pub use safing::{NotSafe, make_safe};
+pub use safing::{NotSafe, Stopping, make_safe};

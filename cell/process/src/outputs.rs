@@ -33,6 +33,8 @@ pub(crate) struct Driven {
 enum Link {
     Socket(String),
     Port(String),
+    /// A ROS node, by a name that it has again when it restarts.
+    Node(String),
 }
 
 impl Outputs {
@@ -40,6 +42,18 @@ impl Outputs {
     pub fn of(wiring: &Wiring) -> Outputs {
         let driven = |spec| Driven::of(wiring, spec);
         Outputs(wiring.devices.iter().filter_map(driven).collect())
+    }
+
+    /// These remote devices, as whatever runs as `node` drives them.
+    pub(crate) fn of_node(node: &str, devices: &[String]) -> Outputs {
+        let driven = |device: &String| Driven {
+            device: device.clone(),
+            link: Link::Node(node.into()),
+            unit: 0,
+            addresses: None,
+            aliases: [node.into()].into(),
+        };
+        Outputs(devices.iter().map(driven).collect())
     }
 
     /// One line for each, by which a machine can be recognised whatever its file calls things.
@@ -55,7 +69,7 @@ impl Outputs {
     pub(crate) fn look_up(&mut self) {
         let mut known = std::collections::HashMap::new();
         for driven in &mut self.0 {
-            let (Link::Socket(name) | Link::Port(name)) = &driven.link;
+            let (Link::Socket(name) | Link::Port(name) | Link::Node(name)) = &driven.link;
             let aliases = known.entry(name.clone());
             driven.aliases = aliases.or_insert_with(|| driven.link.aliases()).clone();
         }
@@ -116,6 +130,7 @@ impl Driven {
     fn text(&self, address: Option<&String>) -> String {
         match (&self.link, address) {
             (Link::Port(path), _) => path.clone(),
+            (Link::Node(node), _) => format!("a remote device of {node}"),
             (Link::Socket(socket), None) => format!("unit {} at {socket}", self.unit),
             (Link::Socket(socket), Some(at)) => format!("{at} of unit {} at {socket}", self.unit),
         }
@@ -139,6 +154,7 @@ impl Link {
     fn aliases(&self) -> BTreeSet<String> {
         match self {
             Link::Port(path) => [path.clone(), real_path(path)].into(),
+            Link::Node(node) => [node.clone()].into(),
             Link::Socket(address) => {
                 let found = resolve(address).into_iter().map(|at| plain(at).to_string());
                 found.chain([address.clone()]).collect()

@@ -43,7 +43,7 @@ pub fn make_safe(
     wiring.devices.retain(can_be_made_safe);
     let mut safing = Safing::start(&wiring)?;
     safing.wait(limit);
-    Ok(safing.results().collect())
+    Ok(safing.results())
 }
 
 /// The port of a device with nothing to stop is left closed, since opening it may reboot the device.
@@ -53,6 +53,19 @@ pub(crate) fn can_be_made_safe(spec: &DeviceSpec) -> bool {
         (description.tasks.iter()).any(|task| task.effect == Effect::Moves)
             || outputs.any(|output| output.safe.is_some())
     })
+}
+
+/// Stops that stay pending until they are confirmed. Dropping it ends them.
+pub trait Stopping {
+    /// Returns after `limit`, or sooner if everything is confirmed.
+    fn wait(&mut self, limit: Duration);
+
+    /// For each thing to be stopped, its name or why it has not confirmed yet.
+    fn results(&self) -> Vec<Result<String, NotSafe>>;
+
+    /// Waits for any stop that could still act after this process has ended, and sends no more of
+    /// those. A link has none, since it closes with the process.
+    fn fall_silent(&mut self) {}
 }
 
 /// Open links on which the stops and safe states are pending, until they are confirmed.
@@ -102,9 +115,10 @@ impl Safing {
         }
         Ok(Safing { buses, news })
     }
+}
 
-    /// Returns after `limit`, or sooner if every device is safe.
-    pub(crate) fn wait(&mut self, limit: Duration) {
+impl Stopping for Safing {
+    fn wait(&mut self, limit: Duration) {
         let end = Instant::now() + limit;
         loop {
             self.buses.iter_mut().for_each(Bus::follow);
@@ -115,9 +129,9 @@ impl Safing {
         }
     }
 
-    pub(crate) fn results(&self) -> impl Iterator<Item = Result<String, NotSafe>> {
+    fn results(&self) -> Vec<Result<String, NotSafe>> {
         let devices = self.buses.iter().flat_map(|bus| &bus.devices);
-        devices.map(Progress::result)
+        devices.map(Progress::result).collect()
     }
 }
 

@@ -12,9 +12,7 @@ use nix::sys::signal::SigSet;
 use nix::unistd::{close, setsid};
 use signal_hook::consts::{SIGHUP, SIGTERM};
 
-use super::NAME;
-
-pub(super) fn from_controller() -> io::Result<()> {
+pub(super) fn from_controller(name: &str) -> io::Result<()> {
     // Ctrl-C, a closed terminal and a kill of the process group reach only the controller's session.
     setsid()?;
     // When the controller dies, systemd sends SIGTERM to all that is left of its service.
@@ -23,7 +21,7 @@ pub(super) fn from_controller() -> io::Result<()> {
         // A thread that a library has started before `main` does not block them.
         signal_hook::flag::register(signal, Arc::default())?;
     }
-    prctl::set_name(&CString::new(NAME)?)?;
+    prctl::set_name(&CString::new(name)?)?;
     // This takes privilege. Without it, the kernel still picks the larger process first.
     let _ = fs::write("/proc/self/oom_score_adj", "-1000");
     close_inherited()

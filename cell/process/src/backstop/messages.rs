@@ -9,8 +9,6 @@ use std::time::Duration;
 
 use uniflow_value::printable;
 
-use super::NAME;
-
 /// How long the last lines may wait for a reader.
 const FLUSH_LIMIT: Duration = Duration::from_millis(100);
 
@@ -20,12 +18,13 @@ enum Entry {
 }
 
 pub(super) struct Messages {
+    name: &'static str,
     queue: flume::Sender<Entry>,
     written: flume::Receiver<()>,
 }
 
 impl Messages {
-    pub(super) fn start() -> io::Result<Messages> {
+    pub(super) fn start(name: &'static str) -> io::Result<Messages> {
         let ((queue, entries), (writing, written)) = (flume::unbounded(), flume::bounded(0));
         let stderr = fs::metadata("/proc/self/fd/2");
         let is_pipe = stderr.is_ok_and(|file| file.file_type().is_fifo());
@@ -42,11 +41,15 @@ impl Messages {
                     }
                 }
             })?;
-        Ok(Messages { queue, written })
+        Ok(Messages {
+            name,
+            queue,
+            written,
+        })
     }
 
     pub(super) fn say(&self, text: impl Display) {
-        let line = format!("{NAME}: {}\n", printable(&text.to_string()));
+        let line = format!("{}: {}\n", self.name, printable(&text.to_string()));
         let _ = self.queue.send(Entry::Line(line));
     }
 
