@@ -92,8 +92,21 @@ class Ros:
                 process.end()
             process.end(signal.SIGKILL)
             print(f"--- {process.path.name}\n{process.output[-6000:]}")
+        for pid in self.remote_backstops():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self.executor.shutdown()
         self.node.destroy_node()
+
+    def remote_backstops(self):
+        """The process ids of those that this test's nodes have started, known by its namespace."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                words = (process / "cmdline").read_text(errors="replace").split("\0")
+                if words[0] == "remote-backstop" and f"__ns:={self.namespace}" in words:
+                    found.append(int(process.name))
+        return found
 
     def until(self, condition, timeout=DEADLINE):
         """Spins until `condition` gives something true, and returns that."""

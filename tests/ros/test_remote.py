@@ -13,6 +13,7 @@ from ros.harness import CELLS
 from std_srvs.srv import SetBool
 
 from uniflow_msgs.action import RunTask
+from uniflow_msgs.srv import GetRun
 
 
 @pytest.fixture
@@ -98,6 +99,19 @@ def test_a_step_calls_a_service_and_uses_its_reply(ros, cell):
     assert cell.transit("deactivate") and cell.transit("cleanup")
     assert cell.transit("configure") and cell.transit("activate")
     assert cell.do("job.ask") == {"note": "on"}
+
+
+def test_the_speed_override_scales_a_speed_and_refuses_a_move_without_one(ros):
+    # The override is retained, and must not reach the other tests.
+    cell = ros.start(CELLS / "remote.yaml", sim=False, state=str(ros.folder / "state"))
+    speeds, arm = [], Arm(ros)
+    ros.node.create_service(GetRun, "turn", lambda it, reply: speeds.append(it.run_id) or reply)
+    cell.do("peer.turn", "{speed: 80}")
+    cell.command("speed", "{percent: 25}")
+    cell.do("peer.turn", "{speed: 80}")
+    assert speeds == [80, 20]
+    assert "cannot be slowed down" in cell.start("peer.work", "{task: succeed}").message
+    assert not arm.goals
 
 
 def test_a_goal_succeeds_or_fails_its_step(ros, cell):

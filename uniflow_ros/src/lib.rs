@@ -48,6 +48,7 @@ impl From<r2r::Error> for Exit {
 /// way to configure the middleware.
 pub fn main(registry: Registry) -> ExitCode {
     uniflow_app::backstop(&registry);
+    uniflow_process::serve_if_remote_backstop(bridge::backstop::prepare);
     ExitCode::from(run(registry).unwrap_or_else(|Exit(status, cause)| {
         eprintln!("error: {cause}");
         status
@@ -61,14 +62,16 @@ fn run(registry: Registry) -> Result<u8, Exit> {
     let signalled = signal.clone();
     uniflow_app::on_ending(move |_| signalled.notify_one()).map_err(Exit::failed)?;
 
+    let runtime = runtime().map_err(Exit::failed)?;
+    runtime.block_on(node::run(registry, reach, &signal))
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     // Two, so that a reply or a publication that blocks leaves one for the others.
     runtime
         .worker_threads(2)
         .thread_name("ros-work")
         .enable_time();
-    runtime
-        .build()
-        .map_err(Exit::failed)?
-        .block_on(node::run(registry, reach, &signal))
+    runtime.build()
 }

@@ -22,6 +22,7 @@ use crate::ros::logging::Logs;
 use crate::ros::name::Name;
 use crate::ros::parameters::Parameters;
 use crate::ros::reach::{self, Reach};
+use crate::ros::remap::Identity;
 use crate::ros::{Clock, Spin, Spinner};
 use crate::{Exit, settings};
 
@@ -48,6 +49,7 @@ pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Re
     // Before any service is offered, so that a refused node never answers for the one that runs.
     let name = Name::claim(&mut spinner, &reach).map_err(Exit::failed)?;
     tracing::info!("{reach}");
+    let identity = Identity::of(&spinner.node)?;
     let inbound = Inbound::serve(&mut spinner, clock.clone(), &reach, name)?;
     let outbound = Outbound::new(&mut spinner, clock.clone())?;
     let (lifecycle, requests) = Lifecycle::serve(&mut spinner, clock.clone())?;
@@ -56,6 +58,7 @@ pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Re
     let mut node = Node {
         registry,
         reach,
+        identity,
         parameters,
         lifecycle,
         inbound,
@@ -100,6 +103,7 @@ pub(crate) async fn run(registry: Registry, reach: Reach, signal: &Notify) -> Re
 struct Node {
     registry: Registry,
     reach: Reach,
+    identity: Identity,
     parameters: Arc<Parameters>,
     lifecycle: Arc<Lifecycle>,
     inbound: Inbound,
@@ -244,6 +248,10 @@ impl Node {
             .connect(app.handle(), &self.spin, self.entities.clone())
             .await
             .map_err(Exit::bad_input)?;
+        bridge
+            .start_backstop(self.identity.clone(), self.parameters.get("lock_memory"))
+            .await
+            .map_err(Exit::failed)?;
         self.follow_clock(sim_time).await?;
 
         let cell = app.handle();
@@ -326,7 +334,7 @@ impl Node {
             // A task of its own, which a signal that interrupts this transition then waits for.
             self.closing.spawn(async move {
                 let mut shutdown = spawn_blocking(|| app.shutdown()).await?;
-                shutdown.not_safe.extend(bridge.finish().await);
+                bridge.finish(&mut shutdown).await;
                 reporters.shutdown().await;
                 outbound.publish_unconfigured();
                 goals.settle().await;

@@ -15,6 +15,12 @@ devices:
         timeout: 1min
         args: { on: { field: data, type: bool } }
         results: { note: { field: message, type: text } }
+      turn:
+        service: turn
+        message: uniflow_msgs/srv/GetRun
+        timeout: 1min
+        args: { speed: { field: run_id, type: int } }
+        results: { accepted: { type: bool } }
       absent: { service: absent, message: std_srvs/srv/Trigger, timeout: 300ms }
       work:
         action: work

@@ -1,24 +1,36 @@
 //! Carries the messages of the cell's `remote` devices over ROS.
 
+pub(crate) mod backstop;
 mod check;
 mod wire;
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use backstop::{DISCOVERY, Informant};
 use futures::FutureExt;
-use futures::future::select;
+use futures::future::{join_all, select};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use uniflow_control::CellHandle;
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+use uniflow_control::{CellHandle, Shutdown};
 use uniflow_remote::{Answer, Call, Device, Outside};
+use uniflow_value::{Args, code};
+use uuid::Uuid;
 pub(crate) use wire::Shared;
 use wire::Wired;
 
 use crate::ros::Spin;
-use crate::ros::clients::Miss;
+use crate::ros::clients::{Miss, Server, unless};
+use crate::ros::remap::Identity;
+
+/// How long the node takes to say that it has already found a server.
+const LOOK: Duration = Duration::from_millis(50);
 
 /// A device's name, the index of one of its publications, and the message.
 type Outgoing = (String, usize, Json);
@@ -30,8 +42,9 @@ pub(crate) struct Bridge {
     cell: OnceLock<CellHandle>,
     /// Each call that is under way holds a receiver.
     calls: watch::Sender<()>,
-    /// The devices that have not been heard from since a call that moves was left unconfirmed.
+    /// The devices that may still move, since a `stop` or the end of a move was not confirmed.
     unconfirmed: Arc<Mutex<BTreeSet<String>>>,
+    backstop: Arc<Informant>,
     runtime: Handle,
     /// Whether it only listens. A simulated cell must not command a real arm by accident.
     muted: bool,
@@ -45,15 +58,49 @@ impl Bridge {
             cell: OnceLock::new(),
             calls: watch::Sender::new(()),
             unconfirmed: Arc::default(),
+            backstop: Arc::default(),
             runtime: Handle::current(),
             muted,
         })
     }
 
-    /// Once the cell has gone: waits for its calls to end, and gives the devices that may still move.
-    pub(crate) async fn finish(&self) -> BTreeSet<String> {
+    /// Once the cell has gone: waits for its calls to end, and adds the devices that may still move
+    /// to `shutdown`. The backstop goes on trying those, and all of them if the pump has failed.
+    pub(crate) async fn finish(&self, shutdown: &mut Shutdown) {
         self.calls.closed().await;
-        self.unconfirmed.lock().clone()
+        shutdown.not_safe.extend(self.unconfirmed.lock().clone());
+        let (backstop, shutdown) = (self.backstop.clone(), shutdown.clone());
+        let is_left =
+            move |device: &String| shutdown.pump_failed || shutdown.not_safe.contains(device);
+        let _ = spawn_blocking(move || backstop.leave(is_left)).await;
+    }
+
+    /// Starts the backstop of the devices that have been connected, unless it only listens.
+    pub(crate) async fn start_backstop(&self, node: Identity, lock_memory: bool) -> io::Result<()> {
+        if self.muted {
+            return Ok(());
+        }
+        let (backstop, devices) = (self.backstop.clone(), self.devices.lock().clone());
+        spawn_blocking(move || backstop.start(&node, &devices, lock_memory)).await??;
+        let _ = timeout(DISCOVERY, self.backstop_has_caught_up()).await;
+        Ok(())
+    }
+
+    /// Waits for the backstop to find the servers that the node has, so that no first call has to.
+    async fn backstop_has_caught_up(&self) {
+        let Some(wired) = self.wired.get() else {
+            return;
+        };
+        let devices = self.devices.lock().clone();
+        let tasks = devices.iter().flat_map(|device| {
+            let servers = wired.servers.get(device.name()).into_iter().flatten();
+            servers.enumerate().map(move |(task, server)| async move {
+                if timeout(LOOK, server.found()).await.is_ok() {
+                    self.backstop.can_stop(device, task).await;
+                }
+            })
+        });
+        join_all(tasks).await;
     }
 
     /// Checks the devices of the cell that has been built against their types, and connects them.
@@ -64,9 +111,16 @@ impl Bridge {
         shared: Shared,
     ) -> Result<(), String> {
         self.cell.get_or_init(|| cell.clone());
-        let (devices, waker) = (std::mem::take(&mut *self.devices.lock()), spin.clone());
+        let (devices, waker) = (self.devices.lock().clone(), spin.clone());
         let wired = spin.run(move |spinner| Wired::new(spinner, &shared, &waker, &devices));
-        let _ = self.wired.set(wired.await.ok_or("the node has ended")??);
+        let wired = wired.await.ok_or("the node has ended")??;
+        for device in self.devices.lock().iter().filter(|_| !self.muted) {
+            if let Some(stop) = device.settings().own_stop() {
+                let server = wired.servers[device.name()][stop].clone();
+                tokio::spawn(stop_on_stall(cell.clone(), device.clone(), stop, server));
+            }
+        }
+        let _ = self.wired.set(wired);
         Ok(())
     }
 }
@@ -96,22 +150,28 @@ impl Outside for Bridge {
         let server = wired.servers[call.device.name()][call.task].clone();
         let abandoned = select(call.cancelled().boxed(), stalled(cell.clone()).boxed());
         let (unconfirmed, under_way) = (self.unconfirmed.clone(), self.calls.subscribe());
+        let backstop = self.backstop.clone();
         self.runtime.spawn(async move {
-            let answer = match server
-                .call(call.request.take(), abandoned.map(drop).boxed())
-                .await
-            {
+            let id = Uuid::new_v4();
+            let mut abandoned = abandoned.map(drop).boxed();
+            let called = match unless(&mut abandoned, backstop.cover(&call, id)).await {
+                Some(()) => server.call(id, call.request.take(), abandoned).await,
+                None => None,
+            };
+            let answer = match called {
                 Some(Ok(reply)) => Answer::Reply(reply),
                 Some(Err(Miss::Ended(why))) => Answer::Failed(why),
                 Some(Err(Miss::Unconfirmed(why))) => Answer::Unconfirmed(why),
                 None => Answer::Withdrawn,
             };
+            if !matches!(answer, Answer::Unconfirmed(_)) {
+                backstop.ended(id);
+            }
             let device = call.device.name();
-            match answer {
-                _ if !call.endpoint().moves => {}
-                Answer::Unconfirmed(_) => drop(unconfirmed.lock().insert(device.into())),
-                Answer::Reply(_) => drop(unconfirmed.lock().remove(device)),
-                _ => {}
+            match is_confirmed(&call, &answer) {
+                Some(true) => drop(unconfirmed.lock().remove(device)),
+                Some(false) => drop(unconfirmed.lock().insert(device.into())),
+                None => {}
             }
             call.answer(answer);
             drop(under_way);
@@ -119,9 +179,41 @@ impl Outside for Bridge {
     }
 }
 
+/// Whether an answer shows that the device is at rest, or leaves that in doubt. `None` for neither.
+fn is_confirmed(call: &Call, answer: &Answer) -> Option<bool> {
+    let (task, own_stop) = (call.endpoint(), call.device.settings().own_stop());
+    if own_stop == Some(call.task) {
+        return Some(matches!(answer, Answer::Reply(reply) if task.verdict().check(reply).is_ok()));
+    }
+    match answer {
+        Answer::Unconfirmed(_) if task.moves => Some(false),
+        // A device that has a `stop` may run on.
+        Answer::Reply(_) if task.moves && own_stop.is_none() => Some(true),
+        _ => None,
+    }
+}
+
+/// Calls a device's own `stop` once in each stall of the pump. The abort that follows a stall calls
+/// it again, and so does the backstop if the pump never recovers, so the answer is not needed.
+async fn stop_on_stall(cell: CellHandle, device: Device, stop: usize, server: Arc<dyn Server>) {
+    let task = &device.settings().tasks[stop];
+    let is_stalled = || cell.health().is_err_and(|it| it.code == code::PUMP_STALLED);
+    loop {
+        stalled(cell.clone()).await;
+        if !is_stalled() {
+            return;
+        }
+        let (request, late) = (task.request_for(&Args::new()), sleep(task.timeout.0));
+        server.call(Uuid::new_v4(), request, late.boxed()).await;
+        while is_stalled() {
+            sleep(cell.plan().watchdog / 4).await;
+        }
+    }
+}
+
 /// Completes when the pump has stalled or gone, and so can no longer cancel anything itself.
 async fn stalled(cell: CellHandle) {
     while cell.health().is_ok() {
-        tokio::time::sleep(cell.plan().watchdog / 4).await;
+        sleep(cell.plan().watchdog / 4).await;
     }
 }

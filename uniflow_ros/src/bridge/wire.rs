@@ -11,7 +11,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use uniflow_remote::{Device, Endpoint};
 
 use super::{Outgoing, check};
-use crate::ros::clients::{Server, TYPES};
+use crate::ros::clients::{Server, connector};
 use crate::ros::json::untyped;
 use crate::ros::{Spin, Spinner};
 
@@ -155,8 +155,7 @@ impl Entities {
         spin: &Spin,
         task: &Endpoint,
     ) -> Result<Arc<dyn Server>, String> {
-        let known = TYPES.iter().find(|(name, _)| *name == task.message);
-        let (_, connect) = known.ok_or_else(|| check::not_built_in(&task.message))?;
+        let connect = connector(&task.message).ok_or_else(|| check::not_built_in(&task.message))?;
         let key = (task.name().to_owned(), task.message.clone());
         let server = cached(&mut self.servers, &key, || {
             connect(&mut spinner.node, &key.0, spin.clone())

@@ -13,7 +13,8 @@ use r2r::action_msgs::srv::CancelGoal;
 use r2r::unique_identifier_msgs::msg::UUID;
 use r2r::{Node, QosProfile, WrappedActionTypeSupport, WrappedServiceTypeSupport};
 use serde_json::Value as Json;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
+use uuid::Uuid;
 
 use super::Spin;
 use super::json::{to_json, typed};
@@ -22,6 +23,8 @@ use super::json::{to_json, typed};
 const CANCEL_TIME: Duration = Duration::from_secs(5);
 /// A server that is missing from the ROS graph for this long is gone.
 const ABSENCE: Duration = Duration::from_secs(2);
+/// The pause before a goal that its server does not know yet is cancelled again.
+const CANCEL_REPEAT: Duration = Duration::from_millis(50);
 
 /// Completes when the caller no longer wants the answer.
 pub(crate) type Abandoned = BoxFuture<'static, ()>;
@@ -49,14 +52,30 @@ pub(crate) trait Server: Send + Sync {
     /// The whole request that has these fields, and a blank reply.
     fn blanks(&self, fields: &Json) -> Result<[Json; 2], String>;
 
-    /// Sends `request` once the server is there. An abandoned goal is cancelled before this ends.
-    fn call(&self, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Called>;
+    /// Completes once the server is there.
+    fn found(&self) -> BoxFuture<'_, ()>;
+
+    /// Sends `request` once the server is there. A goal gets this `id`, and if it is abandoned it
+    /// is cancelled before this ends.
+    fn call(&self, id: Uuid, request: Json, abandoned: Abandoned) -> BoxFuture<'_, Called>;
+
+    /// Cancels a goal that another process has sent, or was about to, and waits for it to end.
+    /// Gives why it may not have. A service has no goals.
+    fn call_off(&self, _id: Uuid) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
-type Connect = fn(&mut Node, &str, Spin) -> r2r::Result<Arc<dyn Server>>;
+pub(crate) type Connect = fn(&mut Node, &str, Spin) -> r2r::Result<Arc<dyn Server>>;
 
 /// Each type's name, such as `std_srvs/srv/Trigger`, and how to make a client of it.
-pub(crate) const TYPES: &[(&str, Connect)] = include!(concat!(env!("OUT_DIR"), "/client_types.rs"));
+const TYPES: &[(&str, Connect)] = include!(concat!(env!("OUT_DIR"), "/client_types.rs"));
+
+/// How to make a client of the type with this name, if the node was built with it.
+pub(crate) fn connector(name: &str) -> Option<Connect> {
+    let known = TYPES.iter().find(|(known, _)| *known == name);
+    known.map(|(_, connect)| *connect)
+}
 
 /// A service type whose messages can cross threads, as all generated ones can.
 trait ServiceType: WrappedServiceTypeSupport<Request: Send + Sync, Response: Send> + 'static {}
@@ -119,7 +138,11 @@ impl<S: ServiceType> Server for Service<S> {
         ])
     }
 
-    fn call(&self, request: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Called> {
+    fn found(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.present())
+    }
+
+    fn call(&self, _: Uuid, request: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Called> {
         Box::pin(async move {
             unless(&mut abandoned, self.present()).await?;
             let reply = async { Ok(to_json(&self.ask(typed(&request)?).await?)) };
@@ -180,15 +203,35 @@ impl<A: ActionType> Action<A> {
         }
     }
 
-    async fn cancel(&self, goal_id: UUID) {
+    async fn present(&self) {
+        join3(
+            self.send_goal.present(),
+            self.get_result.present(),
+            self.cancel_goal.present(),
+        )
+        .await;
+    }
+
+    /// Gives the server's return code.
+    async fn cancel(&self, goal_id: UUID) -> Result<i8, Miss> {
+        // With no time in it, the request is for this goal alone.
         let goal_info = GoalInfo {
             goal_id,
             ..Default::default()
         };
-        let _ = self
-            .cancel_goal
-            .ask(CancelGoal::Request { goal_info })
-            .await;
+        let request = CancelGoal::Request { goal_info };
+        Ok(self.cancel_goal.ask(request).await?.return_code)
+    }
+
+    async fn cancel_and_await(&self, id: UUID) -> Result<Json, Miss> {
+        self.present().await;
+        // This cancel may have overtaken its goal.
+        let end = Instant::now() + CANCEL_TIME;
+        let unknown = CancelGoal::Response::ERROR_UNKNOWN_GOAL_ID as i8;
+        while self.cancel(id.clone()).await? == unknown && Instant::now() < end {
+            sleep(CANCEL_REPEAT).await;
+        }
+        self.result(id).await
     }
 }
 
@@ -200,18 +243,15 @@ impl<A: ActionType> Server for Action<A> {
         ])
     }
 
-    fn call(&self, goal: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Called> {
-        Box::pin(async move {
-            let present = join3(
-                self.send_goal.present(),
-                self.get_result.present(),
-                self.cancel_goal.present(),
-            );
-            unless(&mut abandoned, present).await?;
+    fn found(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.present())
+    }
 
-            let id = UUID {
-                uuid: r2r::uuid::Uuid::new_v4().as_bytes().to_vec(),
-            };
+    fn call(&self, id: Uuid, goal: Json, mut abandoned: Abandoned) -> BoxFuture<'_, Called> {
+        Box::pin(async move {
+            unless(&mut abandoned, self.present()).await?;
+
+            let id = UUID { uuid: id.into() };
             let accepted = async { self.send(id.clone(), typed(&goal)?).await }.shared();
             let result = async {
                 accepted.clone().await?;
@@ -220,10 +260,19 @@ impl<A: ActionType> Server for Action<A> {
             let cancel = async {
                 // A cancel that overtook its goal would find nothing, and the goal would run.
                 if accepted.clone().await.is_ok() {
-                    self.cancel(id.clone()).await;
+                    let _ = self.cancel(id.clone()).await;
                 }
             };
             Some(see_through(result, abandoned, cancel).await)
+        })
+    }
+
+    fn call_off(&self, id: Uuid) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async move {
+            match self.cancel_and_await(UUID { uuid: id.into() }).await {
+                Ok(_) | Err(Miss::Ended(_)) => Ok(()),
+                Err(Miss::Unconfirmed(why)) => Err(why),
+            }
         })
     }
 }
@@ -245,7 +294,11 @@ async fn see_through(
     })
 }
 
-async fn unless<T>(interruption: impl Future, work: impl Future<Output = T>) -> Option<T> {
+/// What `work` gives, unless `interruption` comes first.
+pub(crate) async fn unless<T>(
+    interruption: impl Future,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     tokio::select! {
         biased;
         _ = interruption => None,

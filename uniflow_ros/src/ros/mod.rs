@@ -11,6 +11,7 @@ pub(crate) mod logging;
 pub(crate) mod name;
 pub(crate) mod parameters;
 pub(crate) mod reach;
+pub(crate) mod remap;
 mod spin;
 pub(crate) mod stamp;
 

@@ -180,7 +180,7 @@ impl fmt::Display for Reach {
 }
 
 /// The ROS domain. rcl has refused one that is not a number.
-pub(super) fn domain() -> u32 {
+pub(crate) fn domain() -> u32 {
     let given = setting("ROS_DOMAIN_ID").and_then(|id| id.trim().parse().ok());
     given.unwrap_or(0)
 }

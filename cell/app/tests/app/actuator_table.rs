@@ -176,8 +176,12 @@ impl Trial {
     }
 
     /// The process that outlives the controller opens the links anew, and trips them.
+    ///
+    /// A node's other backstop cancels the goals. It needs ROS, so `tests/ros/test_remote_stops.py`
+    /// tries the real one.
     fn crash(self) -> String {
         std::mem::forget(self.cell);
+        self.machine.cancel_goal();
         let mut links =
             VirtualLinks::new(&self.machine.plan.wiring, &self.machine.rig, || {}, None);
         links.port().trip();

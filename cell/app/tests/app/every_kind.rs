@@ -84,6 +84,8 @@ struct Goal {
     /// When it ends, on the rig's clock, once the world has seen it.
     ends: Option<Duration>,
     is_braking: bool,
+    /// Someone other than its controller has cancelled it.
+    is_called_off: bool,
 }
 
 impl Outside for Arm {
@@ -96,6 +98,7 @@ impl Outside for Arm {
             call,
             ends: None,
             is_braking: false,
+            is_called_off: false,
         });
         assert!(earlier.is_none(), "it was given a goal while it moved");
     }
@@ -109,7 +112,7 @@ impl Arm {
         let is_cancelled = pin!(goal.call.cancelled())
             .poll(&mut Context::from_waker(Waker::noop()))
             .is_ready();
-        if is_cancelled && !std::mem::replace(&mut goal.is_braking, true) {
+        if (is_cancelled || goal.is_called_off) && !std::mem::replace(&mut goal.is_braking, true) {
             *ends = now + ms(300);
         }
         if now >= *ends {
@@ -157,6 +160,13 @@ impl Machine {
         let mut cell = VirtualCell::new(self.plan.clone(), self.rig.clone(), options);
         cell.ready();
         cell
+    }
+
+    /// Cancels the arm's goal, if it has one, without its controller.
+    pub fn cancel_goal(&self) {
+        if let Some(goal) = self.arm.0.lock().unwrap().as_mut() {
+            goal.is_called_off = true;
+        }
     }
 
     /// Whether `DEVICE.NAME` is true at the device.
