@@ -27,7 +27,7 @@ pub struct VirtualCell {
 
 impl VirtualCell {
     /// How long [`wait`](Self::wait) and the calls built on it go on before they give up.
-    pub const PATIENCE: Duration = Duration::from_secs(3600);
+    pub const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
     /// A cell on the devices of `rig`, at time zero.
     ///
@@ -127,7 +127,7 @@ impl VirtualCell {
     /// Runs until `reply` has come.
     pub fn wait<T>(&mut self, reply: Reply<T>) -> Result<T, Refusal> {
         let mut answer = None;
-        self.run_until(Self::PATIENCE, |_| {
+        self.run_until(Self::LONGEST_WAIT, |_| {
             answer = reply.try_take();
             answer.is_some()
         });
@@ -173,6 +173,6 @@ impl VirtualCell {
     /// Does what [`Cell::shutdown`](crate::Cell::shutdown) does.
     pub fn shutdown(mut self) {
         let _ = self.handle().overtake(|urgent| urgent.shut_down = true);
-        self.run_until(Self::PATIENCE, |cell| cell.machine.pump.is_stopping());
+        self.run_until(Self::LONGEST_WAIT, |cell| cell.machine.pump.is_stopping());
     }
 }

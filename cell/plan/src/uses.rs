@@ -120,6 +120,13 @@ impl Uses<'_> {
         }
     }
 
+    /// The output holds a part, so a stop leaves it as it is. An abort still makes it safe.
+    pub fn keep_on_stop(&mut self, output: &Output) {
+        if let Some(signal) = output.signal {
+            self.checker.plan.signals[signal].stays_on_stop = true;
+        }
+    }
+
     /// The far side may change this output, and the flow itself judges how it reads back.
     pub fn self_clearing(&mut self, output: &Output) {
         if let Some(output) = self.settings(output.signal) {

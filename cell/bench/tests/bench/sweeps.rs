@@ -53,17 +53,6 @@ fn it_finds_a_zone_that_is_too_small() {
 }
 
 #[test]
-fn it_finds_a_clamp_that_a_hold_lets_go() {
-    let edit = ["safe: false, on_hold: keep }", "safe: false }"];
-    finds(
-        DEMO,
-        edit,
-        &["hold at machine.process.cut"],
-        "the interlock `air_bearing` forbids",
-    );
-}
-
-#[test]
 fn a_cell_with_every_kind_of_actuator_passes_a_sample_of_its_cases() {
     let report = sweep(&Folder::new(ACTUATORS), &[], Some(60));
     assert!(report.passed() && report.cases == 60, "{report}");

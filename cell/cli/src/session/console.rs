@@ -54,7 +54,7 @@ impl Console {
     pub(super) fn new(app: &App, tail: Tail, end: Endings) -> Console {
         let rig = app.world().map(|world| world.rig().clone());
         Console {
-            cell: app.handle().clone(),
+            cell: app.handle().called("the terminal"),
             rig,
             tail,
             end,

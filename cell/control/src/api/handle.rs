@@ -161,12 +161,12 @@ impl CellHandle {
         self.streams.lock().add(capacity, wants)
     }
 
-    /// How long the pump has been in its present round: zero while it sleeps, `None` once it is gone.
+    /// How long the pump has kept work waiting: zero while it sleeps, `None` once it is gone.
     pub fn busy_for(&self) -> Option<Duration> {
-        (!self.mailbox.lock().closed).then(|| self.pump.round_time())
+        (!self.mailbox.lock().closed).then(|| self.pump.stall_time())
     }
 
-    /// Fails if the pump is gone, or has been in one round for longer than the cell's `watchdog`.
+    /// Fails if the pump is gone, or has kept work waiting for longer than the cell's `watchdog`.
     pub fn health(&self) -> Result<(), Fault> {
         match self.busy_for().ok_or_else(shut_down)? {
             time if time > self.plan.watchdog => {

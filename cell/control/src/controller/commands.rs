@@ -155,7 +155,12 @@ impl Controller {
                 "the controller itself has panicked; restart it".into(),
             ));
         }
-        self.permits.check_command(command, next)?;
+        self.permits
+            .check_command(command, next)
+            .map_err(|refusal| match &*refusal.code {
+                code::WRONG_STATE => self.outputs.blame_hold(refusal),
+                _ => refusal,
+            })?;
         if command == PackMl::Start && self.permits.supervisor().mode == Mode::Manual {
             return Err(wrong_state(
                 "the program does not start in manual mode".into(),

@@ -26,6 +26,8 @@ pub(super) struct Program {
     pub moved: RefCell<BTreeSet<usize>>,
     /// Whether a part of the program was held or paused when it was interrupted.
     pub was_halted: Cell<bool>,
+    /// A hold has switched off what a state's task had left on, and the program ends without it.
+    has_lost_supply: Cell<bool>,
     pub cycles: Cell<u64>,
 }
 
@@ -107,13 +109,22 @@ impl Controller {
             }
             Action::StopDevices => self.stop_devices(pump, 0..self.plan.flows.len()),
             Action::StopMovedDevices => self.stop_devices(pump, program.moved.take().into_iter()),
-            Action::ForgetParked => self.outputs.forget_parked(|_| true),
+            Action::ForgetParked => {
+                if self.outputs.is_supply_parked() {
+                    program.has_lost_supply.set(true);
+                    runs.restrict(pump, EndCause::CellStopped, |live| live.owner.is_program());
+                }
+                self.outputs.forget_parked(|_| true);
+            }
             Action::MakeSafe => self.outputs.make_safe(),
             Action::Recover => {
                 self.devices.port.rearm();
                 self.alarms.reset();
             }
-            Action::Arm => self.outputs.arm(),
+            Action::Arm => {
+                program.has_lost_supply.set(false);
+                self.outputs.arm();
+            }
             Action::EndZoneOverrides => {
                 (0..self.plan.zones.len()).for_each(|zone| self.end_override(pump, zone))
             }
@@ -170,8 +181,12 @@ impl Controller {
         let Some(task) = self.plan.state_tasks.get(&state).copied() else {
             return Ok(None);
         };
-        let is_urgent = matches!(state, Holding | Suspending | Stopping | Aborting | Clearing);
-        let is_safe_only = is_safe_only || (is_urgent && self.permits.check_moves().is_err());
+        let has_no_supply =
+            self.program.has_lost_supply.get() && matches!(state, Stopping | Completing);
+        let is_urgent =
+            has_no_supply || matches!(state, Holding | Suspending | Stopping | Aborting | Clearing);
+        let is_safe_only =
+            is_safe_only || has_no_supply || (is_urgent && self.permits.check_moves().is_err());
         let origin = match state {
             Execute => Origin::Cycle,
             _ => Origin::Program {

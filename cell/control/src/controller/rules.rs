@@ -78,7 +78,9 @@ impl Memory {
                 if let Some(command) = *level {
                     let message =
                         || format!("it gives `{command}` ({})", cell.signals.explain(when));
-                    rule.stand(is_down.then(|| Standing {
+                    // A button that cannot be read could not stop what is started.
+                    let is_blind = pressed.is_none() && command != PackMl::Suspend;
+                    rule.stand((is_down || is_blind).then(|| Standing {
                         command,
                         is_alarm: false,
                         message: message(),

@@ -78,8 +78,10 @@ fn watch_interlock(cell: &Rc<Controller>, pump: &Control, index: usize) {
         }
         for run in cell.runs.select(|live| live.interlocks.contains(&index)) {
             let label = cell.runs.with(run, Live::label).unwrap_or_default();
-            cell.runs
-                .fail(pump, run, failure(cell.signals.forbidden(index, &label)));
+            let fault = cell
+                .outputs
+                .blame_hold(cell.signals.forbidden(index, &label));
+            cell.runs.fail(pump, run, failure(fault));
         }
     });
 }

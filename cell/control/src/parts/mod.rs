@@ -34,7 +34,7 @@ pub(crate) use emitter::Emitter;
 pub(crate) use ending::{EndCause, descends, failure, unfinished};
 pub(crate) use memory::{Commit, Memory, StoreLink};
 pub use outputs::Write;
-pub(crate) use outputs::{Loss, Outputs};
+pub(crate) use outputs::{Condition, Loss, Outputs, Sequel};
 pub(crate) use permits::{Permits, Standing};
 pub(crate) use posts::{Inbox, Posts};
 pub(crate) use questions::{Asked, Questions};

@@ -28,7 +28,9 @@ impl Standing {
     fn forbids(&self, given: PackMl) -> bool {
         match given {
             PackMl::Clear => self.command == PackMl::Abort,
-            PackMl::Reset => matches!(self.command, PackMl::Abort | PackMl::Stop),
+            PackMl::Reset => {
+                matches!(self.command, PackMl::Abort | PackMl::Stop) || bars_clients(self)
+            }
             PackMl::Start | PackMl::Complete => self.command != PackMl::Suspend,
             _ => !given.halts(),
         }

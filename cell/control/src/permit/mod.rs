@@ -8,7 +8,7 @@
 //! | Stopping | Only cleanups and its task | Off at the end |
 //! | Holding, Held | The program's, and in Held a client's | Parked, unless it was set in the hold |
 //! | A guard is open | Only what moves nothing | Parked if the work can go on later, else off |
-//! | A stop button or a line PLC's stop stands | Not a client's | As the state says |
+//! | A stop button or a line PLC's stop stands | Not a client's | As the state says, and no rule's comes on at rest |
 //! | A state that a rule does not list | | Off, or parked while the cycle is |
 //!
 //! A parked actuator is at its safe value, and is restored before its work goes on.
@@ -128,6 +128,10 @@ pub(crate) struct Actuator<'a> {
     pub is_halted: bool,
     /// It was switched on during the present hold, on purpose.
     pub was_set_in_hold: bool,
+    /// The task of Holding or of Suspending has switched it on, and the cycle must not meet it.
+    pub ends_with_halt: bool,
+    /// It holds a part, which only an abort may drop.
+    pub stays_on_stop: bool,
     /// It has `on_hold: keep` or `safe: keep`.
     pub stays_on_hold: bool,
 }
@@ -164,6 +168,7 @@ fn by_state(cell: Situation, actuator: Actuator) -> Permit {
         Driver::Rule(_) if cell.activity == Activity::Inactive => Permit::Off(Bar::Inactive),
         Driver::Rule(states) if states.contains(&state) => match state {
             Stopping if cell.is_making_safe && !leads_to(states) => Permit::Off(Bar::State),
+            _ if cell.stop_stands && (state == Stopping || state.is_at_rest()) => Permit::Keep,
             _ => Permit::On,
         },
         Driver::Rule(states) if leads_to(states) => match state {
@@ -176,7 +181,10 @@ fn by_state(cell: Situation, actuator: Actuator) -> Permit {
             _ => Permit::Off(Bar::State),
         },
         Driver::Program | Driver::Client => match state {
-            Stopping if cell.is_making_safe => Permit::Off(Bar::State),
+            Stopping if cell.is_making_safe && !actuator.stays_on_stop => Permit::Off(Bar::State),
+            Unholding | Unsuspending if actuator.ends_with_halt && !actuator.stays_on_hold => {
+                Permit::Off(Bar::State)
+            }
             Holding | Held if !actuator.was_set_in_hold => Permit::Parked,
             _ => Permit::On,
         },

@@ -27,6 +27,8 @@ fn plain(driver: Driver) -> Actuator {
         driver,
         is_halted: false,
         was_set_in_hold: false,
+        ends_with_halt: false,
+        stays_on_stop: false,
         stays_on_hold: false,
     }
 }
@@ -117,7 +119,16 @@ fn every_state_gives_every_driver_its_permit() {
 #[test]
 fn no_situation_leaves_on_what_a_promise_says_is_off() {
     for cell in every_situation() {
-        for (driver, [is_halted, was_set_in_hold, stays_on_hold]) in DRIVERS
+        for (
+            driver,
+            [
+                is_halted,
+                was_set_in_hold,
+                stays_on_hold,
+                ends_with_halt,
+                stays_on_stop,
+            ],
+        ) in DRIVERS
             .into_iter()
             .flat_map(|driver| bits().map(move |bits| (driver, bits)))
         {
@@ -125,6 +136,8 @@ fn no_situation_leaves_on_what_a_promise_says_is_off() {
                 driver,
                 is_halted,
                 was_set_in_hold,
+                ends_with_halt,
+                stays_on_stop,
                 stays_on_hold,
             };
             let permit = permit(cell, actuator);
@@ -141,7 +154,14 @@ fn no_situation_leaves_on_what_a_promise_says_is_off() {
             let is_held = cell.state == Held && (states.is_some() || !was_set_in_hold);
             let promises = [
                 !(cell.state.is_aborted() || cell.activity == Activity::Closing) || is_off,
-                !cell.is_making_safe || runs_in(Stopped) || is_off,
+                !cell.is_making_safe || runs_in(Stopped) || stays_on_stop || is_off,
+                states.is_none()
+                    || !(cell.stop_stands && cell.state.is_at_rest())
+                    || permit != Permit::On,
+                states.is_some()
+                    || !(ends_with_halt && cell.state == Unholding)
+                    || stays_on_hold
+                    || is_off,
                 !cell.guard_is_open || permit != Permit::On,
                 !cell.guard_is_open || stays_on_hold || !may_stay,
                 !(is_held || is_halted) || stays_on_hold || runs_in(Held) || !may_stay,

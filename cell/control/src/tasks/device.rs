@@ -23,6 +23,10 @@ pub(crate) struct DeviceTask {
     args: Args,
     /// The speed override that it was sent under.
     speed: f64,
+    /// [`Outputs::parkings`](crate::parts::Outputs::parkings) when it was sent.
+    parkings: u64,
+    /// It was answered during a hold that had switched actuators off.
+    is_spoilt: bool,
     sent: Option<Ticket>,
     stop: Option<Ticket>,
 }
@@ -75,6 +79,12 @@ impl Task for DeviceTask {
     }
 
     fn on_resume(&mut self, _: &mut Cx<()>) {
+        let plan = &self.cell.plan[self.task];
+        let measures = plan.effect == Effect::Still && !plan.signature.results.is_empty();
+        let parkings = std::mem::replace(&mut self.parkings, self.cell.outputs.parkings());
+        self.is_spoilt |= measures
+            && parkings != self.parkings
+            && self.sent.as_ref().is_some_and(Ticket::is_finished);
         if self.is_under_way() && self.has_old_speed() {
             // Its target is absolute, so it can be sent afresh.
             self.cell.devices.stop(self.device);
@@ -114,6 +124,8 @@ impl DeviceTask {
             device,
             args,
             speed: 1.0,
+            parkings: 0,
+            is_spoilt: false,
             sent: None,
             stop: None,
         }
@@ -126,6 +138,7 @@ impl DeviceTask {
             _ => &plan.signature.name,
         };
         self.speed = cell.speed_for(self.task)?;
+        self.parkings = cell.outputs.parkings();
         let ticket = cell.devices.send(self.device, |id| Command::Task {
             id,
             name: name.into(),
@@ -156,6 +169,15 @@ impl DeviceTask {
     /// The driver's own step, such as `arrive`. The deadline is the driver's too.
     fn follow(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         match self.sent.as_ref().map(|sent| sent.progress.get()) {
+            Some(Progress::Finished(Ok(_))) if self.is_spoilt => {
+                let label = self.cell.plan.label(self.task);
+                fail(
+                    code::OUTPUT_LOST,
+                    format!(
+                        "{label} was answered while a hold had actuators switched off; give its step a `retry` to ask again"
+                    ),
+                )
+            }
             Some(Progress::Finished(Ok(results))) => {
                 self.cell.runs.set_results(cx.run_id(), results);
                 done()

@@ -7,6 +7,7 @@ mod frame;
 mod group;
 mod halt;
 mod jog;
+mod sequel;
 mod sequence;
 mod set;
 

@@ -35,6 +35,8 @@ pub(crate) struct Sequence {
     branch_end: Option<Address>,
     /// For a branch of an `any`, whether one of them has ended.
     pub(super) race: Option<Rc<Cell<bool>>>,
+    /// The step before this one, if that set outputs.
+    pub(super) last_set: Option<Address>,
     /// The least that the speed override has been in this step.
     slowest: f64,
     /// The first failure of a cleanup, which goes on with its stops all the same.
@@ -123,6 +125,7 @@ impl Sequence {
             kept_claims: 0,
             branch_end,
             race: None,
+            last_set: None,
             slowest: 1.0,
             cleanup_failure: None,
             ended_well: None,
@@ -152,7 +155,10 @@ impl Sequence {
     /// Every step of every sequence is this function, under the step's own name.
     fn step(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         match self.tick(cx) {
-            Ok(Tick::Go(address)) => self.go(cx, address),
+            Ok(Tick::Go(address)) => {
+                self.note_sequel(cx, address);
+                self.go(cx, address)
+            }
             Ok(Tick::Returned) => self.finish(cx),
             Ok(Tick::Wait) => self.wait(cx),
             Ok(Tick::Failed(failure)) => self.raise(cx, failure),
@@ -254,6 +260,7 @@ impl Sequence {
 
     fn raise(&mut self, cx: &mut Cx<()>, failure: Failure) -> Step<Self> {
         let (cell, run) = (self.frame.cell.clone(), cx.run_id());
+        self.last_set = None;
         if !cell.runs.is_safe_only(run)
             && let Some(address) = self.handler_for(cx, &failure)
         {

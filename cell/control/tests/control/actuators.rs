@@ -85,7 +85,7 @@ fn a_breakpoint_parks_the_outputs_of_its_task_and_of_the_rules() {
         (false, false, 0)
     );
     shop.tell("continue {flow: s}").unwrap();
-    assert!(shop.run_until(ms(1000), |cell| cell.signal("cell.good") == Some(1.into())));
+    assert!(shop.run_until(ms(3000), |cell| cell.signal("cell.good") == Some(1.into())));
     assert!(shop.is_on("valve") && shop.is_on("belt"));
 }
 
@@ -550,4 +550,68 @@ fn an_axis_that_is_found_moving_is_stopped_with_an_alarm() {
             .iter()
             .any(|alarm| (&*alarm.source, &*alarm.code) == ("x", "not_safe"))
     );
+}
+
+#[test]
+fn a_rule_is_refused_where_its_actuator_could_not_go_off_or_would_be_missed() {
+    let cases = [
+        (
+            "{ output: io.clamp, follows: cell.execute }",
+            "`safe: keep`",
+        ),
+        (
+            "{ output: io.belt, follows: '!io.estop' }",
+            "for `setup` too",
+        ),
+    ];
+    for (rule, cause) in cases {
+        let file = format!(
+            "{DEVICES}estop: {{ pressed: io.estop }}\nsetup: s.pump\nrules: {{ it: {rule} }}{DOSE}"
+        );
+        let report = registry()
+            .check(&uniflow_file::Source::new("shop.yaml", &file))
+            .expect_err(rule);
+        assert!(report.to_string().contains(cause), "{report}");
+    }
+}
+
+#[test]
+fn no_rule_switches_on_while_a_stop_button_is_pressed_or_when_it_is_let_go() {
+    let mut shop = Shop::unhomed(
+        "rules:
+  jog: { output: io.belt, follows: io.part, states: [stopped, idle] }
+  halt: { when: io.button, command: stop }",
+    );
+    shop.go("reset", State::Idle);
+    shop.input("button", true);
+    shop.input("part", true);
+    assert!(!shop.is_on("belt"));
+    shop.input("button", false);
+    assert!(!shop.is_on("belt"));
+    shop.go("reset", State::Idle);
+    shop.advance(ms(50));
+    assert!(shop.is_on("belt"));
+}
+
+#[test]
+fn nothing_starts_while_a_hold_button_is_pressed_or_cannot_be_read() {
+    let mut shop = Shop::unhomed("rules: { halt: { when: io.button, command: hold } }");
+    shop.input("button", true);
+    expect_refusal(shop.tell("reset"), "wrong_state", "`halt`");
+    shop.input("button", false);
+    unplug(&mut shop, |shop| {
+        shop.refused("x.enable", "", "wrong_state", "`halt`")
+    });
+    shop.done("x.enable", "");
+}
+
+#[test]
+fn an_output_that_clears_itself_is_made_safe_if_it_is_found_on() {
+    let file = DEVICES.replace("belt: { coil: 4,", "belt: { coil: 4, self_clearing: true,");
+    let plan = plan_in(&registry(), &file);
+    let rig = uniflow_drivers::Rig::new(&plan.wiring);
+    rig.set("io", "belt", true.into()).unwrap();
+    let mut cell = VirtualCell::new(plan, rig, Options::default());
+    cell.advance(ms(200));
+    assert_eq!(cell.rig().get("io", "belt"), Some(false.into()));
 }

@@ -10,6 +10,7 @@ mod manual;
 mod production;
 mod random;
 mod remembering;
+mod restoring;
 mod rules;
 mod sequences;
 mod shop;

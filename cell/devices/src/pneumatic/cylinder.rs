@@ -248,6 +248,9 @@ impl FlowConfig for CylinderConfig {
                 continue;
             };
             self.halts &= switched.safe == Some(false);
+            if role != Role::Cylinder && switched.safe == Some(side == REST) {
+                uses.keep_on_stop(valve);
+            }
             if is_pair && switched.safe == Some(true) {
                 let message = format!(
                     "the safe state of `{}` could have both valves on together",

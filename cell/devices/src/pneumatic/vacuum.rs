@@ -99,6 +99,7 @@ impl FlowConfig for VacuumConfig {
         {
             reject_drop(uses, &self.valve, &valve);
         }
+        uses.keep_on_stop(&self.valve);
         if let Some(blow_off) = &mut self.blow_off {
             connect_pulsed(uses, blow_off, "would blow for ever");
         }

@@ -44,6 +44,9 @@ impl Checker {
                     self.plan.signals[signal].name
                 ),
                 None if self.plan.cycle.is_none() => "the cell has no `cycle`".into(),
+                None if self.is_supply(value) => {
+                    "this rule looks meant to keep it on for `setup` too".into()
+                }
                 None => continue,
             };
             let name = &self.plan.signals[*output].name;
@@ -56,6 +59,18 @@ impl Checker {
             );
             self.problem(span, message, help);
         }
+    }
+
+    /// Whether a rule's value depends on nothing but the guards, in a cell that has a setup.
+    fn is_supply(&self, value: &Formula) -> bool {
+        let is_guard = |signal| {
+            self.plan
+                .guards
+                .iter()
+                .any(|guard| signals_of(&guard.open).any(|read| read == signal))
+        };
+        let reads_guards = signals_of(value).next().is_some() && signals_of(value).all(is_guard);
+        reads_guards && self.plan.state_tasks.contains_key(&State::Resetting)
     }
 
     /// A signal that turns the output on by saying that the program does not run, or may not.

@@ -124,6 +124,15 @@ impl Checker {
     /// Where the rule that is about to be added drives its output.
     fn states(&mut self, output: usize, name: &Name, rule: &format::Rule) -> Vec<State> {
         let is_actuator = self.plan.signals[output].is_actuator();
+        if is_actuator && self.plan.signals[output].safe_value().is_none() {
+            let message = format!(
+                "`{}` has `safe: keep`, so nothing would switch it off where this rule may not run",
+                **name
+            );
+            let help = "give that signal its value for off, as in `safe: false`, or `indicator: true` if it acts on nothing";
+            self.problem(name.span, message, help);
+            return RUNNING.into();
+        }
         let Some(states) = &rule.states else {
             let place = (self.plan.rules.len(), name.span);
             self.stateless_rules.extend(is_actuator.then_some(place));

@@ -163,6 +163,8 @@ pub struct SignalPlan {
     pub owner: Option<usize>,
     /// Whether a task attached to a PackML state can set it.
     pub in_program: bool,
+    /// Whether a stop leaves this output as it is, and only an abort or an exit makes it safe.
+    pub stays_on_stop: bool,
 }
 
 impl SignalPlan {
@@ -181,6 +183,7 @@ impl SignalPlan {
             settable: false,
             owner: None,
             in_program: false,
+            stays_on_stop: false,
             interlocks: Vec::new(),
             rule,
         }

@@ -50,7 +50,7 @@ impl Slot {
         self.demand.as_ref().map(|demand| demand.phase)
     }
 
-    fn set_phase(&mut self, phase: Phase) {
+    pub(super) fn set_phase(&mut self, phase: Phase) {
         self.demand
             .iter_mut()
             .for_each(|demand| demand.phase = phase);
@@ -81,7 +81,7 @@ impl Outputs {
             Check::Writing(ticket) | Check::MakingSafe(ticket)
                 if ticket.result() == Some(Ok(())) =>
             {
-                slot.check = Check::Applying(pump.now() + APPLY_WITHIN);
+                slot.check = Check::Applying(pump.now() + self.time_to_apply(signal));
                 return None;
             }
             Check::Writing(ticket) => ticket.result()?.err()?,
@@ -98,6 +98,7 @@ impl Outputs {
             Check::Applying(_) | Check::Done => return None,
         };
         slot.check = Check::Done;
+        slot.may_come_on &= fault.code != code::STOPPED;
         if slot.phase() == Some(Phase::Restoring) || plan.rule.is_some() {
             let message = format!(
                 "`{}` could not be switched on: {}",
@@ -122,6 +123,14 @@ impl Outputs {
         None
     }
 
+    /// A device that is scanned slowly needs a scan to show what it has applied.
+    fn time_to_apply(&self, signal: usize) -> Duration {
+        let wiring = &self.plan.wiring;
+        let device = &wiring.devices[self.all[&signal].device];
+        let scan = device.scan.or(wiring.buses[device.bus].config.scan);
+        APPLY_WITHIN + scan.map_or(Duration::ZERO, |scan| scan.0)
+    }
+
     /// Whether a demand that was replaced can stand again.
     fn is_current(&self, demand: &Demand) -> bool {
         let has_ended = matches!(demand.owner, Owner::Task(run) if !self.runs.is(run, |_| true));
@@ -142,16 +151,27 @@ impl Outputs {
         let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
         let (output, expected) = (plan.output.as_ref()?, slot.expected.clone()?);
         let read = self.signals[signal].get();
-        let shows = match self.is_watched(signal) {
+        // Even an output that clears itself must not be found on.
+        let is_first = read.is_some() && !std::mem::replace(&mut slot.was_ever_read, true);
+        let is_watched =
+            self.is_watched(signal) || (is_first && plan.is_actuator() && slot.demand.is_none());
+        slot.may_come_on &= is_watched && read.as_ref().is_none_or(|read| plan.is_safe(read));
+        let shows = match is_watched {
             true => read.as_ref().map(|read| output.shows(&expected, read)),
             false => Some(true),
         };
         let is_safe = plan.is_actuator() && plan.is_safe(&expected);
         let was_shown = match (&slot.check, shows) {
             (Check::Writing(_) | Check::MakingSafe(_), _) | (Check::Done, None) => return None,
+            (Check::Applying(until), Some(true))
+                if is_safe && slot.may_come_on && !has_come(pump, *until) =>
+            {
+                return None;
+            }
             // A safe value that is acknowledged is all that a device which cannot be read can give.
             (_, Some(true)) | (Check::Applying(_), None) if shows.is_some() || is_safe => {
                 (slot.check, slot.before, slot.may_be_on) = (Check::Done, None, !is_safe);
+                slot.may_come_on = false;
                 if shows.is_some() {
                     slot.is_stuck = false;
                     self.alarms.gone(&plan.name, code::NOT_SAFE);
@@ -171,7 +191,7 @@ impl Outputs {
             }
             (check, _) => matches!(check, Check::Done),
         };
-        slot.check = Check::Done;
+        (slot.check, slot.may_come_on) = (Check::Done, false);
         let (name, read) = (
             &plan.name,
             read.map_or("stale".into(), |read| read.to_string()),
@@ -181,7 +201,7 @@ impl Outputs {
                 "`{name}` was found {read}, which nothing here has asked for, and is made safe"
             ),
             (true, false) => format!(
-                "`{name}` was set to {expected}, and now reads back as {read}; its device may have restarted"
+                "`{name}` was set to {expected}, and now reads back as {read}; its device may have restarted, or else it needs `self_clearing: true`"
             ),
             (false, _) => format!(
                 "`{name}` was acknowledged as {expected}, and reads back as {read}; check that nothing else writes it"
@@ -311,14 +331,17 @@ impl Outputs {
             driver,
             is_halted: is_halted && !(demand.was_set_in_hold && demand.owner == Owner::Program),
             was_set_in_hold: demand.was_set_in_hold,
+            ends_with_halt: demand.ends_with_halt,
+            stays_on_stop: plan.stays_on_stop,
             stays_on_hold: !plan.is_switched_off_by_hold(),
         };
         match permit(situation, actuator) {
-            Permit::Parked
-                if !situation.guard_is_open
-                    && demand.cleanup.is_some_and(|run| self.runs.is_live(run)) =>
-            {
-                Permit::Keep
+            // A cleanup cannot be held, so it keeps its output, or else loses it for good.
+            Permit::Parked if demand.cleanup.is_some_and(|run| self.runs.is_live(run)) => {
+                match situation.guard_is_open {
+                    true => Permit::Off(Bar::SafeOnly),
+                    false => Permit::Keep,
+                }
             }
             permit => permit,
         }
@@ -341,10 +364,7 @@ impl Outputs {
                 );
             }
             (Permit::Off(_), _) => self.switch_off(signal, slot),
-            (Permit::Parked, _) => {
-                slot.set_phase(Phase::Parked);
-                self.make_safe_if_on(signal, slot);
-            }
+            (Permit::Parked, _) => self.park(signal, slot),
             (Permit::Keep, Phase::Parked | Phase::Queued) => {
                 // Outside a hold, no work waits for a rule's output that is not to come on yet.
                 let is_awaited = !is_rule || self.permits.state().is_holding();
@@ -354,7 +374,23 @@ impl Outputs {
                     Phase::Due
                 });
             }
-            (Permit::Keep, Phase::Due) if slot.is_meant_safe(plan) => {}
+            (Permit::Keep, Phase::Due) if slot.is_meant_safe(plan) => {
+                // It must not come on when the stop button is let go.
+                if self.permits.situation().stop_stands {
+                    slot.is_latched_off = true;
+                    self.switch_off(signal, slot);
+                }
+            }
+            (Permit::On, Phase::Parked) if self.is_spent(demand.sequel.as_ref()) => {
+                self.switch_off(signal, slot)
+            }
+            // Its interlocks are judged in its turn, since they may need what is restored before it.
+            // That is in the next round at the earliest, when all the others have queued too.
+            (Permit::On, Phase::Parked) => {
+                slot.set_phase(Phase::Queued);
+                self.all[&signal].changed.update(|_| ());
+            }
+            (Permit::On, Phase::Queued) if !self.has_turn(demand.order) => {}
             (permit, phase) => {
                 let is_guarded = plan.safe_value().is_some() && (plan.is_actuator() || !is_rule);
                 let will_write =
@@ -389,23 +425,16 @@ impl Outputs {
         demand: Demand,
     ) -> Option<Loss> {
         let (plan, output) = (&self.plan.signals[signal], &self.all[&signal]);
-        let is_first = || {
-            self.restoring
-                .with(|all| all.values().all(|order| *order >= demand.order))
-        };
         let is_free = matches!(slot.check, Check::Done);
         let next = match demand.phase {
-            Phase::Written => return None,
-            // Its turn comes in the next round at the earliest, when all the others have queued too.
-            Phase::Parked => Phase::Queued,
-            Phase::Restoring if is_free && self.has_arrived(pump, signal) => {
-                // A rule may have changed its mind meanwhile.
-                if slot.expected == Some(demand.value) {
-                    Phase::Written
-                } else {
-                    Phase::Due
-                }
-            }
+            Phase::Written | Phase::Parked => return None,
+            Phase::Restoring if is_free => match self.has_run_up(pump, signal, slot) {
+                Err(fault) => return self.lose(pump, signal, slot, fault),
+                Ok(false) => return None,
+                Ok(true) if slot.expected == Some(demand.value) => Phase::Written,
+                // A rule has changed its mind meanwhile.
+                Ok(true) => Phase::Due,
+            },
             Phase::Restoring => return None,
             Phase::Due | Phase::Queued if !self.devices.answers(output.device) => {
                 let down = self
@@ -422,10 +451,10 @@ impl Outputs {
             _ if !is_free || !self.is_up_to_date.get() || !has_come(pump, slot.retry_at) => {
                 return None;
             }
-            Phase::Queued if !is_first() => return None,
             phase => {
                 slot.check = Check::Writing(self.send(signal, &demand.value));
-                (slot.expected, slot.may_be_on) = (Some(demand.value), true);
+                (slot.expected, slot.run_up) = (Some(demand.value), None);
+                (slot.may_be_on, slot.may_come_on) = (true, true);
                 if phase == Phase::Due {
                     Phase::Written
                 } else {
@@ -436,12 +465,6 @@ impl Outputs {
         slot.set_phase(next);
         output.changed.update(|_| ());
         None
-    }
-
-    /// Whether the device that the output belongs to, such as a cylinder, has followed it.
-    fn has_arrived(&self, pump: &Control, signal: usize) -> bool {
-        let owner = self.plan.signals[signal].owner;
-        owner.is_none_or(|flow| self.devices.rest(pump, flow, None) != Rest::Moving)
     }
 
     /// The output is not as it is wanted. An indicator is tried again, and an actuator is given up.
@@ -478,7 +501,7 @@ impl Outputs {
         self.make_safe_if_on(signal, slot);
     }
 
-    fn make_safe_if_on(&self, signal: usize, slot: &mut Slot) {
+    pub(super) fn make_safe_if_on(&self, signal: usize, slot: &mut Slot) {
         if slot.expected.is_some() && !slot.is_meant_safe(&self.plan.signals[signal]) {
             self.owe_safe_value(signal, slot);
         }
@@ -549,6 +572,11 @@ impl Outputs {
             true => Rest::Unconfirmed(self.devices.name(device).clone()),
             false => Rest::Moving,
         });
+        let is_going_off = rest == Some(Rest::Moving)
+            && slot.may_be_on
+            && slot.is_meant_safe(plan)
+            && slot.waiter.is_none();
+        note(&self.going_off, signal, is_going_off.then_some(()));
         note(
             &self.unsettled,
             signal,

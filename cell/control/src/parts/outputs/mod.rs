@@ -4,6 +4,7 @@
 //! in [`keeping`], which holds that against its permit and against what the device reads back.
 
 mod keeping;
+mod restoring;
 mod write;
 
 use std::cell::{Cell, RefCell};
@@ -17,6 +18,8 @@ use uniflow_drivers::{Command, DeviceId};
 use uniflow_plan::{Plan, State, check_write_count};
 use uniflow_value::{Fault, Refusal, Value, code};
 
+use self::restoring::RunUp;
+pub(crate) use self::restoring::{Condition, Sequel};
 use self::write::Verdict;
 pub use self::write::Write;
 use super::{Alarms, Devices, Live, Owner, Permits, Rest, Runs, Signals, Ticket};
@@ -39,6 +42,9 @@ struct Demand {
     /// Counts up, so that outputs are restored in the order in which they were switched on.
     order: u64,
     was_set_in_hold: bool,
+    /// The task of Holding or of Suspending has switched it on.
+    ends_with_halt: bool,
+    sequel: Option<Sequel>,
     /// The run whose cleanup set it. A hold does not touch it until that has ended.
     cleanup: Option<RunId>,
 }
@@ -77,6 +83,10 @@ struct Slot {
     waiter: Option<Signal<Verdict>>,
     /// It has been sent another value, or seen with one, since it was last confirmed safe.
     may_be_on: bool,
+    /// It has been sent another value than the safe one, and has shown none yet. A slow PLC still may.
+    may_come_on: bool,
+    was_ever_read: bool,
+    run_up: Option<RunUp>,
     /// It has acknowledged its safe value, and still reads back as something else.
     is_stuck: bool,
     /// Its rule could not be worked out in the last turn.
@@ -106,6 +116,9 @@ pub(crate) struct Outputs {
     /// The outputs that a task or a rule wants on.
     demanded: RefCell<BTreeSet<usize>>,
     last_order: Cell<u64>,
+    parkings: Cell<u64>,
+    /// The outputs that something else has switched off under the cycle, each with that cycle's run.
+    taken: RefCell<BTreeMap<usize, RunId>>,
     /// False while older samples are being latched. Nothing may come on because of those.
     pub is_up_to_date: Signal<bool>,
     /// What the watchers report, by output.
@@ -114,6 +127,8 @@ pub(crate) struct Outputs {
     unreadable: Signal<BTreeMap<usize, (Owner, Option<Value>)>>,
     /// The actuators whose last write is not confirmed, and whether each may be on.
     unsettled: Signal<BTreeMap<usize, (Rest, bool)>>,
+    /// The actuators that the cell has switched off, and that may still be on.
+    going_off: Signal<BTreeMap<usize, ()>>,
     /// The order of each output that is queued or being restored.
     restoring: Signal<BTreeMap<usize, u64>>,
 }
@@ -154,6 +169,9 @@ impl Outputs {
             all: (0..plan.signals.len()).filter_map(output).collect(),
             demanded: RefCell::default(),
             last_order: Cell::default(),
+            parkings: Cell::default(),
+            taken: RefCell::default(),
+            going_off: Signal::default(),
             is_up_to_date: Signal::new(true),
             parked: Signal::default(),
             unreadable: Signal::default(),
@@ -246,18 +264,22 @@ impl Outputs {
 
     fn demand(&self, value: Value, owner: Owner) -> Demand {
         self.last_order.set(self.last_order.get() + 1);
-        let is_held = matches!(self.permits.state(), State::Holding | State::Held);
+        let state = self.permits.state();
+        let is_held = matches!(state, State::Holding | State::Held);
         Demand {
             value,
             owner,
             phase: Phase::Written,
             order: self.last_order.get(),
             was_set_in_hold: is_held && matches!(owner, Owner::Program | Owner::Task(_)),
+            ends_with_halt: owner == Owner::Program
+                && matches!(state, State::Holding | State::Suspending),
+            sequel: None,
             cleanup: None,
         }
     }
 
-    fn write_one(&self, signal: usize, demand: Demand) -> Write {
+    fn write_one(&self, signal: usize, mut demand: Demand) -> Write {
         let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
         let is_safe = plan.is_safe(&demand.value);
         let (ticket, verdict) = (
@@ -280,10 +302,34 @@ impl Outputs {
             (slot.expected, slot.check) =
                 (Some(demand.value.clone()), Check::Writing(ticket.clone()));
             slot.may_be_on |= !is_safe;
+            slot.may_come_on |= !is_safe;
+            self.note_taken(signal, slot.demand.as_ref(), &demand);
+            if let Some(earlier) = &slot.demand {
+                demand.order = earlier.order;
+                demand.ends_with_halt &= earlier.ends_with_halt;
+            }
             slot.before = std::mem::replace(&mut slot.demand, (!is_safe).then_some(demand));
         });
         let withdraws = (!is_safe).then(|| (self.devices.port.clone(), device));
         Write::new(plan.name.clone(), ticket, verdict, withdraws)
+    }
+
+    /// Notes a write that switches off what the cycle had on, until a later one switches it on again.
+    fn note_taken(&self, signal: usize, before: Option<&Demand>, new: &Demand) {
+        let plan = &self.plan.signals[signal];
+        let was_the_cycles = before.is_some_and(|before| {
+            before.owner == Owner::Cycle && !self.is_spent(before.sequel.as_ref())
+        });
+        if !plan.is_safe(&new.value) {
+            self.taken.borrow_mut().remove(&signal);
+        } else if plan.is_actuator() && was_the_cycles && new.owner != Owner::Cycle {
+            let cycle = self
+                .runs
+                .select(|live| live.owner == Owner::Cycle && live.is_root());
+            self.taken
+                .borrow_mut()
+                .extend(cycle.first().map(|cycle| (signal, *cycle)));
+        }
     }
 
     fn send(&self, signal: usize, value: &Value) -> Ticket {
@@ -331,12 +377,13 @@ impl Outputs {
         let mut owed: HashMap<DeviceId, Vec<usize>> = HashMap::new();
         for (signal, output) in &self.all {
             let (plan, slot) = (&self.plan.signals[*signal], output.slot.borrow());
-            let by_rule = slot
-                .demand
-                .as_ref()
-                .filter(|demand| matches!(demand.owner, Owner::Rule(_)));
-            let stays = by_rule.is_some_and(|demand| {
-                matches!(self.permit(*signal, demand), Permit::On | Permit::Keep)
+            let may_stay = |demand: &Demand| {
+                matches!(demand.owner, Owner::Rule(_))
+                    || (plan.stays_on_stop && !includes_indicators)
+            };
+            let stays = slot.demand.as_ref().is_some_and(|demand| {
+                may_stay(demand)
+                    && matches!(self.permit(*signal, demand), Permit::On | Permit::Keep)
             });
             let is_owed_already =
                 matches!(slot.check, Check::MakingSafe(_)) && !self.devices.answers(output.device);
@@ -466,8 +513,39 @@ impl Outputs {
             .collect()
     }
 
-    /// Fails as stale while an actuator that `run` relies on cannot be seen to be as it was set.
+    /// Fails unless the actuators that `run` relies on have been as they were set. It fails as
+    /// stale while one cannot be seen.
     pub(crate) fn check_relied_on(&self, run: RunId) -> Result<(), Fault> {
+        let spoilt = |signal: usize, code, what| {
+            let name = &self.plan.signals[signal].name;
+            Err(Fault::new(
+                code,
+                format!("`{name}` {what}, and the part is not counted"),
+            ))
+        };
+        let root = self.runs.lineage(run).last();
+        if let Some((signal, _)) = self
+            .taken
+            .borrow()
+            .iter()
+            .find(|(_, cycle)| Some(**cycle) == root)
+        {
+            return spoilt(
+                *signal,
+                code::OUTPUT_LOST,
+                "was switched off under the cycle",
+            );
+        }
+        let is_stuck = |signal: &usize| {
+            self.plan.signals[*signal].in_program && self.all[signal].slot.borrow().is_stuck
+        };
+        let stuck = uniflow::untracked(|| {
+            self.unsettled
+                .with(|all| all.keys().copied().find(is_stuck))
+        });
+        if let Some(signal) = stuck {
+            return spoilt(signal, code::NOT_SAFE, "is stuck on");
+        }
         let is_relied_on = |owner: Owner| self.runs.is(run, |live| live.owner.relies_on(owner));
         let doubtful = (self.unreadable).with(|all| {
             all.iter()
@@ -479,11 +557,11 @@ impl Outputs {
                 .find_map(|run| self.runs.with(run, |live| live.doubted_output)?)
         };
         doubtful.or_else(never_seen).map_or(Ok(()), |signal| {
-            let message = format!(
-                "`{}` was stale while it was on, so it may have been lost, and the part is not counted",
-                self.plan.signals[signal].name
-            );
-            Err(Fault::new(code::STALE, message))
+            spoilt(
+                signal,
+                code::STALE,
+                "was stale while it was on, so it may have been lost",
+            )
         })
     }
 

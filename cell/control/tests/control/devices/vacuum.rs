@@ -120,6 +120,9 @@ fn a_cup_that_found_nothing_keeps_its_vacuum_and_notices_a_late_part() {
 fn it_drops_on_an_abort_only_where_the_file_says_so() {
     let mut shop = with("driver: vacuum, valve: io.off_a, switch: io.a, drop_on_abort: true");
     assert!(shop.grips("it.close"));
+    shop.go("stop", State::Stopped);
+    shop.advance(ms(1000));
+    assert!(shop.really("holding"));
     shop.go("abort", State::Aborted);
     shop.advance(ms(100));
     assert!(!shop.really("holding"));

@@ -17,6 +17,7 @@ impl Actuator {
             (State::Aborted, _) => true,
             (State::Held | State::Suspended, _) if self.stays_on_hold(view) => false,
             (State::Stopped | State::Held | State::Suspended, Some(is_its_state)) => !is_its_state,
+            (State::Stopped, None) if self.spec(view).stays_on_stop => false,
             (State::Stopped | State::Held, None) => !history.is_set_on_purpose,
             (State::Suspended, None) => history.written_for == Some(State::Execute),
             _ => false,

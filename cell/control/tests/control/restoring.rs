@@ -1,0 +1,254 @@
+//! What a hold has switched off comes back in a way that the machine can bear.
+
+use uniflow_control::*;
+use uniflow_drivers::LinkFault;
+
+use crate::shop::*;
+
+/// In Execute for half a second, with `steps` as its cycle and `tasks` in the sequence `p`.
+fn cycling(sections: &str, tasks: &str, steps: &str) -> Shop {
+    let mut shop = Shop::unhomed(&format!(
+        "{sections}
+cycle: s.t
+sequences:
+  p: {{ tasks: {{ idle: {{ steps: [{{ log: idle }}] }}, {tasks} }} }}
+  s: {{ tasks: {{ t: {steps} }} }}"
+    ));
+    shop.input("part", true);
+    shop.go("reset", State::Idle);
+    shop.go("start", State::Execute);
+    shop.advance(ms(500));
+    shop
+}
+
+fn comes_on(shop: &mut Shop, output: &str, within: u64) -> bool {
+    shop.run_until(ms(within), |cell| {
+        cell.rig().get("io", output) == Some(true.into())
+    })
+}
+
+fn good(shop: &Shop) -> u64 {
+    shop.snapshot().counts.good
+}
+
+/// The module acknowledges the coming write of the valve, and does not apply it yet.
+fn acknowledge_only(shop: &mut Shop) {
+    shop.rig()
+        .inject("io", LinkFault::Late(ms(5)), u32::MAX)
+        .unwrap();
+    assert!((0..1000).any(|_| comes_on(shop, "valve", 1)));
+    shop.rig().set("io", "valve", false.into()).unwrap();
+    shop.rig().clear_faults("io").unwrap();
+}
+
+fn paused_before_the_ram(run_up: &str) -> Shop {
+    let steps = format!(
+        "{{ steps: [{{ delay: 1s }}, {{ set: {{ io.valve: true }} }}, {run_up}, {{ name: ram, set: {{ io.belt: true }} }}, {{ delay: 1h }}] }}"
+    );
+    let mut shop = cycling("", "", &steps);
+    shop.tell("breakpoint {flow: s, step: ram}").unwrap();
+    shop.advance(ms(3000));
+    assert!(!shop.is_on("valve"));
+    shop.input("part", false);
+    shop.tell("continue {flow: s}").unwrap();
+    assert!(comes_on(&mut shop, "valve", 100));
+    shop
+}
+
+#[test]
+fn the_ram_waits_for_a_restored_clamp_as_it_did_at_first() {
+    let mut shop = paused_before_the_ram("{ wait: io.part, timeout: 1s }");
+    assert!(!comes_on(&mut shop, "belt", 800));
+    shop.rig().set("io", "part", true.into()).unwrap();
+    assert!(comes_on(&mut shop, "belt", 100));
+
+    let mut shop = paused_before_the_ram("{ delay: 700ms }");
+    assert!(!comes_on(&mut shop, "belt", 700));
+    assert!(comes_on(&mut shop, "belt", 100));
+}
+
+#[test]
+fn a_restored_clamp_that_does_not_close_fails_the_cycle() {
+    let mut shop = paused_before_the_ram("{ wait: io.part, timeout: 1s }");
+    assert!(!comes_on(&mut shop, "belt", 5000));
+    assert_eq!((shop.state(), shop.is_on("valve")), (State::Aborted, false));
+}
+
+#[test]
+fn what_had_ceased_to_be_true_before_the_hold_is_not_waited_for() {
+    let mut shop = cycling(
+        "",
+        "",
+        "{ steps: [{ set: { io.belt: true } }, { wait: io.part, timeout: 1s }, { delay: 1h }] }",
+    );
+    shop.input("part", false);
+    shop.go("hold", State::Held);
+    shop.go("unhold", State::Execute);
+    assert!(shop.is_on("belt"));
+}
+
+#[test]
+fn a_handshake_that_is_answered_in_the_hold_gets_no_second_edge() {
+    let steps = "{ steps: [{ set: { io.valve: true } }, { wait: io.button, timeout: 9s }, { set: { io.valve: false } }, { count: good }, { delay: 1h }] }";
+    let mut shop = cycling("", "", steps);
+    shop.go("hold", State::Held);
+    shop.input("button", true);
+    shop.tell("unhold").unwrap();
+    assert!(!comes_on(&mut shop, "valve", 1000));
+    assert_eq!((shop.state(), good(&shop)), (State::Execute, 1));
+}
+
+#[test]
+fn a_dose_that_has_ended_is_not_given_again_after_a_breakpoint() {
+    let steps = "{ steps: [{ set: { io.valve: true } }, { delay: 1s }, { name: shut, set: { io.valve: false } }, { count: good }, { delay: 1h }] }";
+    let mut shop = cycling("", "", steps);
+    shop.tell("breakpoint {flow: s, step: shut}").unwrap();
+    shop.advance(ms(1000));
+    shop.tell("continue {flow: s}").unwrap();
+    assert!(!comes_on(&mut shop, "valve", 1000));
+    assert_eq!(good(&shop), 1);
+}
+
+#[test]
+fn outputs_come_back_in_the_order_in_which_they_first_came_on() {
+    let steps = "{ steps: [{ set: { io.valve: true } }, { set: { io.belt: true } }, { set: { io.valve: true } }, { delay: 1h }] }";
+    let mut shop = cycling("", "", steps);
+    shop.go("hold", State::Held);
+    shop.tell("unhold").unwrap();
+    assert!(comes_on(&mut shop, "belt", 200) && shop.is_on("valve"));
+}
+
+const PUMP: &str = "up: { steps: [{ set: { io.belt: true } }, { wait: io.part, timeout: 2s }] }";
+
+#[test]
+fn an_interlock_may_need_what_is_restored_before_its_output() {
+    let sections = "setup: p.up\ninterlocks: { oil: { require: io.part, for: io.valve } }";
+    let mut shop = cycling(
+        sections,
+        PUMP,
+        "{ steps: [{ set: { io.valve: true } }, { delay: 1h }] }",
+    );
+    shop.go("hold", State::Held);
+    shop.input("part", false);
+    shop.tell("unhold").unwrap();
+    assert!(!comes_on(&mut shop, "valve", 500) && shop.is_on("belt"));
+    shop.input("part", true);
+    assert_eq!((shop.state(), shop.is_on("valve")), (State::Execute, true));
+}
+
+#[test]
+fn a_refusal_that_the_hold_may_have_caused_names_what_it_switched_off() {
+    let sections = "setup: p.up\nrules: { low: { when: '!io.part && cell.held', alarm: No oil, command: hold } }";
+    let mut shop = cycling(sections, PUMP, "{ steps: [{ delay: 1h }] }");
+    shop.go("hold", State::Held);
+    shop.input("part", false);
+    expect_refusal(shop.tell("unhold"), "wrong_state", "switched off `io.belt`");
+}
+
+#[test]
+fn no_cleanup_moves_without_what_the_setup_had_left_on() {
+    for (command, end) in [("stop", State::Stopped), ("complete", State::Completed)] {
+        let steps =
+            "{ steps: [{ delay: 1h }], cleanup: [{ set: { io.valve: true } }, { delay: 100ms }] }";
+        let mut shop = cycling("setup: p.up", PUMP, steps);
+        shop.go("hold", State::Held);
+        shop.tell(command).unwrap();
+        assert!(!comes_on(&mut shop, "valve", 1000));
+        assert_eq!(shop.state(), end);
+    }
+}
+
+#[test]
+fn what_the_task_of_holding_switched_on_is_off_before_the_cycles_outputs_return() {
+    for (halt, state, go_on) in [
+        ("hold", "holding", "unhold"),
+        ("suspend", "suspending", "unsuspend"),
+    ] {
+        let sections = format!("supervisor: {{ states: {{ {state}: p.back }} }}");
+        let back = "back: { steps: [{ set: { io.belt: true } }] }";
+        let mut shop = cycling(
+            &sections,
+            back,
+            "{ steps: [{ set: { io.valve: true } }, { delay: 1h }] }",
+        );
+        shop.tell(halt).unwrap();
+        shop.advance(ms(500));
+        assert!(shop.is_on("belt") && !shop.is_on("valve"));
+        shop.tell(go_on).unwrap();
+        assert!(comes_on(&mut shop, "valve", 200) && !shop.is_on("belt"));
+    }
+}
+
+#[test]
+fn a_part_whose_output_the_task_of_holding_took_away_is_good_only_if_it_is_given_back() {
+    let tasks = "off: { steps: [{ set: { io.valve: false } }] }, on: { steps: [{ set: { io.valve: true } }] }";
+    let steps = "{ steps: [{ set: { io.valve: true } }, { delay: 1s }, { set: { io.valve: false } }, { count: good }, { delay: 1h }] }";
+    for (unholding, ending) in [("idle", (State::Aborted, 0)), ("on", (State::Execute, 1))] {
+        let sections =
+            format!("supervisor: {{ states: {{ holding: p.off, unholding: p.{unholding} }} }}");
+        let mut shop = cycling(&sections, tasks, steps);
+        shop.go("hold", State::Held);
+        shop.tell("unhold").unwrap();
+        shop.advance(ms(2000));
+        assert_eq!((shop.state(), good(&shop)), ending);
+    }
+}
+
+#[test]
+fn a_guard_that_opens_during_a_cleanups_write_does_not_hang_the_cell() {
+    let steps = "{ steps: [{ delay: 1s }], cleanup: [{ set: { io.valve: true } }, { delay: 1s }] }";
+    let mut shop = cycling("guards: { door: { open: io.door, then: hold } }", "", steps);
+    acknowledge_only(&mut shop);
+    shop.input("door", true);
+    assert!(shop.run_until(ms(2000), |cell| cell.state() == State::Stopped));
+}
+
+#[test]
+fn held_is_not_said_while_a_slow_plc_may_still_apply_a_write() {
+    let mut shop = cycling(
+        "",
+        "",
+        "{ steps: [{ delay: 1s }, { set: { io.valve: true } }, { delay: 1h }] }",
+    );
+    acknowledge_only(&mut shop);
+    shop.advance(ms(80));
+    shop.tell("hold").unwrap();
+    for late in [true, false] {
+        shop.advance(ms(100));
+        assert_eq!(shop.state(), State::Holding);
+        shop.rig().set("io", "valve", late.into()).unwrap();
+    }
+    shop.advance(ms(50));
+    assert_eq!((shop.state(), shop.alarms()), (State::Held, Vec::new()));
+}
+
+#[test]
+fn a_measurement_that_ends_while_the_supply_is_off_is_not_used() {
+    let file = "
+buses: { usb: { serial: { port: /nonexistent/usb, baud: 115200 } } }
+devices:
+  psu:
+    driver: serial_line
+    bus: usb
+    outputs: { power: { on: OUTP ON, off: OUTP OFF, safe: false } }
+    tasks: { measure: { request: 'MEAS?', reply: '{amps:float}' } }
+cycle: s.t
+sequences: { s: { tasks: { t: { steps: [{ set: { psu.power: true } }, { delay: 1s }, { run: psu.measure, retry: RETRY }, { count: good }, { delay: 1h }] } } } }";
+    for (retry, ending) in [("0", (State::Aborted, 0)), ("1", (State::Execute, 1))] {
+        let mut cell = VirtualCell::simple(plan_in(&registry(), &file.replace("RETRY", retry)));
+        let mut give = |command: PackMl, time| {
+            let reply = cell.handle().command(Command::from(command));
+            cell.wait(reply).unwrap();
+            cell.rig().clear_faults("psu").unwrap();
+            cell.rig()
+                .inject("psu", LinkFault::Late(ms(500)), 1)
+                .unwrap();
+            cell.advance(ms(time));
+        };
+        give(PackMl::Reset, 100);
+        give(PackMl::Start, 1200);
+        give(PackMl::Hold, 2000);
+        give(PackMl::Unhold, 2000);
+        assert_eq!((cell.state(), cell.snapshot().counts.good), ending);
+    }
+}
