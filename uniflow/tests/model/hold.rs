@@ -143,3 +143,28 @@ fn a_panic_in_a_hold_hook_fails_the_run() {
     rig.hold_all();
     assert_eq!(code_of(&rig.finish(&run)), code::PANIC);
 }
+
+#[test]
+fn a_run_that_may_never_pause_is_released_and_passes_every_later_step() {
+    let mut rig = Rig::new();
+    rig.set_single_step(rig.a.id(), true);
+    let run = rig.go(script(|_| stay().timeout(ms(50), finish)));
+    rig.run_for(ms(100));
+    assert_eq!(run.outcome(), None);
+    rig.never_pause(run.id());
+    assert_eq!((rig.finish(&run), rig.now()), (Outcome::Done, ms(150)));
+}
+
+#[test]
+fn a_step_that_asks_whether_it_has_settled_starts_over_after_a_hold() {
+    let mut rig = Rig::new();
+    let run = rig.go(script(|cx| match cx.settled(true, ms(50)) {
+        true => done(),
+        false => wait(),
+    }));
+    rig.run_for(ms(40));
+    rig.hold_all();
+    rig.run_for(ms(100));
+    rig.resume_all();
+    assert_eq!((rig.finish(&run), rig.now()), (Outcome::Done, ms(190)));
+}

@@ -10,18 +10,15 @@ use uniflow_value::{Fault, Value, code};
 
 use super::write::Verdict;
 use super::{Check, Demand, Loss, Outputs, Phase, Slot};
-use crate::Severity;
 use crate::parts::devices::has_come;
 use crate::parts::{Hold, Live, Owner, Rest, Ticket};
 use crate::permit::{Actuator, Bar, Driver, Permit, permit};
 
-/// How long a device may take to show a value that it has acknowledged. A PLC takes a scan of its own.
-const APPLY_WITHIN: Duration = Duration::from_millis(500);
 /// The pause before an indicator's write that failed is tried again.
 const RETRY: Duration = Duration::from_millis(250);
 
 impl Slot {
-    fn answer(&mut self, result: Result<(), Fault>) {
+    pub(super) fn answer(&mut self, result: Result<(), Fault>) {
         if let Some(waiter) = self.waiter.take() {
             waiter.set(Verdict::Given(result));
         }
@@ -40,13 +37,13 @@ impl Slot {
     }
 
     /// Whether the last value that it was sent is its safe one.
-    fn is_meant_safe(&self, plan: &SignalPlan) -> bool {
+    pub(super) fn is_meant_safe(&self, plan: &SignalPlan) -> bool {
         self.expected
             .as_ref()
             .is_some_and(|value| plan.is_safe(value))
     }
 
-    fn phase(&self) -> Option<Phase> {
+    pub(super) fn phase(&self) -> Option<Phase> {
         self.demand.as_ref().map(|demand| demand.phase)
     }
 
@@ -73,166 +70,6 @@ impl Outputs {
         ];
         self.report(pump, signal, slot);
         losses.into_iter().flatten().next()
-    }
-
-    fn hear_link(&self, pump: &Control, signal: usize, slot: &mut Slot) -> Option<Loss> {
-        let plan = &self.plan.signals[signal];
-        let fault = match &slot.check {
-            Check::Writing(ticket) | Check::MakingSafe(ticket)
-                if ticket.result() == Some(Ok(())) =>
-            {
-                slot.check = Check::Applying(pump.now() + self.time_to_apply(signal));
-                return None;
-            }
-            Check::Writing(ticket) => ticket.result()?.err()?,
-            Check::MakingSafe(ticket) => {
-                if ticket.is_finished() {
-                    slot.check = Check::Done;
-                }
-                // The safe value stays pending, but a task cannot wait for a device that is down.
-                let down = self.devices.reachable(self.all[&signal].device).err();
-                down.filter(|_| slot.demand.is_none())
-                    .inspect(|down| slot.answer(Err(down.clone())));
-                return None;
-            }
-            Check::Applying(_) | Check::Done => return None,
-        };
-        slot.check = Check::Done;
-        slot.may_come_on &= fault.code != code::STOPPED;
-        if slot.phase() == Some(Phase::Restoring) || plan.rule.is_some() {
-            let message = format!(
-                "`{}` could not be switched on: {}",
-                plan.name, fault.message
-            );
-            return self.lose(pump, signal, slot, Fault::new(fault.code, message));
-        }
-        let (was_safe_value, was_sent) = (slot.is_meant_safe(plan), fault.code != code::STOPPED);
-        slot.answer(Err(fault));
-        slot.demand = slot
-            .before
-            .clone()
-            .filter(|before| !was_safe_value && self.is_current(before));
-        match &slot.demand {
-            Some(before) => slot.expected = Some(before.value.clone()),
-            // The device may have taken it, and then nobody would know that it is on.
-            None if was_safe_value || (was_sent && self.is_watched(signal)) => {
-                self.owe_safe_value(signal, slot)
-            }
-            None => slot.expected = plan.safe_value().filter(|_| plan.is_actuator()).cloned(),
-        }
-        None
-    }
-
-    /// A device that is scanned slowly needs a scan to show what it has applied.
-    fn time_to_apply(&self, signal: usize) -> Duration {
-        let wiring = &self.plan.wiring;
-        let device = &wiring.devices[self.all[&signal].device];
-        let scan = device.scan.or(wiring.buses[device.bus].config.scan);
-        APPLY_WITHIN + scan.map_or(Duration::ZERO, |scan| scan.0)
-    }
-
-    /// Whether a demand that was replaced can stand again.
-    fn is_current(&self, demand: &Demand) -> bool {
-        let has_ended = matches!(demand.owner, Owner::Task(run) if !self.runs.is(run, |_| true));
-        demand.phase == Phase::Written && (!has_ended || demand.cleanup.is_some())
-    }
-
-    /// Whether it must read back as it was set.
-    fn is_watched(&self, signal: usize) -> bool {
-        let plan = &self.plan.signals[signal];
-        let is_left_alone = plan
-            .output
-            .as_ref()
-            .is_some_and(|output| output.self_clearing);
-        !is_left_alone && (plan.is_actuator() || plan.rule.is_some())
-    }
-
-    fn believe_device(&self, pump: &Control, signal: usize, slot: &mut Slot) -> Option<Loss> {
-        let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
-        let (output, expected) = (plan.output.as_ref()?, slot.expected.clone()?);
-        let read = self.signals[signal].get();
-        // Even an output that clears itself must not be found on.
-        let is_first = read.is_some() && !std::mem::replace(&mut slot.was_ever_read, true);
-        let is_watched =
-            self.is_watched(signal) || (is_first && plan.is_actuator() && slot.demand.is_none());
-        slot.may_come_on &= is_watched && read.as_ref().is_none_or(|read| plan.is_safe(read));
-        let shows = match is_watched {
-            true => read.as_ref().map(|read| output.shows(&expected, read)),
-            false => Some(true),
-        };
-        let is_safe = plan.is_actuator() && plan.is_safe(&expected);
-        let was_shown = match (&slot.check, shows) {
-            (Check::Writing(_) | Check::MakingSafe(_), _) | (Check::Done, None) => return None,
-            (Check::Applying(until), Some(true))
-                if is_safe && slot.may_come_on && !has_come(pump, *until) =>
-            {
-                return None;
-            }
-            // A safe value that is acknowledged is all that a device which cannot be read can give.
-            (_, Some(true)) | (Check::Applying(_), None) if shows.is_some() || is_safe => {
-                (slot.check, slot.before, slot.may_be_on) = (Check::Done, None, !is_safe);
-                slot.may_come_on = false;
-                if shows.is_some() {
-                    slot.is_stuck = false;
-                    self.alarms.gone(&plan.name, code::NOT_SAFE);
-                }
-                if slot
-                    .phase()
-                    .is_none_or(|phase| !is_safe || phase == Phase::Due)
-                {
-                    slot.answer(Ok(()));
-                }
-                return None;
-            }
-            (Check::Applying(until), _)
-                if self.devices.answers(device) && !has_come(pump, *until) =>
-            {
-                return None;
-            }
-            (check, _) => matches!(check, Check::Done),
-        };
-        (slot.check, slot.may_come_on) = (Check::Done, false);
-        let (name, read) = (
-            &plan.name,
-            read.map_or("stale".into(), |read| read.to_string()),
-        );
-        let message = match (was_shown, is_safe) {
-            (true, true) => format!(
-                "`{name}` was found {read}, which nothing here has asked for, and is made safe"
-            ),
-            (true, false) => format!(
-                "`{name}` was set to {expected}, and now reads back as {read}; its device may have restarted, or else it needs `self_clearing: true`"
-            ),
-            (false, _) => format!(
-                "`{name}` was acknowledged as {expected}, and reads back as {read}; check that nothing else writes it"
-            ),
-        };
-        let cause = Fault::new(
-            if is_safe {
-                code::NOT_SAFE
-            } else {
-                code::OUTPUT_LOST
-            },
-            message,
-        );
-        if is_safe {
-            if slot.demand.is_none() {
-                slot.answer(Err(cause.clone()));
-            }
-            (slot.may_be_on, slot.is_stuck) = (true, !was_shown);
-            self.alarms
-                .raise(Severity::Alarm, name, cause, String::new());
-            self.owe_safe_value(signal, slot);
-            return None;
-        }
-        if plan.is_actuator() {
-            self.alarms.raise_once(name, cause.clone(), String::new());
-        }
-        // The step that waits for its own write fails with it, and no other work has relied on it.
-        let is_news =
-            slot.waiter.is_some() && slot.before.is_none() && slot.phase() == Some(Phase::Written);
-        slot.answer(Err(cause.clone()));
-        self.lose(pump, signal, slot, cause).filter(|_| !is_news)
     }
 
     fn follow_rule(
@@ -468,7 +305,13 @@ impl Outputs {
     }
 
     /// The output is not as it is wanted. An indicator is tried again, and an actuator is given up.
-    fn lose(&self, pump: &Control, signal: usize, slot: &mut Slot, fault: Fault) -> Option<Loss> {
+    pub(super) fn lose(
+        &self,
+        pump: &Control,
+        signal: usize,
+        slot: &mut Slot,
+        fault: Fault,
+    ) -> Option<Loss> {
         let plan = &self.plan.signals[signal];
         if plan.is_actuator() {
             return self.cut_off(signal, slot, plan.name.clone(), fault);
@@ -507,7 +350,7 @@ impl Outputs {
         }
     }
 
-    fn owe_safe_value(&self, signal: usize, slot: &mut Slot) {
+    pub(super) fn owe_safe_value(&self, signal: usize, slot: &mut Slot) {
         let plan = &self.plan.signals[signal];
         if plan.safe_value().is_some() {
             return slot.expect_safe(
@@ -519,18 +362,6 @@ impl Outputs {
         (slot.expected, slot.check) = (None, Check::Done);
         if let Some(waiter) = slot.waiter.take() {
             waiter.set(Verdict::AsTheLinkSays);
-        }
-    }
-
-    /// If an actuator is given another value while it is stale, no reading will ever say whether it
-    /// had kept the last one.
-    fn keep_doubt(&self, signal: usize, slot: &Slot) {
-        let unread = uniflow::untracked(|| self.unreadable.with(|all| all.get(&signal).cloned()));
-        if let Some((owner, _)) = unread.filter(|(_, value)| *value != slot.expected) {
-            for run in self.runs.select(|live| live.owner.relies_on(owner)) {
-                self.runs
-                    .with_mut(run, |live| live.doubted_output = Some(signal));
-            }
         }
     }
 

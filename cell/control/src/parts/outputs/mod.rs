@@ -1,9 +1,11 @@
-//! The outputs: the gate that every write passes, and what is kept of each that is on.
+//! The outputs, and what is kept of each that is on.
 //!
 //! A task or a rule only says what it wants an output to be. Each output has a watcher of its own,
 //! in [`keeping`], which holds that against its permit and against what the device reads back.
 
+mod gate;
 mod keeping;
+mod read_back;
 mod restoring;
 mod write;
 
@@ -15,14 +17,14 @@ use std::time::Duration;
 
 use uniflow::{Control, RunId, Signal};
 use uniflow_drivers::{Command, DeviceId};
-use uniflow_plan::{Plan, State, check_write_count};
-use uniflow_value::{Fault, Refusal, Value, code};
+use uniflow_plan::Plan;
+use uniflow_value::{Fault, Value};
 
 use self::restoring::RunUp;
 pub(crate) use self::restoring::{Condition, Sequel};
 use self::write::Verdict;
 pub use self::write::Write;
-use super::{Alarms, Devices, Live, Owner, Permits, Rest, Runs, Signals, Ticket};
+use super::{Alarms, Devices, Owner, Permits, Rest, Runs, Signals, Ticket};
 use crate::permit::Permit;
 
 /// An output has been switched off, or lost, under the work that relied on it.
@@ -182,154 +184,6 @@ impl Outputs {
 
     pub(crate) fn signals(&self) -> impl Iterator<Item = usize> {
         self.all.keys().copied()
-    }
-
-    /// `value` as the output's type, if `run`, or with `None` a client, may write it now.
-    pub(crate) fn check(
-        &self,
-        run: Option<&Live>,
-        signal: usize,
-        value: &Value,
-    ) -> Result<Value, Refusal> {
-        let plan = &self.plan.signals[signal];
-        let value = plan.param(&plan.name).check(value)?;
-        if let Some(rule) = &plan.rule {
-            let message = format!("`{}` is driven by the rule `{rule}`", plan.name);
-            return Err(Refusal::new(code::BUSY, message));
-        }
-        if plan.is_safe(&value) {
-            return Ok(value);
-        }
-        if let Some(owner) = plan
-            .owner
-            .filter(|owner| run.is_none_or(|run| run.flow != *owner))
-        {
-            return Err(Refusal::new(code::BUSY, self.plan.owned_by(signal, owner)));
-        }
-        if plan.is_actuator() || self.permits.is_closing() {
-            self.permits.check_work(run, true)?;
-        }
-        self.permits.check_owner(run, &plan.name, plan.in_program)?;
-        self.signals
-            .check_interlocks(&plan.interlocks, || plan.name.to_string())?;
-        Ok(value)
-    }
-
-    /// Whether a run that may only make things safe may still write this.
-    pub(crate) fn is_harmless(&self, signal: usize, value: &Value) -> bool {
-        let plan = &self.plan.signals[signal];
-        let may_show =
-            || !self.permits.is_closing() && self.signals.broken(&plan.interlocks).is_none();
-        plan.is_safe(value) || (!plan.is_actuator() && may_show())
-    }
-
-    /// Writes all of `values`, in order, or none if any is refused.
-    pub(crate) fn write(
-        &self,
-        run: RunId,
-        values: &[(usize, Value)],
-    ) -> Result<Vec<Write>, Refusal> {
-        uniflow::untracked(|| {
-            check_write_count(values.len())?;
-            let check = |live: &Live| -> Result<_, Refusal> {
-                let checked = |(signal, value): &(usize, Value)| {
-                    Ok((*signal, self.check(Some(live), *signal, value)?))
-                };
-                Ok((
-                    live.owner,
-                    values
-                        .iter()
-                        .map(checked)
-                        .collect::<Result<Vec<_>, Refusal>>()?,
-                ))
-            };
-            let (owner, values) = self
-                .runs
-                .with(run, check)
-                .ok_or_else(crate::api::shut_down)??;
-            let in_cleanup = |run: &RunId| self.runs.is(*run, |live| live.in_cleanup);
-            let cleanup = self.runs.lineage(run).take_while(in_cleanup).last();
-            let write = |(signal, value): (usize, Value)| {
-                self.write_one(
-                    signal,
-                    Demand {
-                        cleanup,
-                        ..self.demand(value, owner)
-                    },
-                )
-            };
-            Ok(values.into_iter().map(write).collect())
-        })
-    }
-
-    fn demand(&self, value: Value, owner: Owner) -> Demand {
-        self.last_order.set(self.last_order.get() + 1);
-        let state = self.permits.state();
-        let is_held = matches!(state, State::Holding | State::Held);
-        Demand {
-            value,
-            owner,
-            phase: Phase::Written,
-            order: self.last_order.get(),
-            was_set_in_hold: is_held && matches!(owner, Owner::Program | Owner::Task(_)),
-            ends_with_halt: owner == Owner::Program
-                && matches!(state, State::Holding | State::Suspending),
-            sequel: None,
-            cleanup: None,
-        }
-    }
-
-    fn write_one(&self, signal: usize, mut demand: Demand) -> Write {
-        let (plan, device) = (&self.plan.signals[signal], self.all[&signal].device);
-        let is_safe = plan.is_safe(&demand.value);
-        let (ticket, verdict) = (
-            self.send(signal, &demand.value),
-            Signal::new(Verdict::Pending),
-        );
-        self.change(signal, |slot| {
-            let was_safe = slot
-                .expected
-                .as_ref()
-                .is_none_or(|value| plan.is_safe(value));
-            // It cannot have reached a device that is down, and leaves nothing owed.
-            if self.devices.is_down(device) && (was_safe || !is_safe) {
-                verdict.set(Verdict::AsTheLinkSays);
-                return;
-            }
-            if let Some(earlier) = slot.waiter.replace(verdict.clone()) {
-                earlier.set(Verdict::AsTheLinkSays);
-            }
-            (slot.expected, slot.check) =
-                (Some(demand.value.clone()), Check::Writing(ticket.clone()));
-            slot.may_be_on |= !is_safe;
-            slot.may_come_on |= !is_safe;
-            self.note_taken(signal, slot.demand.as_ref(), &demand);
-            if let Some(earlier) = &slot.demand {
-                demand.order = earlier.order;
-                demand.ends_with_halt &= earlier.ends_with_halt;
-            }
-            slot.before = std::mem::replace(&mut slot.demand, (!is_safe).then_some(demand));
-        });
-        let withdraws = (!is_safe).then(|| (self.devices.port.clone(), device));
-        Write::new(plan.name.clone(), ticket, verdict, withdraws)
-    }
-
-    /// Notes a write that switches off what the cycle had on, until a later one switches it on again.
-    fn note_taken(&self, signal: usize, before: Option<&Demand>, new: &Demand) {
-        let plan = &self.plan.signals[signal];
-        let was_the_cycles = before.is_some_and(|before| {
-            before.owner == Owner::Cycle && !self.is_spent(before.sequel.as_ref())
-        });
-        if !plan.is_safe(&new.value) {
-            self.taken.borrow_mut().remove(&signal);
-        } else if plan.is_actuator() && was_the_cycles && new.owner != Owner::Cycle {
-            let cycle = self
-                .runs
-                .select(|live| live.owner == Owner::Cycle && live.is_root());
-            self.taken
-                .borrow_mut()
-                .extend(cycle.first().map(|cycle| (signal, *cycle)));
-        }
     }
 
     fn send(&self, signal: usize, value: &Value) -> Ticket {
@@ -499,69 +353,6 @@ impl Outputs {
                 .max()
                 .cloned()
                 .unwrap_or(Rest::Still)
-        })
-    }
-
-    /// The devices with an actuator that stays on, though they have acknowledged its safe value.
-    pub(crate) fn stuck(&self) -> BTreeSet<String> {
-        let stuck = self
-            .all
-            .values()
-            .filter(|output| output.slot.borrow().is_stuck);
-        stuck
-            .map(|output| self.devices.name(output.device).to_string())
-            .collect()
-    }
-
-    /// Fails unless the actuators that `run` relies on have been as they were set. It fails as
-    /// stale while one cannot be seen.
-    pub(crate) fn check_relied_on(&self, run: RunId) -> Result<(), Fault> {
-        let spoilt = |signal: usize, code, what| {
-            let name = &self.plan.signals[signal].name;
-            Err(Fault::new(
-                code,
-                format!("`{name}` {what}, and the part is not counted"),
-            ))
-        };
-        let root = self.runs.lineage(run).last();
-        if let Some((signal, _)) = self
-            .taken
-            .borrow()
-            .iter()
-            .find(|(_, cycle)| Some(**cycle) == root)
-        {
-            return spoilt(
-                *signal,
-                code::OUTPUT_LOST,
-                "was switched off under the cycle",
-            );
-        }
-        let is_stuck = |signal: &usize| {
-            self.plan.signals[*signal].in_program && self.all[signal].slot.borrow().is_stuck
-        };
-        let stuck = uniflow::untracked(|| {
-            self.unsettled
-                .with(|all| all.keys().copied().find(is_stuck))
-        });
-        if let Some(signal) = stuck {
-            return spoilt(signal, code::NOT_SAFE, "is stuck on");
-        }
-        let is_relied_on = |owner: Owner| self.runs.is(run, |live| live.owner.relies_on(owner));
-        let doubtful = (self.unreadable).with(|all| {
-            all.iter()
-                .find(|(_, (owner, _))| is_relied_on(*owner))
-                .map(|(signal, _)| *signal)
-        });
-        let never_seen = || {
-            (self.runs.lineage(run))
-                .find_map(|run| self.runs.with(run, |live| live.doubted_output)?)
-        };
-        doubtful.or_else(never_seen).map_or(Ok(()), |signal| {
-            spoilt(
-                signal,
-                code::STALE,
-                "was stale while it was on, so it may have been lost",
-            )
         })
     }
 
