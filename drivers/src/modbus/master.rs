@@ -226,6 +226,7 @@ impl Master {
         }
         out.extend_from_slice(frame);
         let on_wire = self.medium.wire_time(frame.len() + shape.length() + 3);
+        allow_for(on_wire + self.medium.gap, runners);
         if self.framing == Framing::Rtu {
             self.receiver.clear();
             unit.ledger.sent(shape, check);
@@ -384,6 +385,11 @@ impl Master {
         let Some(flight) = self.flight.take() else {
             return;
         };
+        if !matches!(refusal, Some(Exception(5 | 6 | 8))) {
+            // The frames' time on the wire was allowed for when the request was sent.
+            let off_wire = flight.deadline - self.units[flight.unit].settings.timeout;
+            allow_for(now.saturating_sub(off_wire), runners);
+        }
         let (unit, runner) = (&mut self.units[flight.unit], &mut runners[flight.unit]);
         let operation = flight.operation;
         let mut pause = unit.settings.pace.saturating_sub(now - flight.began);
@@ -520,6 +526,11 @@ impl Master {
             );
         }
     }
+}
+
+/// Keeps the time that the bus has spent on `work` from making any device's signals stale.
+fn allow_for(work: Duration, runners: &mut [DeviceRunner]) {
+    runners.iter_mut().for_each(|runner| runner.allow_for(work));
 }
 
 impl Transaction {

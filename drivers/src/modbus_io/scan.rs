@@ -28,8 +28,13 @@ impl ModbusIo {
             self.check_presence(bus).await;
         }
         let mut index = 0;
+        // One silent read a scan is tried again, since a few would make the other signals stale.
+        let mut may_retry = true;
         while index < self.blocks.borrow().len() {
-            index += usize::from(self.read_block(bus, index).await?);
+            let silent_until = self.blocks.borrow()[index].silent_until;
+            let is_left_out = silent_until
+                .is_some_and(|time| bus.now() < time || !std::mem::take(&mut may_retry));
+            index += usize::from(is_left_out || self.read_block(bus, index).await?);
         }
         Ok(())
     }
@@ -63,9 +68,6 @@ impl ModbusIo {
             let block = &self.blocks.borrow()[index];
             (block.table, block.span.clone(), block.silent_until)
         };
-        if silent_until.is_some_and(|time| bus.now() < time) {
-            return Ok(true);
-        }
         let mut words = self.buffer.take();
         words.resize(span.len(), 0);
         let address = span.start as u16;

@@ -1,5 +1,6 @@
 //! Runs one driver: its scans, health and reports here, and its commands in the modules below.
 
+mod age;
 mod stops;
 mod tasks;
 mod writes;
@@ -54,6 +55,7 @@ pub(crate) struct DeviceRunner {
     scan: Option<(Work, Duration)>,
     next_scan: Duration,
     failed_scans: u8,
+    age: age::Age,
     tasks: tasks::Tasks,
     writes: writes::Writes,
     stops: stops::Stops,
@@ -91,6 +93,7 @@ impl DeviceRunner {
             scan: None,
             next_scan: NEVER,
             failed_scans: 0,
+            age: Default::default(),
             tasks: Default::default(),
             writes: Default::default(),
             stops: Default::default(),
@@ -210,6 +213,7 @@ impl DeviceRunner {
     /// Polls everything until nothing more can happen at this time.
     pub(crate) fn step(&mut self, now: Duration) {
         self.shared().now.set(now);
+        self.check_age(now);
         loop {
             self.shared().wake_at.set(None);
             let mut progress = self.step_connection(now);
@@ -225,6 +229,7 @@ impl DeviceRunner {
         }
         self.confirm();
         self.publish();
+        self.wake_for_age();
         self.due = self.shared().wake_at.get().unwrap_or(NEVER);
     }
 
@@ -262,6 +267,7 @@ impl DeviceRunner {
                 now + self.settings.scan
             };
             self.scan = Some((self.driver.clone().scan(), now));
+            self.note_scan_begun(now);
         }
         let Some((work, began)) = &mut self.scan else {
             self.context.wake_at(self.next_scan);
@@ -289,7 +295,8 @@ impl DeviceRunner {
         }
         match result {
             Ok(()) => {
-                shared.scan_done.set(shared.scans_begun.get());
+                self.shared().scan_done.set(self.shared().scans_begun.get());
+                self.note_good_scan();
                 self.mailbox.devices[self.settings.id].sampled_at(began);
                 self.failed_scans = 0;
                 if !self.is_up() {
@@ -324,12 +331,13 @@ impl DeviceRunner {
     pub(crate) fn go_down(&mut self, now: Duration, fault: Fault) {
         let fault = Fault::new(code::DEVICE_DOWN, fault.message);
         self.publish();
-        let was_up = self.is_up();
+        let was_fresh = self.is_up() && !self.age.is_stale;
+        self.age = Default::default();
         self.scan = None;
         self.failed_scans = 0;
         let shared = &self.context.0;
         for (signal, known) in shared.signals.borrow_mut().iter_mut().enumerate() {
-            if known.take().is_some() && was_up {
+            if known.take().is_some() && was_fresh {
                 let value = None;
                 self.reports.push(Report::Signal { signal, value });
             }
@@ -373,6 +381,9 @@ impl DeviceRunner {
         let shared = &self.context.0;
         if self.is_up() {
             let mut changed = shared.changed.borrow_mut();
+            if self.age.is_stale {
+                changed.clear();
+            }
             let alarm = shared
                 .alarm_changed
                 .take()

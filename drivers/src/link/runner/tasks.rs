@@ -46,6 +46,10 @@ impl Tasks {
         self.running.is_some()
     }
 
+    pub(super) fn is_moving(&self) -> bool {
+        (self.running.as_ref()).is_some_and(|r| r.task.effect == Effect::Moves)
+    }
+
     /// `Some(true)` if the device must now be paused, and `Some(false)` if resumed.
     pub(super) fn pause_change(&mut self, now: Duration) -> Option<bool> {
         let running = self.running.as_mut()?;
@@ -146,7 +150,7 @@ impl DeviceRunner {
         // A stop that keeps failing bars motion, but not the `reset` that may cure it.
         let obstacle = match self.stops.obstacle() {
             Some(None) => return false,
-            obstacle => obstacle.flatten(),
+            obstacle => obstacle.flatten().or_else(|| self.unread()),
         };
         let Some(task) = self.tasks.queue.pop_front() else {
             return false;

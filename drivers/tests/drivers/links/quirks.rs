@@ -264,6 +264,29 @@ fn a_read_that_falls_silent_costs_only_its_own_signal_and_is_tried_again() {
 }
 
 #[test]
+fn several_silent_reads_are_tried_again_without_making_the_other_signals_stale() {
+    let wide = |n: u16| {
+        (
+            format!("w{n}"),
+            json!({ "holding_register": 100 * n, "type": "u32" }),
+        )
+    };
+    let mut signals: Json = (1..6).map(wide).collect();
+    signals["good"] = json!({ "holding_register": 0 });
+    let module = from_value(json!({ "longest_read": 1 })).unwrap();
+    let device = Bent {
+        io: io(signals),
+        module,
+    };
+    let mut bench = Bench::on(tcp(), unit("device", 1, device));
+    bench.until(|bench| bench.signal("good").is_some());
+    for _ in 0..3000 {
+        bench.wait(ms(10));
+        assert!(bench.signal("good").is_some());
+    }
+}
+
+#[test]
 fn a_cap_on_reads_is_found_out_or_given() {
     let signals: Json = (0..40)
         .map(|n| (format!("r{n}"), json!({ "holding_register": n })))

@@ -382,3 +382,76 @@ fn a_gateway_that_falls_silent_has_all_its_units_down_once_its_own_timeout_is_ov
         assert!((0..3).all(|device| cell.view.is_up(device)));
     }
 }
+
+#[test]
+fn a_unit_that_a_gateway_leaves_unread_stays_up_with_stale_signals() {
+    for link in [tcp, rtu_over_tcp] {
+        let mut cell = behind_a_gateway(link(), 2000);
+        cell.rig.inject("m0", LinkFault::Unplugged, 1).unwrap();
+        cell.wait(ms(650));
+        assert_eq!(
+            (cell.view.signal(2, 0), cell.view.signal(2, 1)),
+            (None, None)
+        );
+        assert!(cell.view.is_up(2));
+        cell.rig.set("io", "a", true.into()).unwrap();
+        cell.wait(ms(1700));
+        assert_eq!(
+            (cell.view.signal(2, 0), cell.view.signal(2, 1)),
+            (Some(true.into()), Some(false.into()))
+        );
+    }
+}
+
+#[test]
+fn a_move_that_cannot_be_watched_fails_and_is_stopped_and_no_other_starts() {
+    let mut cell = behind_a_gateway(tcp(), 1000);
+    cell.start(1, 1, "go");
+    cell.wait(ms(50));
+    cell.rig.inject("m0", LinkFault::Unplugged, 1).unwrap();
+    cell.wait(ms(650));
+    assert!(cell.view.finished[&1].is_err());
+    cell.wait(ms(500));
+    assert!(is_off(&cell.rig, "m1", "moving") && cell.view.is_up(1));
+
+    let mut cell = behind_a_gateway(tcp(), 1000);
+    cell.rig.inject("m0", LinkFault::Unplugged, 1).unwrap();
+    cell.wait(ms(650));
+    cell.start(1, 1, "go");
+    cell.wait(ms(10));
+    assert!(cell.view.finished[&1].is_err());
+}
+
+#[test]
+fn a_scan_that_busy_replies_hold_up_is_stale_and_its_old_values_are_never_shown() {
+    let signals = (0..8).map(|n| (format!("s{n}"), json!({ "input_register": 200 * n })));
+    let mut cell = Cell::new(&wiring(tcp(), vec![unit("io", 1, io(signals.collect()))]));
+    for _ in 0..8 {
+        // Each read is served in the end, so the scan does not fail.
+        cell.rig.inject("io", LinkFault::Exception(6), 7).unwrap();
+        cell.rig.inject("io", LinkFault::Late(ms(1)), 1).unwrap();
+    }
+    cell.wait(ms(650));
+    assert!(cell.view.is_up(0) && cell.view.signal(0, 0).is_none());
+    cell.rig.set("io", "s0", 7.into()).unwrap();
+    while cell.view.signal(0, 0).is_none() {
+        assert!(cell.links.now() < ms(2000));
+        cell.wait(Duration::from_micros(100));
+    }
+    assert_eq!(cell.view.signal(0, 0), Some(7.into()));
+}
+
+#[test]
+fn a_bus_that_is_only_slow_makes_nothing_stale() {
+    let link = json!({ "modbus_rtu": { "port": "/nonexistent/tty", "baud": 9600 } });
+    let signals = (0..10).map(|n| (format!("s{n}"), json!({ "input_register": 200 * n })));
+    let signals: serde_json::Value = signals.collect();
+    let device = |n| unit(&format!("io{n}"), n, io(signals.clone()));
+    let mut cell = Cell::new(&wiring(bus(link), (1..9).map(device).collect()));
+    cell.rig
+        .inject("io1", LinkFault::Late(ms(150)), u32::MAX)
+        .unwrap();
+    cell.wait(ms(30_000));
+    let is_stale = |(_, report): &(_, Report)| matches!(report, Report::Signal { value: None, .. });
+    assert!(cell.view.is_up(0) && !cell.view.reports.iter().any(is_stale));
+}
