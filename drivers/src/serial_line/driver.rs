@@ -36,6 +36,8 @@ pub struct SerialLine {
     has_written: Cell<bool>,
     /// For each output that reads back, what it was sent since it was last asked.
     unread: RefCell<Vec<Option<Value>>>,
+    /// When each output was last reported.
+    reported_at: Vec<Cell<Duration>>,
     /// The outputs that cannot be read back, and have not been set since the connection.
     unknown: RefCell<Vec<usize>>,
     /// How many writes in a row it has met with silence.
@@ -62,6 +64,7 @@ impl SerialLine {
             )),
             last_byte: Cell::default(),
             unread: vec![None; dialect.outputs.len()].into(),
+            reported_at: vec![Cell::default(); dialect.outputs.len()],
             dialect,
             questions: RefCell::default(),
             waiting: Cell::default(),
@@ -335,6 +338,7 @@ impl SerialLine {
 
     fn report_output(&self, bus: &Serial, index: usize, value: Option<Value>) {
         let signal = self.dialect.inputs().count() + index;
+        self.reported_at[index].set(bus.now());
         match value {
             Some(value) => bus.report(signal, value),
             None => bus.report_stale(signal),
@@ -353,11 +357,13 @@ impl SerialLine {
             let answer = self.ask(bus, Purpose::ReadBack(index), Some(query)).await?;
             answer.into_values().next()
         } else if self.task_has_line(bus) {
-            // The answer could not be told from the task's, so the last value read or sent stands.
-            let Some(sent) = self.unread.borrow_mut()[index].take() else {
+            // The answer could not be told from the task's, so the last value read or sent stands,
+            // for as long as a polled signal would.
+            let sent = self.unread.borrow_mut()[index].take();
+            if sent.is_none() && bus.now() < self.reported_at[index].get() + bus.timeout() {
                 return Ok(());
-            };
-            Some(sent)
+            }
+            sent
         } else {
             None
         };

@@ -137,7 +137,7 @@ fn a_safe_value_goes_out_at_once_while_a_task_waits_for_its_reply() {
         bench.set("amps", 1.5);
         let task = start_slow(&mut bench, "measure", 50.0);
         bench.wait(ms(5000));
-        assert!(bench.says("power"));
+        assert!(bench.truly("power"));
         let (began, outputs) = (bench.now(), vec![bench.index("power")]);
         bench
             .command(|id| Command::MakeSafe { id, outputs })
@@ -145,6 +145,18 @@ fn a_safe_value_goes_out_at_once_while_a_task_waits_for_its_reply() {
         assert!(!bench.truly("power") && !bench.says("power") && bench.now() < began + ms(5));
         assert_eq!(bench.finish(task).unwrap()["amps"], 1.5.into());
     }
+}
+
+#[test]
+fn an_output_that_a_long_task_leaves_unread_is_stale_until_the_task_ends() {
+    let mut bench = up(reading_back());
+    bench.write("power", true).unwrap();
+    let id = start_slow(&mut bench, "measure", 3.0);
+    assert_eq!(bench.signal("power"), Some(true.into()));
+    bench.wait(ms(1200));
+    assert_eq!(bench.signal("power"), None);
+    bench.until(|bench| bench.outcome(id).is_some());
+    assert_eq!(bench.signal("power"), Some(true.into()));
 }
 
 #[test]
