@@ -124,10 +124,10 @@ def test_ctrl_c_leaves_real_devices_safe_and_runs_no_more(launch, folder, machin
 
 
 def test_a_sweeps_failure_is_replayed_from_another_folder(cli, folder, demo):
-    only = ["--only", "hold at machine.process.cut"]
+    only = ["--only", "stall on stage", "--only", "at unload_x.move_to.send in the cycle"]
     assert "1 cases" in cli("sweep", demo, *only).stdout
     assert not (folder / "sweep-failures").exists()
-    careless = demo.read_text().replace(", on_hold: keep", "")
+    careless = demo.read_text().replace("stage.x: [4, 40]", "stage.x: [14, 40]")
     (folder / "my cell.yaml").write_text(careless)
     swept = cli("sweep", "my cell.yaml", *only, "--html", "r.html", code=1).stdout
     (replay,) = (folder / "sweep-failures").iterdir()

@@ -36,7 +36,7 @@ pub use api::*;
 pub use cell::{Cell, Listener, Options, Shutdown};
 pub use controller::Child;
 pub use custom::{CellContext, FlowConfig, Launch, Launched};
-pub use parts::Write;
+pub use parts::{RunOn, Write};
 pub use realtime::Realtime;
 pub use registry::Registry;
 pub use state_folder::state_folder;

@@ -47,7 +47,10 @@ impl Task for CallTask {
     }
 
     /// A goal is cancelled and waited for. A request cannot be taken back once it has been sent.
-    fn cleanup(&mut self, cx: &mut Cx<RemoteFlow>, _: &Outcome) -> Step<Self> {
+    fn cleanup(&mut self, cx: &mut Cx<RemoteFlow>, outcome: &Outcome) -> Step<Self> {
+        if !outcome.is_done() && cx.flow.device.settings().runs_on(self.task) {
+            cx.flow.cell.end_running();
+        }
         let Some(slot) = &self.slot else {
             return no_cleanup();
         };
@@ -97,6 +100,12 @@ impl CallTask {
             if flow.device.settings().sets_moving(self.task) {
                 (flow.motion.borrow_mut()).started(&flow.cell, cx, &slot, endpoint);
                 flow.doorbell.update(|()| ());
+            }
+            if flow.device.settings().runs_on(self.task) {
+                flow.motion.borrow_mut().start = Some((self.task, self.request.clone()));
+                flow.cell.leave_running(cx);
+            } else if flow.device.settings().own_stop() == Some(self.task) {
+                flow.cell.end_running();
             }
             self.sent_at = flow.motion.borrow().changes();
             slot

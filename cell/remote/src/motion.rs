@@ -1,15 +1,16 @@
 //! Whether a remote device is at rest.
 //!
 //! It is not while a call that moves is under way. One that has its own `stop` may also run on
-//! after the call, as a conveyor does, so a hold or an open guard calls that `stop`. This is no run
-//! of the task, which would end the work that the hold is to keep.
+//! after the call, as a conveyor does, so a halt or an open guard calls that `stop`, and going on
+//! repeats the call. Neither is a run of the task, which would end the work that the hold is to keep.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::Value as Json;
 use uniflow::Control;
-use uniflow_control::{CellContext, Severity};
+use uniflow_control::{CellContext, RunOn, Severity};
 use uniflow_value::{Args, Fault, code};
 
 use crate::call::{CANCEL_TIMEOUT, on_hold, results};
@@ -33,6 +34,12 @@ pub(crate) struct Motion {
     stopping: Option<(Sent, u64)>,
     /// That stop has failed, and is not tried again until the next hold.
     has_failed: bool,
+    /// The task and the request that last left the device running.
+    pub(crate) start: Option<(usize, Json)>,
+    /// That request, while it is being repeated.
+    restarting: Option<(Sent, usize)>,
+    /// The cell wants it stopped, and it has not been yet.
+    is_halt_due: bool,
 }
 
 struct Sent {
@@ -68,6 +75,7 @@ impl Motion {
         });
         self.may_finish = on_hold(endpoint) == OnHold::Finish;
         self.changes += 1;
+        self.is_halt_due = false;
         self.was_started_in_hold = uniflow::untracked(|| cell.is_held());
         cell.set_moving(Some(longest));
     }
@@ -89,11 +97,53 @@ impl Motion {
         device: &Device,
         host: &Host,
     ) {
-        let move_ends = self.follow_move(pump);
+        let is_calling = self.moving.is_some() || self.restarting.is_some();
+        self.is_halt_due &= is_calling || (self.stopped_at != self.changes && !self.has_failed);
+        let restart_ends = self.run_on(cell, pump, device, host);
+        let move_ends = self.follow_move(pump).max(restart_ends);
         let stop = device.settings().own_stop();
         let stop_ends = stop.and_then(|stop| self.keep_still(cell, pump, device, host, stop));
         let ends = move_ends.max(stop_ends);
         cell.set_moving(ends.map(|ends| ends.saturating_sub(pump.now())));
+    }
+
+    /// Does as the cell says about a device that was left running. Gives by when a restart must have ended.
+    fn run_on(
+        &mut self,
+        cell: &CellContext,
+        pump: &Control,
+        device: &Device,
+        host: &Host,
+    ) -> Option<Duration> {
+        let tasks = &device.settings().tasks;
+        if let Some((sent, task)) = &self.restarting
+            && let Some(result) = outcome(sent, pump, &tasks[*task])
+        {
+            let name = tasks[*task].name();
+            let lost = |why| {
+                Fault::new(
+                    code::OUTPUT_LOST,
+                    format!("it could not be started again: {name}: {why}"),
+                )
+            };
+            self.is_halt_due |= result.is_err();
+            self.changes += 1;
+            self.restarting = None;
+            cell.restarted(pump, result.map_err(lost));
+        }
+        let is_free = self.restarting.is_none() && self.moving.is_none() && !self.is_halt_due;
+        match (cell.run_on(pump, is_free), &self.start) {
+            (RunOn::Halt, _) => self.is_halt_due = true,
+            (RunOn::Restart, Some((task, request))) => {
+                let slot = host.call(device, *task, request.clone());
+                let (at, deadline) = (pump.now(), pump.now() + tasks[*task].timeout.0);
+                self.restarting = Some((Sent { slot, at, deadline }, *task));
+                self.changes += 1;
+                pump.wake_at(at);
+            }
+            _ => {}
+        }
+        self.restarting.as_ref().map(|(sent, _)| sent.deadline)
     }
 
     /// By when the call that moves must have ended, unless it has.
@@ -124,7 +174,8 @@ impl Motion {
         let endpoint = &device.settings().tasks[stop];
         let (is_held, is_guard_open) = (cell.is_held(), cell.is_guard_open());
         self.was_started_in_hold &= is_held;
-        let must_be_still = is_guard_open || (is_held && !self.was_started_in_hold);
+        let must_be_still =
+            is_guard_open || ((is_held || self.is_halt_due) && !self.was_started_in_hold);
         loop {
             if let Some((sent, changes)) = &self.stopping {
                 let Some(result) = outcome(sent, pump, endpoint) else {
@@ -140,6 +191,8 @@ impl Motion {
                     }
                 }
                 self.stopping = None;
+                // A restart may have waited for it.
+                pump.wake_at(pump.now());
             }
             self.has_failed &= must_be_still;
             if self.has_failed {
@@ -156,14 +209,14 @@ impl Motion {
     }
 }
 
-/// How a stop went, or `None` while it is under way.
-fn outcome(stop: &Sent, pump: &Control, endpoint: &Endpoint) -> Option<Result<(), String>> {
-    Some(match stop.answer(pump) {
+/// How a stop or a restart went, or `None` while it is under way.
+fn outcome(sent: &Sent, pump: &Control, endpoint: &Endpoint) -> Option<Result<(), String>> {
+    Some(match sent.answer(pump) {
         Some(Answer::Reply(reply)) => results(endpoint, &reply).map(drop),
         Some(Answer::Failed(why) | Answer::Unconfirmed(why)) => Err(why),
         Some(Answer::Withdrawn) => Err("it was never sent".into()),
-        None if has_come(pump, stop.deadline) => {
-            stop.slot.lock().cancel();
+        None if has_come(pump, sent.deadline) => {
+            sent.slot.lock().cancel();
             Err(format!("it has not answered within {}", endpoint.timeout))
         }
         None => return None,

@@ -182,6 +182,16 @@ impl Remote {
     pub fn sets_moving(&self, task: usize) -> bool {
         self.tasks[task].moves && self.own_stop() != Some(task)
     }
+
+    /// Whether the task with this index is a service that may leave the device running.
+    fn may_run_on(&self, task: usize) -> bool {
+        self.own_stop().is_some() && self.sets_moving(task) && self.tasks[task].service.is_some()
+    }
+
+    /// Whether the device runs on after the task with this index, which may be sent again to restore that.
+    pub(crate) fn runs_on(&self, task: usize) -> bool {
+        self.may_run_on(task) && self.tasks[task].on_hold == Some(OnHold::Restart)
+    }
 }
 
 impl Endpoint {
@@ -361,6 +371,15 @@ impl FlowConfig for Remote {
                 ("every", topic.every),
                 &mut errors,
             );
+        }
+        for (index, (name, task)) in self.tasks.iter().enumerate() {
+            if self.may_run_on(index) && task.on_hold.is_none_or(|it| it == OnHold::Cancel) {
+                errors.push(ConfigError::new(
+                    &["tasks", name],
+                    format!("a hold calls this device's `stop`, and nothing says whether `{name}` must then be sent again"),
+                    "add `on_hold: restart` if the device runs on after it, or `on_hold: finish` if the motion ends with the call",
+                ));
+            }
         }
         let tasks = self
             .tasks

@@ -28,6 +28,12 @@ pub trait DeviceConfig: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Checks the settings, and says what the device offers.
     fn describe(&self) -> Result<Description, Vec<ConfigError>>;
 
+    /// Whether this task only listens, and begins afresh after a hold. The answer of any other that
+    /// moves nothing is not used if a hold has switched actuators off meanwhile.
+    fn listens(&self, _task: &str) -> bool {
+        false
+    }
+
     /// A new driver. Called only if [`describe`](Self::describe) passed.
     fn driver(&self) -> Self::Driver;
 
@@ -74,6 +80,10 @@ pub trait Device: Send + Sync {
     fn traits(&self) -> Traits;
     /// [`DeviceConfig::describe`].
     fn description(&self) -> Result<Description, Vec<ConfigError>>;
+    /// [`DeviceConfig::listens`].
+    fn only_listens(&self, _task: &str) -> bool {
+        false
+    }
     /// [`DeviceConfig::driver`].
     fn new_driver(&self) -> AnyDriver;
     /// [`DeviceConfig::simulator`].
@@ -95,6 +105,10 @@ impl<C: DeviceConfig> Device for C {
 
     fn description(&self) -> Result<Description, Vec<ConfigError>> {
         self.describe()
+    }
+
+    fn only_listens(&self, task: &str) -> bool {
+        self.listens(task)
     }
 
     fn new_driver(&self) -> AnyDriver {

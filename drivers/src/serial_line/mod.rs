@@ -95,6 +95,12 @@ impl DeviceConfig for SerialLineConfig {
         Ok(Dialect::new(self)?.description())
     }
 
+    fn listens(&self, task: &str) -> bool {
+        self.tasks
+            .get(task)
+            .is_some_and(|task| task.request.is_none())
+    }
+
     fn driver(&self) -> Self::Driver {
         driver::SerialLine::new(self.dialect())
     }

@@ -17,6 +17,7 @@ devices:
         message: uniflow_msgs/srv/StartTask
         timeout: 1min
         request: { task: start }
+        on_hold: restart
       stop:
         service: drive
         message: uniflow_msgs/srv/StartTask

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use uniflow::Control;
-use uniflow_plan::{PackMl, Reaction, RuleKind, Severity};
+use uniflow_plan::{PackMl, Reaction, RuleKind, Severity, State};
 use uniflow_value::{Fault, code};
 
 use super::{Controller, rules};
@@ -135,15 +135,20 @@ impl Controller {
     }
 
     /// Fails the work that relied on an output. A program that is between tasks is aborted instead.
-    fn fail_work(
+    pub(crate) fn fail_work(
         self: &Rc<Self>,
         pump: &Control,
         Loss {
             owner,
             source,
             fault,
+            was_restoring,
         }: Loss,
     ) {
+        let is_going_on = matches!(self.permits.state(), State::Unholding | State::Unsuspending);
+        if was_restoring && is_going_on {
+            return self.abort(pump, &source, fault);
+        }
         let relying = self
             .runs
             .select(|live| live.is_root() && live.owner.relies_on(owner) && !live.is_safe_only);
@@ -152,7 +157,7 @@ impl Controller {
             return;
         }
         let state = self.permits.state();
-        if owner.is_program() && (state.is_at_work() || state == uniflow_plan::State::Idle) {
+        if owner.is_program() && (state.is_at_work() || state == State::Idle) {
             self.abort(pump, &source, fault);
         } else {
             self.alarms.raise_once(&source, fault, String::new());

@@ -9,7 +9,7 @@ use uniflow::{Control, Cx};
 use uniflow_value::{Args, Fault, Refusal, Value};
 
 use crate::controller::{Controller, Origin};
-use crate::{Child, Plan, Severity, Write};
+use crate::{Child, Plan, RunOn, Severity, Write};
 use uniflow_plan::{Call, Input, Output, State};
 
 /// A Rust flow's way to the rest of its cell. Reading anything through it wakes a waiting step
@@ -97,6 +97,40 @@ impl CellContext {
     /// Whether the e-stop is pressed, or a guard that is not ignored is open.
     pub fn is_guard_open(&self) -> bool {
         self.controller.permits.situation().guard_is_open
+    }
+
+    /// Says that the run of `cx` sets the flow's device going, and will leave it so. From then on the
+    /// device is an actuator like an output, and a watcher must do as [`run_on`](Self::run_on) says.
+    pub fn leave_running<F: 'static>(&self, cx: &Cx<F>) {
+        self.controller
+            .outputs
+            .set_running(self.flow, Some(cx.run_id()));
+    }
+
+    /// Says that nothing wants the device to run any more, so that it is never restarted.
+    pub fn end_running(&self) {
+        self.controller.outputs.set_running(self.flow, None);
+    }
+
+    /// What is to be done about a device that was left running. It is restarted only if it `is_free`.
+    pub fn run_on(&self, pump: &Control, is_free: bool) -> RunOn {
+        let answer = self
+            .controller
+            .outputs
+            .follow_running(pump, self.flow, is_free);
+        answer.unwrap_or_else(|loss| {
+            uniflow::untracked(|| self.controller.fail_work(pump, loss));
+            RunOn::Halt
+        })
+    }
+
+    /// Says how a [`RunOn::Restart`] went. If it failed, so does the work that relied on the device.
+    pub fn restarted(&self, pump: &Control, result: Result<(), Fault>) {
+        let outputs = &self.controller.outputs;
+        match result.map_err(|fault| outputs.lose_running(self.flow, fault)) {
+            Err(Some(loss)) => uniflow::untracked(|| self.controller.fail_work(pump, loss)),
+            _ => outputs.restarted(self.flow),
+        }
     }
 
     /// Says that the flow's device is moving, and will be at rest within `time`; or with `None`,

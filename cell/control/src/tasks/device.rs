@@ -25,7 +25,7 @@ pub(crate) struct DeviceTask {
     speed: f64,
     /// [`Outputs::parkings`](crate::parts::Outputs::parkings) when it was sent.
     parkings: u64,
-    /// It was answered during a hold that had switched actuators off.
+    /// It was under way in a hold that had switched actuators off.
     is_spoilt: bool,
     sent: Option<Ticket>,
     stop: Option<Ticket>,
@@ -82,9 +82,11 @@ impl Task for DeviceTask {
         let plan = &self.cell.plan[self.task];
         let measures = plan.effect == Effect::Still && !plan.signature.results.is_empty();
         let parkings = std::mem::replace(&mut self.parkings, self.cell.outputs.parkings());
+        let device = &self.cell.plan.wiring.devices[self.device].device;
         self.is_spoilt |= measures
+            && self.sent.is_some()
             && parkings != self.parkings
-            && self.sent.as_ref().is_some_and(Ticket::is_finished);
+            && !device.only_listens(&plan.signature.name);
         if self.is_under_way() && self.has_old_speed() {
             // Its target is absolute, so it can be sent afresh.
             self.cell.devices.stop(self.device);
@@ -174,7 +176,7 @@ impl DeviceTask {
                 fail(
                     code::OUTPUT_LOST,
                     format!(
-                        "{label} was answered while a hold had actuators switched off; give its step a `retry` to ask again"
+                        "{label} was under way while a hold had actuators switched off; give its step a `retry` to ask again"
                     ),
                 )
             }

@@ -35,8 +35,6 @@ pub(crate) struct Sequence {
     branch_end: Option<Address>,
     /// For a branch of an `any`, whether one of them has ended.
     pub(super) race: Option<Rc<Cell<bool>>>,
-    /// The step before this one, if that set outputs.
-    pub(super) last_set: Option<Address>,
     /// The least that the speed override has been in this step.
     slowest: f64,
     /// The first failure of a cleanup, which goes on with its stops all the same.
@@ -125,7 +123,6 @@ impl Sequence {
             kept_claims: 0,
             branch_end,
             race: None,
-            last_set: None,
             slowest: 1.0,
             cleanup_failure: None,
             ended_well: None,
@@ -144,6 +141,10 @@ impl Sequence {
         }
     }
 
+    pub(super) fn is_branch(&self) -> bool {
+        self.branch_end.is_some()
+    }
+
     pub(super) fn winds_up(&self, cx: &Cx<()>) -> bool {
         self.frame.cell.runs.is(cx.run_id(), Live::winds_up)
     }
@@ -156,7 +157,7 @@ impl Sequence {
     fn step(&mut self, cx: &mut Cx<()>) -> Step<Self> {
         match self.tick(cx) {
             Ok(Tick::Go(address)) => {
-                self.note_sequel(cx, address);
+                self.note_sequel();
                 self.go(cx, address)
             }
             Ok(Tick::Returned) => self.finish(cx),
@@ -260,7 +261,6 @@ impl Sequence {
 
     fn raise(&mut self, cx: &mut Cx<()>, failure: Failure) -> Step<Self> {
         let (cell, run) = (self.frame.cell.clone(), cx.run_id());
-        self.last_set = None;
         if !cell.runs.is_safe_only(run)
             && let Some(address) = self.handler_for(cx, &failure)
         {

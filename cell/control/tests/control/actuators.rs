@@ -85,7 +85,7 @@ fn a_breakpoint_parks_the_outputs_of_its_task_and_of_the_rules() {
         (false, false, 0)
     );
     shop.tell("continue {flow: s}").unwrap();
-    assert!(shop.run_until(ms(3000), |cell| cell.signal("cell.good") == Some(1.into())));
+    assert!(shop.run_until(ms(1000), |cell| cell.signal("cell.good") == Some(1.into())));
     assert!(shop.is_on("valve") && shop.is_on("belt"));
 }
 

@@ -43,7 +43,7 @@ fn acknowledge_only(shop: &mut Shop) {
 
 fn paused_before_the_ram(run_up: &str) -> Shop {
     let steps = format!(
-        "{{ steps: [{{ delay: 1s }}, {{ set: {{ io.valve: true }} }}, {run_up}, {{ name: ram, set: {{ io.belt: true }} }}, {{ delay: 1h }}] }}"
+        "{{ steps: [{{ delay: 1s }}, {{ set: {{ io.valve: true }} }}, {run_up}, {{ name: ram, set: {{ io.belt: true }} }}, {{ wait: io.button, timeout: 1h }}] }}"
     );
     let mut shop = cycling("", "", &steps);
     shop.tell("breakpoint {flow: s, step: ram}").unwrap();
@@ -57,7 +57,9 @@ fn paused_before_the_ram(run_up: &str) -> Shop {
 
 #[test]
 fn the_ram_waits_for_a_restored_clamp_as_it_did_at_first() {
-    let mut shop = paused_before_the_ram("{ wait: io.part, timeout: 1s }");
+    let mut shop = paused_before_the_ram(
+        "{ log: clamping }, { wait: io.part, timeout: 1s }, { set: { io.level: 1 } }, { set: { io.valve: true } }",
+    );
     assert!(!comes_on(&mut shop, "belt", 800));
     shop.rig().set("io", "part", true.into()).unwrap();
     assert!(comes_on(&mut shop, "belt", 100));
@@ -234,7 +236,11 @@ devices:
     tasks: { measure: { request: 'MEAS?', reply: '{amps:float}' } }
 cycle: s.t
 sequences: { s: { tasks: { t: { steps: [{ set: { psu.power: true } }, { delay: 1s }, { run: psu.measure, retry: RETRY }, { count: good }, { delay: 1h }] } } } }";
-    for (retry, ending) in [("0", (State::Aborted, 0)), ("1", (State::Execute, 1))] {
+    for (retry, held_for, ending) in [
+        ("0", 2000, (State::Aborted, 0)),
+        ("0", 100, (State::Aborted, 0)),
+        ("1", 2000, (State::Execute, 1)),
+    ] {
         let mut cell = VirtualCell::simple(plan_in(&registry(), &file.replace("RETRY", retry)));
         let mut give = |command: PackMl, time| {
             let reply = cell.handle().command(Command::from(command));
@@ -247,8 +253,91 @@ sequences: { s: { tasks: { t: { steps: [{ set: { psu.power: true } }, { delay: 1
         };
         give(PackMl::Reset, 100);
         give(PackMl::Start, 1200);
-        give(PackMl::Hold, 2000);
+        give(PackMl::Hold, held_for);
         give(PackMl::Unhold, 2000);
         assert_eq!((cell.state(), cell.snapshot().counts.good), ending);
     }
+}
+
+/// How long the valve is on in the next ten seconds, to the nearest tenth.
+fn tenths_on(shop: &mut Shop) -> usize {
+    let samples = (0..1000).filter(|_| {
+        shop.advance(ms(10));
+        shop.is_on("valve")
+    });
+    (samples.count() + 5) / 10
+}
+
+#[test]
+fn a_timed_dose_is_as_long_with_a_hold_as_without() {
+    let (on, off) = (
+        "{ set: { io.valve: true } }",
+        "{ set: { io.valve: false } }, { wait: io.button, timeout: 1h }",
+    );
+    let dose = "dose: { steps: [{ set: { io.valve: true } }, { delay: 1500ms }], cleanup: [{ set: { io.valve: false } }] }";
+    let mixer = "{ set: { io.belt: true } }";
+    for steps in [
+        format!(
+            "{on}, {{ delay: 400ms }}, {mixer}, {{ delay: 1100ms }}, {{ set: {{ io.valve: false, io.belt: false }} }}, {{ delay: 1h }}"
+        ),
+        "{ run: p.dose }, { delay: 1h }".into(),
+        format!("{on}, {{ wait: io.part, timeout: 3s }}, {{ delay: 1500ms }}, {off}"),
+        format!(
+            "{{ all: [{{ steps: [{on}, {{ delay: 1500ms }}, {off}] }}, {{ steps: [{mixer}, {{ delay: 3s }}, {{ wait: io.button, timeout: 1h }}] }}] }}"
+        ),
+    ] {
+        let mut shop = cycling("", dose, &format!("{{ steps: [{steps}] }}"));
+        shop.go("hold", State::Held);
+        shop.input("part", false);
+        shop.tell("unhold").unwrap();
+        assert_eq!(tenths_on(&mut shop), 10, "{steps}");
+    }
+}
+
+#[test]
+fn a_hold_in_the_run_up_does_not_shorten_it() {
+    let steps = "{ steps: [{ set: { io.valve: true } }, { delay: 600ms }, { set: { io.belt: true } }, { wait: io.button, timeout: 1h }] }";
+    let mut shop = cycling("", "", steps);
+    shop.go("hold", State::Held);
+    shop.tell("unhold").unwrap();
+    assert!(!comes_on(&mut shop, "belt", 600) && comes_on(&mut shop, "belt", 300));
+}
+
+#[test]
+fn a_part_is_not_good_if_the_task_of_holding_has_left_another_value() {
+    let steps = "{ steps: [{ set: { io.level: 9 } }, { delay: 1s }, { set: { io.level: 9 } }, { count: good }, { delay: 1h }] }";
+    let standby = "standby: { steps: [{ set: { io.level: 2 } }] }";
+    let mut shop = cycling(
+        "supervisor: { states: { holding: p.standby } }",
+        standby,
+        steps,
+    );
+    shop.go("hold", State::Held);
+    shop.tell("unhold").unwrap();
+    shop.advance(ms(5000));
+    assert_eq!((shop.state(), good(&shop)), (State::Aborted, 0));
+}
+
+#[test]
+fn nothing_more_is_restored_once_a_restore_has_failed() {
+    let file = "{ steps: [{ set: { io.belt: true } }, { delay: 1h }] }";
+    let clamp = "clamp: { steps: [{ set: { io.valve: true } }, { wait: io.part, timeout: 1s }] }";
+    let mut shop = cycling("", clamp, file);
+    shop.go("stop", State::Stopped);
+    shop.done("p.clamp", "");
+    for (command, state) in [
+        ("reset", State::Idle),
+        ("start", State::Execute),
+        ("hold", State::Held),
+    ] {
+        shop.go(command, state);
+        shop.advance(ms(100));
+    }
+    shop.input("part", false);
+    shop.tell("unhold").unwrap();
+    assert!(!comes_on(&mut shop, "belt", 3000));
+    assert!(
+        shop.states()
+            .ends_with(&[State::Unholding, State::Aborting, State::Aborted])
+    );
 }

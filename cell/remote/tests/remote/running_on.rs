@@ -11,7 +11,7 @@ devices:
   belt:
     driver: remote
     tasks:
-      start: { service: /start, message: std_srvs/srv/Trigger, timeout: 5s }
+      start: { service: /start, message: std_srvs/srv/Trigger, timeout: 5s, on_hold: restart }
       index: { action: /index, message: demo/action/Index, timeout: 30s, on_hold: restart }
       purge: { action: /purge, message: demo/action/Index, timeout: 30s, on_hold: finish }
       stop: { service: /run, message: std_srvs/srv/SetBool, timeout: 5s, args: { data: { type: bool, default: false } } }
@@ -85,20 +85,81 @@ fn a_stop_an_abort_a_hold_and_a_guard_call_stop_and_wait_for_its_answer() {
 }
 
 #[test]
-fn going_on_does_not_start_it_again_unless_the_task_of_unholding_does() {
-    let restarts = BELT.replace(
-        "cycle: line.cycle",
-        "cycle: line.cycle\nsupervisor: { states: { unholding: belt.start } }",
+fn every_halt_stops_it_and_no_step_goes_on_before_it_runs_again() {
+    let file = BELT.replace(
+        "{ delay: 1h }",
+        "{ delay: 3s }, { count: good }, { delay: 1h }",
     );
-    for (file, starts) in [(BELT, 1), (&restarts, 2)] {
-        let (mut cell, script) = running(file, Some(json!({})));
-        for command in ["hold", "unhold"] {
-            tell(&mut cell, command, "");
-            cell.advance(5 * SECOND);
-        }
-        assert_eq!((cell.state(), stops(&script)), (State::Execute, 1));
-        assert_eq!(script.calls("belt.start").0, starts);
+    for (halt, go_on, args) in [
+        ("hold", "unhold", ""),
+        ("suspend", "unsuspend", ""),
+        ("hold_flow", "unhold_flow", "{ flow: line }"),
+    ] {
+        let (mut cell, script) = running(&file, Some(json!({})));
+        tell(&mut cell, halt, args);
+        cell.advance(20 * SECOND);
+        assert_eq!(
+            (stops(&script), script.calls("belt.start").0),
+            (1, 1),
+            "{halt}"
+        );
+        tell(&mut cell, go_on, args);
+        // The start takes a second, and two of the delay's were left.
+        cell.advance(5 * SECOND / 2);
+        assert_eq!(cell.snapshot().counts.good, 0, "{halt}");
+        cell.advance(SECOND);
+        assert_eq!(
+            (
+                cell.snapshot().counts.good,
+                stops(&script),
+                script.calls("belt.start").0
+            ),
+            (1, 1, 2),
+            "{halt}"
+        );
     }
+}
+
+#[test]
+fn it_is_not_started_again_once_nothing_wants_it_to_run() {
+    let stopped = BELT.replace("{ delay: 1h }", "{ run: belt.stop }, { delay: 1h }");
+    let ended = BELT.replace("5s, on_hold: restart", "5s, on_hold: finish");
+    for (file, then) in [
+        (&*stopped, "unhold"),
+        (&*ended, "unhold"),
+        (BELT, "complete"),
+        (BELT, "stop"),
+        (BELT, "abort"),
+    ] {
+        let (mut cell, script) = belt(file, Some(json!({})));
+        for command in ["reset", "start", "hold", then] {
+            tell(&mut cell, command, "");
+            cell.advance(10 * SECOND);
+        }
+        assert_eq!(script.calls("belt.start").0, 1, "{then}");
+    }
+}
+
+#[test]
+fn the_cycle_fails_if_it_does_not_start_again_or_its_interlock_breaks() {
+    let (mut cell, script) = belt(BELT, Some(json!({})));
+    script
+        .answer("belt.start", Answer::Failed("jammed".into()), SECOND)
+        .unwrap();
+    for command in ["reset", "start", "hold", "unhold"] {
+        tell(&mut cell, command, "");
+        cell.advance(10 * SECOND);
+    }
+    assert_eq!(cell.state(), State::Aborted);
+
+    let file = BELT.replace(
+        "guards: { door: { open: vars.door, then: hold } }",
+        "interlocks: { shut: { require: '!vars.door', for: belt.start } }",
+    );
+    let (mut cell, script) = running(&file, Some(json!({})));
+    door(&mut cell, true);
+    cell.advance(10 * SECOND);
+    assert!(cell.state() == State::Aborted && stops(&script) > 0);
 }
 
 #[test]
@@ -179,4 +240,18 @@ fn what_the_task_of_holding_starts_runs_until_a_guard_opens() {
     door(&mut cell, true);
     cell.advance(SECOND);
     assert_eq!(stops(&script), 2);
+}
+
+#[test]
+fn check_asks_whether_a_service_leaves_the_device_running() {
+    let file = BELT.replace("5s, on_hold: restart", "5s");
+    let mut registry = uniflow_control::Registry::default();
+    registry.flow::<uniflow_remote::Remote>();
+    let report = registry
+        .check(&uniflow_file::Source::new("belt.yaml", &file))
+        .unwrap_err();
+    assert!(
+        report.to_string().contains("add `on_hold: restart`"),
+        "{report}"
+    );
 }

@@ -131,6 +131,13 @@ impl Outputs {
             self.note_taken(signal, slot.demand.as_ref(), &demand);
             if let Some(earlier) = &slot.demand {
                 demand.order = earlier.order;
+                // What the setup left on is still its own if the cycle only confirms it.
+                if (earlier.owner, demand.owner) == (Owner::Program, Owner::Cycle)
+                    && earlier.value == demand.value
+                {
+                    demand.owner = Owner::Program;
+                }
+                demand.sequel = earlier.sequel.clone().filter(|sequel| !sequel.is_dose());
                 demand.ends_with_halt &= earlier.ends_with_halt;
             }
             slot.before = std::mem::replace(&mut slot.demand, (!is_safe).then_some(demand));
@@ -139,21 +146,29 @@ impl Outputs {
         Write::new(plan.name.clone(), ticket, verdict, withdraws)
     }
 
-    /// Notes a write that switches off what the cycle had on, until a later one switches it on again.
+    /// Notes a write by another that changes what the cycle had on, until a later one puts it back.
     fn note_taken(&self, signal: usize, before: Option<&Demand>, new: &Demand) {
-        let plan = &self.plan.signals[signal];
-        let was_the_cycles = before.is_some_and(|before| {
-            before.owner == Owner::Cycle && !self.is_spent(before.sequel.as_ref())
-        });
-        if !plan.is_safe(&new.value) {
-            self.taken.borrow_mut().remove(&signal);
-        } else if plan.is_actuator() && was_the_cycles && new.owner != Owner::Cycle {
+        if new.owner == Owner::Cycle || !self.plan.signals[signal].is_actuator() {
+            return;
+        }
+        let mut taken = self.taken.borrow_mut();
+        if let Some(before) =
+            before.filter(|it| it.owner == Owner::Cycle && !self.is_spent(it.sequel.as_ref()))
+        {
             let cycle = self
                 .runs
                 .select(|live| live.owner == Owner::Cycle && live.is_root());
-            self.taken
-                .borrow_mut()
-                .extend(cycle.first().map(|cycle| (signal, *cycle)));
+            taken.extend(
+                cycle
+                    .first()
+                    .map(|cycle| (signal, (*cycle, before.value.clone()))),
+            );
+        }
+        if taken
+            .get(&signal)
+            .is_some_and(|(_, value)| *value == new.value)
+        {
+            taken.remove(&signal);
         }
     }
 }

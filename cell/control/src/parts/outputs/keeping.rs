@@ -141,6 +141,15 @@ impl Outputs {
                 false => Permit::On,
             };
         }
+        self.permit_of(demand, !plan.is_switched_off_by_hold(), plan.stays_on_stop)
+    }
+
+    pub(super) fn permit_of(
+        &self,
+        demand: &Demand,
+        stays_on_hold: bool,
+        stays_on_stop: bool,
+    ) -> Permit {
         let situation = self.permits.situation();
         let driver = match demand.owner {
             Owner::Rule(rule) => match &self.plan.rules[rule].kind {
@@ -169,8 +178,8 @@ impl Outputs {
             is_halted: is_halted && !(demand.was_set_in_hold && demand.owner == Owner::Program),
             was_set_in_hold: demand.was_set_in_hold,
             ends_with_halt: demand.ends_with_halt,
-            stays_on_stop: plan.stays_on_stop,
-            stays_on_hold: !plan.is_switched_off_by_hold(),
+            stays_on_stop,
+            stays_on_hold,
         };
         match permit(situation, actuator) {
             // A cleanup cannot be held, so it keeps its output, or else loses it for good.
@@ -218,7 +227,9 @@ impl Outputs {
                     self.switch_off(signal, slot);
                 }
             }
-            (Permit::On, Phase::Parked) if self.is_spent(demand.sequel.as_ref()) => {
+            (Permit::On, Phase::Parked | Phase::Queued)
+                if self.is_spent(demand.sequel.as_ref()) =>
+            {
                 self.switch_off(signal, slot)
             }
             // Its interlocks are judged in its turn, since they may need what is restored before it.
@@ -227,7 +238,7 @@ impl Outputs {
                 slot.set_phase(Phase::Queued);
                 self.all[&signal].changed.update(|_| ());
             }
-            (Permit::On, Phase::Queued) if !self.has_turn(demand.order) => {}
+            (Permit::On, Phase::Queued) if !self.has_turn(demand.turn()) => {}
             (permit, phase) => {
                 let is_guarded = plan.safe_value().is_some() && (plan.is_actuator() || !is_rule);
                 let will_write =
@@ -329,10 +340,12 @@ impl Outputs {
         fault: Fault,
     ) -> Option<Loss> {
         let owner = slot.demand.as_ref().map(|demand| demand.owner);
+        let was_restoring = matches!(slot.phase(), Some(Phase::Queued | Phase::Restoring));
         slot.is_latched_off = true;
         self.switch_off(signal, slot);
         Some(Loss {
             owner: owner?,
+            was_restoring,
             source,
             fault,
         })
@@ -382,11 +395,7 @@ impl Outputs {
                 && !slot.is_meant_safe(plan)
                 && self.signals[signal].with(Option::is_none)
         });
-        note(
-            &self.restoring,
-            signal,
-            restoring.map(|demand| demand.order),
-        );
+        note(&self.restoring, signal, restoring.map(Demand::turn));
         note(&self.parked, signal, parked.map(|demand| demand.owner));
         self.keep_doubt(signal, slot);
         note(
@@ -417,7 +426,11 @@ impl Outputs {
 }
 
 /// Sets an output's entry, and wakes the readers only if that changes it.
-fn note<T: PartialEq>(all: &Signal<BTreeMap<usize, T>>, signal: usize, entry: Option<T>) {
+pub(super) fn note<T: PartialEq>(
+    all: &Signal<BTreeMap<usize, T>>,
+    signal: usize,
+    entry: Option<T>,
+) {
     if uniflow::untracked(|| all.with(|all| all.get(&signal) != entry.as_ref())) {
         all.update(|all| match entry {
             Some(entry) => all.insert(signal, entry),

@@ -7,6 +7,7 @@ mod gate;
 mod keeping;
 mod read_back;
 mod restoring;
+mod running_on;
 mod write;
 
 use std::cell::{Cell, RefCell};
@@ -20,8 +21,10 @@ use uniflow_drivers::{Command, DeviceId};
 use uniflow_plan::Plan;
 use uniflow_value::{Fault, Value};
 
-use self::restoring::RunUp;
 pub(crate) use self::restoring::{Condition, Sequel};
+use self::restoring::{RunUp, Turn};
+pub use self::running_on::RunOn;
+use self::running_on::Running;
 use self::write::Verdict;
 pub use self::write::Write;
 use super::{Alarms, Devices, Owner, Permits, Rest, Runs, Signals, Ticket};
@@ -33,6 +36,8 @@ pub(crate) struct Loss {
     /// The source of the alarm, should no task fail with this.
     pub source: Arc<str>,
     pub fault: Fault,
+    /// It was being restored, so what was to follow it must not come on.
+    pub was_restoring: bool,
 }
 
 /// What wants an output at something other than its safe value.
@@ -89,6 +94,8 @@ struct Slot {
     may_come_on: bool,
     was_ever_read: bool,
     run_up: Option<RunUp>,
+    /// The condition of its run-up was false when it was parked.
+    had_no_effect: bool,
     /// It has acknowledged its safe value, and still reads back as something else.
     is_stuck: bool,
     /// Its rule could not be worked out in the last turn.
@@ -117,10 +124,12 @@ pub(crate) struct Outputs {
     all: BTreeMap<usize, Output>,
     /// The outputs that a task or a rule wants on.
     demanded: RefCell<BTreeSet<usize>>,
+    /// By flow.
+    running: RefCell<BTreeMap<usize, Running>>,
     last_order: Cell<u64>,
     parkings: Cell<u64>,
-    /// The outputs that something else has switched off under the cycle, each with that cycle's run.
-    taken: RefCell<BTreeMap<usize, RunId>>,
+    /// The outputs that something else has changed under the cycle, each with that cycle's run and value.
+    taken: RefCell<BTreeMap<usize, (RunId, Value)>>,
     /// False while older samples are being latched. Nothing may come on because of those.
     pub is_up_to_date: Signal<bool>,
     /// What the watchers report, by output.
@@ -131,8 +140,8 @@ pub(crate) struct Outputs {
     unsettled: Signal<BTreeMap<usize, (Rest, bool)>>,
     /// The actuators that the cell has switched off, and that may still be on.
     going_off: Signal<BTreeMap<usize, ()>>,
-    /// The order of each output that is queued or being restored.
-    restoring: Signal<BTreeMap<usize, u64>>,
+    /// The turn of each output that is queued or being restored.
+    restoring: Signal<BTreeMap<usize, Turn>>,
 }
 
 impl Outputs {
@@ -170,6 +179,7 @@ impl Outputs {
             permits: permits.clone(),
             all: (0..plan.signals.len()).filter_map(output).collect(),
             demanded: RefCell::default(),
+            running: RefCell::default(),
             last_order: Cell::default(),
             parkings: Cell::default(),
             taken: RefCell::default(),
@@ -280,6 +290,18 @@ impl Outputs {
                 Phase::Parked | Phase::Queued | Phase::Restoring
             )
         };
+        let is_ended =
+            |(_, it): &(&usize, &Running)| is_parked(&it.demand) && ended(it.demand.owner);
+        let devices: Vec<_> = self
+            .running
+            .borrow()
+            .iter()
+            .filter(is_ended)
+            .map(|(flow, _)| *flow)
+            .collect();
+        devices
+            .into_iter()
+            .for_each(|flow| self.set_running(flow, None));
         self.change_where(
             |demand| is_parked(demand) && ended(demand.owner),
             |signal, slot| {
@@ -311,6 +333,7 @@ impl Outputs {
 
     /// The hold is over, so the next one parks what was set in this one.
     pub(crate) fn hold_ended(&self) {
+        (self.running.borrow_mut().values_mut()).for_each(|it| it.demand.was_set_in_hold = false);
         self.change_where(
             |demand| demand.was_set_in_hold,
             |_, slot| {

@@ -218,13 +218,9 @@ impl Outputs {
             .taken
             .borrow()
             .iter()
-            .find(|(_, cycle)| Some(**cycle) == root)
+            .find(|(_, (cycle, _))| Some(*cycle) == root)
         {
-            return spoilt(
-                *signal,
-                code::OUTPUT_LOST,
-                "was switched off under the cycle",
-            );
+            return spoilt(*signal, code::OUTPUT_LOST, "was changed under the cycle");
         }
         let is_stuck = |signal: &usize| {
             self.plan.signals[*signal].in_program && self.all[signal].slot.borrow().is_stuck

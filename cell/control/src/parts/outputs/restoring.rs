@@ -11,7 +11,7 @@ use uniflow::{Control, Timer};
 use uniflow_plan::{Action, Address, Place, Program};
 use uniflow_value::{Fault, Value, code};
 
-use super::{Outputs, Phase, Slot};
+use super::{Demand, Outputs, Phase, Slot};
 use crate::parts::devices::has_come;
 use crate::parts::{Owner, Rest};
 
@@ -28,12 +28,33 @@ pub(crate) struct Condition {
 pub(crate) enum Sequel {
     /// The task sets the output again as soon as this is true, so it is not restored then.
     OnUntil(Condition),
+    /// The task sets the output again after its present step.
+    OnForNow,
     /// The task's next step sets the output again.
     Spent,
-    /// The task went on only once this was true.
+    /// The task goes on only once this is true.
     RunsUpUntil(Condition),
     RunsUpFor(Duration),
 }
+
+impl Sequel {
+    /// Whether the task watches how long the output is on.
+    pub(crate) fn is_dose(&self) -> bool {
+        matches!(self, Sequel::OnUntil(_) | Sequel::OnForNow | Sequel::Spent)
+    }
+}
+
+impl Demand {
+    /// When it is restored. A dose comes last, so that it does not run while the others run up.
+    pub(super) fn turn(&self) -> Turn {
+        (
+            self.sequel.as_ref().is_some_and(Sequel::is_dose),
+            self.order,
+        )
+    }
+}
+
+pub(super) type Turn = (bool, u64);
 
 /// An output is on again, and its effect is awaited.
 pub(super) struct RunUp {
@@ -48,18 +69,20 @@ impl Outputs {
         }
     }
 
-    /// The one of `signals` that would be restored last.
-    pub(crate) fn restored_last(&self, signals: impl Iterator<Item = usize>) -> Option<usize> {
-        let order = |signal| {
-            Some((
-                self.all[&signal].slot.borrow().demand.as_ref()?.order,
-                signal,
-            ))
-        };
-        signals.filter_map(order).max().map(|(_, signal)| signal)
+    /// If the output is on for a dose, that is over.
+    pub(crate) fn end_dose(&self, signal: usize) {
+        let demand = &mut self.all[&signal].slot.borrow_mut().demand;
+        let sequel = demand.as_mut().and_then(|demand| demand.sequel.as_mut());
+        if let Some(sequel) = sequel.filter(|sequel| sequel.is_dose()) {
+            *sequel = Sequel::Spent;
+        }
     }
 
-    /// How often a hold has switched off what a task had switched on.
+    pub(crate) fn order_of(&self, signal: usize) -> Option<u64> {
+        Some(self.all[&signal].slot.borrow().demand.as_ref()?.order)
+    }
+
+    /// How often a hold has switched an actuator off.
     pub(crate) fn parkings(&self) -> u64 {
         self.parkings.get()
     }
@@ -71,7 +94,10 @@ impl Outputs {
 
     /// `fault`, with a word on what the hold has switched off, since that is often its cause.
     pub(crate) fn blame_hold(&self, mut fault: Fault) -> Fault {
-        let name = |signal: &usize| format!("`{}`", self.plan.signals[*signal].name);
+        let name = |number: &usize| match number.checked_sub(self.plan.signals.len()) {
+            Some(flow) => format!("`{}`", self.plan.flows[flow].name),
+            None => format!("`{}`", self.plan.signals[*number].name),
+        };
         let names: Vec<_> =
             uniflow::untracked(|| self.parked.with(|all| all.keys().map(name).collect()));
         if !names.is_empty() {
@@ -86,16 +112,15 @@ impl Outputs {
     pub(super) fn park(&self, signal: usize, slot: &mut Slot) {
         if let Some(demand) = slot
             .demand
-            .as_mut()
+            .as_ref()
             .filter(|demand| demand.phase == Phase::Written)
         {
-            let is_by_task = !matches!(demand.owner, Owner::Rule(_));
-            self.parkings
-                .set(self.parkings.get() + u64::from(is_by_task));
-            // What had already ceased to be true is not the output's effect.
-            demand.sequel.take_if(|sequel| {
-                matches!(sequel, Sequel::RunsUpUntil(condition) if !uniflow::untracked(|| self.is_met(condition)))
-            });
+            self.parkings.set(self.parkings.get() + 1);
+            // What was not true while it was on is not its effect, or not yet.
+            slot.had_no_effect = match &demand.sequel {
+                Some(Sequel::RunsUpUntil(until)) => !uniflow::untracked(|| self.is_met(until)),
+                _ => false,
+            };
         }
         slot.run_up = None;
         slot.set_phase(Phase::Parked);
@@ -111,9 +136,9 @@ impl Outputs {
     }
 
     /// Whether a queued output is the next to be restored. What is to go off goes first.
-    pub(super) fn has_turn(&self, order: u64) -> bool {
+    pub(super) fn has_turn(&self, turn: Turn) -> bool {
         self.restoring
-            .with(|all| all.values().all(|other| *other >= order))
+            .with(|all| all.values().all(|other| *other >= turn))
             && self.going_off.with(|all| all.is_empty())
     }
 
@@ -141,7 +166,7 @@ impl Outputs {
             .and_then(|demand| demand.sequel.as_ref())
         {
             Some(Sequel::RunsUpFor(time)) => return Ok(has_come(pump, run_up.since + *time)),
-            Some(Sequel::RunsUpUntil(condition)) => condition,
+            Some(Sequel::RunsUpUntil(condition)) if !slot.had_no_effect => condition,
             _ => return Ok(true),
         };
         let op = &condition.program.ops[condition.at];
@@ -161,7 +186,7 @@ impl Outputs {
         if !has_settled && has_come(pump, run_up.since + timeout) {
             let (name, text) = (&plan.name, formula.text());
             let message = format!(
-                "`{name}` was restored, and `{text}` did not come true again within {timeout:?}"
+                "`{name}` was restored, and `{text}` did not come true again within {timeout:?}; if that needs something which comes back later, give it `on_hold: keep`"
             );
             return Err(Fault::new(code::TIMEOUT, message));
         }
