@@ -79,7 +79,9 @@ impl<'a> Client<'a> {
         let args = format!("lamp: {}", !device.lamp);
         let began = Instant::now();
         let reply = self.send("io", "set", &args);
-        assert_eq!(device.receive(), WRITE_COIL);
+        while device.receive() != WRITE_COIL {
+            device.answer();
+        }
         let time = nanos(began.elapsed());
         device.answer();
         if reads_back {
