@@ -209,3 +209,13 @@ fn a_soak_is_the_same_for_one_seed_and_stops_at_what_it_finds() {
     let careless = soak(&edited(SMALL, "{ run: x.reset }, ", ""), 1);
     assert_eq!(careless.failure.unwrap().expected, "the cell can be reset");
 }
+
+#[test]
+fn a_hold_during_a_weighing_is_no_fault_though_it_stops_the_pump() {
+    let report = sweep(
+        &Folder::new(&shipped("filling")),
+        &["hold at scale.weigh"],
+        None,
+    );
+    assert!(report.passed() && report.cases > 1, "{report}");
+}

@@ -81,7 +81,8 @@ impl Task for DeviceTask {
     fn on_resume(&mut self, _: &mut Cx<()>) {
         let plan = &self.cell.plan[self.task];
         let measures = plan.effect == Effect::Still && !plan.signature.results.is_empty();
-        let parkings = std::mem::replace(&mut self.parkings, self.cell.outputs.parkings());
+        let parkings =
+            std::mem::replace(&mut self.parkings, self.cell.outputs.parkings(self.device));
         let device = &self.cell.plan.wiring.devices[self.device].device;
         self.is_spoilt |= measures
             && self.sent.is_some()
@@ -140,7 +141,7 @@ impl DeviceTask {
             _ => &plan.signature.name,
         };
         self.speed = cell.speed_for(self.task)?;
-        self.parkings = cell.outputs.parkings();
+        self.parkings = cell.outputs.parkings(self.device);
         let ticket = cell.devices.send(self.device, |id| Command::Task {
             id,
             name: name.into(),

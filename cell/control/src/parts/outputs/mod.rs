@@ -127,7 +127,8 @@ pub(crate) struct Outputs {
     /// By flow.
     running: RefCell<BTreeMap<usize, Running>>,
     last_order: Cell<u64>,
-    parkings: Cell<u64>,
+    /// How often outputs have been parked: under `None` those of the work on a part, and the others by device.
+    parkings: RefCell<HashMap<Option<DeviceId>, u64>>,
     /// The outputs that something else has changed under the cycle, each with that cycle's run and value.
     taken: RefCell<BTreeMap<usize, (RunId, Value)>>,
     /// False while older samples are being latched. Nothing may come on because of those.
@@ -181,7 +182,7 @@ impl Outputs {
             demanded: RefCell::default(),
             running: RefCell::default(),
             last_order: Cell::default(),
-            parkings: Cell::default(),
+            parkings: RefCell::default(),
             taken: RefCell::default(),
             going_off: Signal::default(),
             is_up_to_date: Signal::new(true),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use uniflow::{Control, Timer};
+use uniflow_drivers::DeviceId;
 use uniflow_plan::{Action, Address, Place, Program};
 use uniflow_value::{Fault, Value, code};
 
@@ -82,9 +83,14 @@ impl Outputs {
         Some(self.all[&signal].slot.borrow().demand.as_ref()?.order)
     }
 
-    /// How often a hold has switched an actuator off.
-    pub(crate) fn parkings(&self) -> u64 {
-        self.parkings.get()
+    /// How often a hold has switched off what a measurement by `device` relies on: an output of
+    /// that device, or one that the work on a part had switched on.
+    pub(crate) fn parkings(&self, device: DeviceId) -> u64 {
+        let parkings = self.parkings.borrow();
+        [None, Some(device)]
+            .iter()
+            .filter_map(|key| parkings.get(key))
+            .sum()
     }
 
     /// Whether a hold has switched off what the task of a state had left on, such as the air.
@@ -115,7 +121,9 @@ impl Outputs {
             .as_ref()
             .filter(|demand| demand.phase == Phase::Written)
         {
-            self.parkings.set(self.parkings.get() + 1);
+            let is_standing = matches!(demand.owner, Owner::Program | Owner::Rule(_));
+            let device = is_standing.then_some(self.all[&signal].device);
+            *self.parkings.borrow_mut().entry(device).or_default() += 1;
             // What was not true while it was on is not its effect, or not yet.
             slot.had_no_effect = match &demand.sequel {
                 Some(Sequel::RunsUpUntil(until)) => !uniflow::untracked(|| self.is_met(until)),
