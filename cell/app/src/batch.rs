@@ -12,7 +12,7 @@ use uniflow_value::{Fault, Refusal, code};
 use crate::summary::{Summary, Tally};
 
 /// How often a batch looks for what no event tells: that the cell has gone.
-const GLANCE: Duration = Duration::from_millis(50);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// Setup, then a number of cycles. [`App::batch`](crate::App::batch) gives one.
 pub struct Batch {
@@ -137,7 +137,7 @@ impl Batch {
 
     fn reach(&self, wanted: State, rested: &flume::Receiver<State>) -> Result<(), Fault> {
         loop {
-            match rested.recv_timeout(GLANCE) {
+            match rested.recv_timeout(LOOK_EVERY) {
                 Ok(state) if state == wanted => return Ok(()),
                 Ok(state) => return Err(self.cause(state)),
                 Err(RecvTimeoutError::Timeout) if self.cell.busy_for().is_some() => {}

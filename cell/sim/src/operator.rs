@@ -8,7 +8,7 @@ use uniflow_value::suggest;
 use crate::model::Duty;
 
 /// How often the operator looks whether a question is still open.
-const GLANCE: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(crate) struct Operator {
@@ -43,7 +43,7 @@ impl Operator {
         duties: impl Iterator<Item = &'a Duty> + Clone,
     ) -> Result<Option<&'a Duty>, String> {
         if self.look.is_none() && !self.open.is_empty() && now >= self.next_look {
-            (self.look, self.next_look) = (Some(cell.snapshot()), now + GLANCE);
+            (self.look, self.next_look) = (Some(cell.snapshot()), now + LOOK_EVERY);
         }
         let Some(seen) = self.look.as_ref().and_then(Reply::try_take) else {
             return Ok(None);
@@ -53,7 +53,7 @@ impl Operator {
             return Ok(None);
         };
         // One that was asked after this look began is not in it.
-        let looked = self.next_look - GLANCE;
+        let looked = self.next_look - LOOK_EVERY;
         self.open.retain(|open| {
             open.since > looked || questions.iter().any(|it| it.id == open.question.id)
         });

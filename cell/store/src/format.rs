@@ -25,7 +25,7 @@ const APPLICATION: i32 = i32::from_be_bytes(*b"unif");
 const MAX_DEPTH: usize = 100;
 
 /// How long to wait for a lock that another connection holds for a moment.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 const TABLES: &str = "
     CREATE TABLE retained (
@@ -113,7 +113,7 @@ pub(crate) fn has_log(path: &Path) -> bool {
 fn connect(path: &Path, flags: OpenFlags) -> Result<Connection, Cause> {
     // SQLite reads a relative path that starts with `file:` as a URI.
     let db = Connection::open_with_flags(std::path::absolute(path)?, flags)?;
-    db.busy_timeout(PATIENCE)?;
+    db.busy_timeout(BUSY_TIMEOUT)?;
     Ok(db)
 }
 

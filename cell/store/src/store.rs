@@ -107,7 +107,7 @@ impl Storage for Store {
         if self.is_in_place() {
             let _ = self.db.busy_timeout(Duration::ZERO);
             let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            let _ = self.db.busy_timeout(format::PATIENCE);
+            let _ = self.db.busy_timeout(format::BUSY_TIMEOUT);
         }
     }
 }

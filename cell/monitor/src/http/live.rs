@@ -10,7 +10,7 @@ use uniflow_value::Refusal;
 
 /// How long one snapshot serves every client.
 const SHARED_FOR: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_secs(1);
+const ANSWER_WITHIN: Duration = Duration::from_secs(1);
 
 type Question = <uniflow_control::Reply<Snapshot> as IntoFuture>::IntoFuture;
 
@@ -26,7 +26,7 @@ struct Asking {
 
 impl Snapshots {
     pub(super) async fn get(&self, cell: &CellHandle) -> Result<Arc<Snapshot>, String> {
-        match timeout_at(Instant::now() + PATIENCE, self.ask(cell)).await {
+        match timeout_at(Instant::now() + ANSWER_WITHIN, self.ask(cell)).await {
             Ok(answer) => answer.map_err(|refusal| refusal.message),
             Err(_) => Err("the pump does not answer".into()),
         }

@@ -12,7 +12,7 @@ use crate::Monitor;
 /// How long after an alarm the trace goes on, to show the stop and the alarms that followed from it.
 const AFTERMATH: Duration = Duration::from_secs(1);
 /// How long a shutdown waits for a disk.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SAVE_WITHIN: Duration = Duration::from_secs(5);
 const SUFFIX: &str = ".trace.json";
 
 /// Saves a trace after each alarm. Dropping it saves one that is pending, and ends its thread.
@@ -53,10 +53,10 @@ impl Drop for Saver {
     fn drop(&mut self) {
         self.running = None;
         let _ = self.bell.try_send(());
-        if self.ended.lock().recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected) {
+        if self.ended.lock().recv_timeout(SAVE_WITHIN) == Err(RecvTimeoutError::Disconnected) {
             self.thread.take().map(JoinHandle::join);
         } else {
-            tracing::warn!("the trace of the last alarm was not saved within {PATIENCE:?}");
+            tracing::warn!("the trace of the last alarm was not saved within {SAVE_WITHIN:?}");
         }
     }
 }

@@ -3,11 +3,11 @@
 use super::*;
 
 /// Does its harm, and gives the command that undoes it, if there is one.
-type Upset = Box<dyn Fn(&mut Shop) -> Option<&'static str>>;
+type Interruption = Box<dyn Fn(&mut Shop) -> Option<&'static str>>;
 
-fn upsets() -> Vec<(String, Upset)> {
+fn interruptions() -> Vec<(String, Interruption)> {
     use LinkFault::*;
-    let mut upsets: Vec<(String, Upset)> = Vec::new();
+    let mut interruptions: Vec<(String, Interruption)> = Vec::new();
     for fault in [
         Lost,
         Unheard,
@@ -20,24 +20,29 @@ fn upsets() -> Vec<(String, Upset)> {
             shop.rig().inject("io", fault, 1).unwrap();
             None
         };
-        upsets.push((format!("{fault:?}"), Box::new(strike)));
+        interruptions.push((format!("{fault:?}"), Box::new(strike)));
     }
     for (command, undo) in [
         ("stop", None),
         ("abort", Some("clear")),
         ("hold_flow {flow: it}", Some("unhold_flow {flow: it}")),
     ] {
-        upsets.push((
+        interruptions.push((
             command.into(),
             Box::new(move |shop| shop.tell(command).ok().and(undo)),
         ));
     }
-    upsets
+    interruptions
 }
 
-/// Runs `before`, then upsets `task` at moments around its writes. `check` sees the cell at rest,
+/// Runs `before`, then interrupts `task` at moments around its writes. `check` sees the cell at rest,
 /// and whether the task was done.
-fn upset(settings: &str, before: &str, task: &str, check: impl Fn(&mut Shop, bool, &str)) {
+fn interrupt_anywhere(
+    settings: &str,
+    before: &str,
+    task: &str,
+    check: impl Fn(&mut Shop, bool, &str),
+) {
     let mut shop = with(settings);
     shop.done(before, "");
     let took = shop.done(task, "").took;
@@ -48,12 +53,12 @@ fn upset(settings: &str, before: &str, task: &str, check: impl Fn(&mut Shop, boo
         .chain((1..12).map(|n| took - step * n));
     let mut done = [0, 0];
     for moment in moments {
-        for (name, upset) in upsets() {
+        for (name, interrupt) in interruptions() {
             let mut shop = with(settings);
             shop.done(before, "");
             let started = shop.start(task, "").unwrap();
             shop.advance(moment);
-            let undo = upset(&mut shop);
+            let undo = interrupt(&mut shop);
             shop.advance(ms(700));
             shop.plug_in("io");
             undo.inspect(|command| shop.tell(command).unwrap());
@@ -70,7 +75,7 @@ fn upset(settings: &str, before: &str, task: &str, check: impl Fn(&mut Shop, boo
 
 #[test]
 fn a_cylinder_never_has_both_valves_on_nor_claims_a_stroke_it_did_not_make() {
-    upset(
+    interrupt_anywhere(
         &CYLINDER.replace("1s", "100ms"),
         "it.extend",
         "it.retract",
@@ -96,9 +101,9 @@ fn a_second_grip_never_loses_the_part() {
                 Some(true.into())
             );
         });
-        for (_, upset) in upsets() {
+        for (_, interrupt) in interruptions() {
             let started = shop.start("it.close", "").unwrap();
-            let undo = upset(&mut shop);
+            let undo = interrupt(&mut shop);
             shop.advance(ms(700));
             shop.plug_in("io");
             undo.inspect(|command| shop.tell(command).unwrap());
@@ -111,7 +116,7 @@ fn a_second_grip_never_loses_the_part() {
 
 #[test]
 fn a_cup_never_goes_on_blowing() {
-    upset(
+    interrupt_anywhere(
         &format!("{CUP}, grip_time: 50ms, release_time: 50ms"),
         "it.close",
         "it.open",
@@ -127,7 +132,7 @@ fn a_cup_never_goes_on_blowing() {
 
 #[test]
 fn a_station_never_cycles_twice_and_always_recovers() {
-    upset(
+    interrupt_anywhere(
         &STATION.replace("10s", "400ms, handshake_timeout: 300ms"),
         "it.reset",
         "it.run",
