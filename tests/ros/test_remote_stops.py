@@ -68,6 +68,19 @@ def test_a_command_calls_the_devices_own_stop(ros, command, state):
     assert belt.told[0] == "start" and set(belt.told[1:]) == {"stop"}
 
 
+def test_going_on_after_a_hold_starts_the_device_again(ros):
+    belt, cell = Belt(ros), ros.start(CONVEYOR, sim=False)
+    cell.command("reset")
+    cell.state(lambda now: now.state == CellState.IDLE)
+    cell.command("start")
+    ros.until(lambda: belt.told)
+    cell.command("hold")
+    cell.state(lambda now: now.state == CellState.HELD)
+    cell.command("unhold")
+    cell.state(lambda now: now.state == CellState.EXECUTE)
+    assert belt.told[-2:] == ["stop", "start"] and belt.told.count("start") == 2
+
+
 def test_a_stalled_pump_does_not_keep_stop_from_being_called(ros, built):
     flag = ros.write("", "flag")
     text = CONVEYOR.read_text().replace("watchdog: 10s", "watchdog: 3s")
