@@ -182,17 +182,17 @@ fn what_the_task_of_holding_switched_on_is_off_before_the_cycles_outputs_return(
 }
 
 #[test]
-fn a_part_whose_output_the_task_of_holding_took_away_is_good_only_if_it_is_given_back() {
+fn an_output_that_the_task_of_holding_switches_off_too_is_restored_all_the_same() {
     let tasks = "off: { steps: [{ set: { io.valve: false } }] }, on: { steps: [{ set: { io.valve: true } }] }";
     let steps = "{ steps: [{ set: { io.valve: true } }, { delay: 1s }, { set: { io.valve: false } }, { count: good }, { delay: 1h }] }";
-    for (unholding, ending) in [("idle", (State::Aborted, 0)), ("on", (State::Execute, 1))] {
+    for unholding in ["idle", "on"] {
         let sections =
             format!("supervisor: {{ states: {{ holding: p.off, unholding: p.{unholding} }} }}");
         let mut shop = cycling(&sections, tasks, steps);
         shop.go("hold", State::Held);
         shop.tell("unhold").unwrap();
-        shop.advance(ms(2000));
-        assert_eq!((shop.state(), good(&shop)), ending);
+        assert_eq!(tenths_on(&mut shop), 5);
+        assert_eq!((shop.state(), good(&shop)), (State::Execute, 1));
     }
 }
 

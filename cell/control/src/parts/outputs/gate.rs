@@ -117,7 +117,11 @@ impl Outputs {
                 .as_ref()
                 .is_none_or(|value| plan.is_safe(value));
             // It cannot have reached a device that is down, and leaves nothing owed.
-            if self.devices.is_down(device) && (was_safe || !is_safe) {
+            let is_in_vain = self.devices.is_down(device) && (was_safe || !is_safe);
+            // The task of Holding only repeats what the hold has done, and must not cancel the restore.
+            let repeats_hold =
+                is_safe && demand.ends_with_halt && slot.phase() == Some(Phase::Parked);
+            if is_in_vain || repeats_hold {
                 verdict.set(Verdict::AsTheLinkSays);
                 return;
             }
