@@ -64,8 +64,8 @@ sequences:
         steps:
           - { name: tare, run: scale.weigh, into: empty, retry: 1 } # Asks again after a hold.
           - { name: open, set: { io.valve: true } }
-          # The last 15 g are on their way when the valve closes.
-          - { name: fill, wait: scale.weight - empty.weight >= vars.fill - 15, timeout: 3s }
+          # The last 15 g are on their way when the valve closes. In 3 s the bottle would overflow.
+          - { name: fill, wait: scale.weight - empty.weight >= vars.fill - 15, timeout: 2s }
           - { name: close, set: { io.valve: false } }
           - { name: drip, delay: 400ms }
           - { name: weigh, run: scale.weigh, into: full, retry: 1 }
@@ -80,7 +80,10 @@ sequences:
         steps:
           - { name: reset, all: [{ run: feeder.reset }, { run: ejector.reset }, { run: rejector.reset }] }
           - { name: retract, all: [{ run: feeder.retract }, { run: ejector.retract }, { run: rejector.retract }] }
-          - { name: clear_scale, if: io.bottle_on_scale, then: [{ name: reject, run: reject }] }
+          - { name: await_scale, wait: fresh(scale.weight), timeout: 5s }
+          - name: clear_scale
+            if: io.bottle_on_scale || scale.weight > 10 # Either may have failed.
+            then: [{ name: reject, run: reject }]
           - { name: forget, set: { vars.misses: 0 } }
       pump_on:
         steps:

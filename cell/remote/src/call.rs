@@ -39,6 +39,7 @@ impl Task for CallTask {
             .slot
             .as_ref()
             .filter(|_| on_hold(self.endpoint(cx.flow)) != OnHold::Finish)
+            .filter(|_| cx.flow.device.settings().own_stop() != Some(self.task))
         {
             slot.lock().cancel();
             self.interrupted = true;

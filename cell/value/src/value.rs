@@ -43,6 +43,16 @@ pub enum Type {
 }
 
 impl Type {
+    /// False, zero or empty text.
+    pub fn blank(self) -> Value {
+        match self {
+            Type::Bool => false.into(),
+            Type::Int => 0.into(),
+            Type::Float => 0.0.into(),
+            Type::Text | Type::Any => "".into(),
+        }
+    }
+
     /// Whether a value of type `given` may be stored where `self` is wanted.
     /// [`Type::Any`] passes here and is checked by [`Value::to`] when it runs.
     pub fn accepts(self, given: Type) -> bool {

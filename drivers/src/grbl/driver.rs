@@ -33,6 +33,8 @@ pub struct Grbl {
     /// A program is running, and leaving the limits ends it.
     guarded: Cell<bool>,
     paused: Cell<bool>,
+    /// A stop has begun and not ended, so the board may be in a hold of ours.
+    stopping: Cell<bool>,
     state_names: [Value; STATE_NAMES.len()],
 }
 
@@ -44,6 +46,7 @@ impl Grbl {
             connected: Cell::new(false),
             guarded: Cell::new(false),
             paused: Cell::new(false),
+            stopping: Cell::new(false),
             state_names: STATE_NAMES.map(Value::from),
         }
     }
@@ -294,7 +297,7 @@ impl Driver for Grbl {
         let mut status = session.ask(bus).await;
         let calm = |status: &Status| matches!(status.state, State::Idle | State::Alarm);
         // A board that did not reboot may hold an old queue, or half a line.
-        let ours = bus.in_control() || session.unfinished.get();
+        let ours = bus.in_control() || session.unfinished.get() || self.stopping.get();
         if ours && !(greeted && status.as_ref().is_ok_and(calm)) {
             status = session.abort(bus).await;
         }
@@ -368,7 +371,9 @@ impl Driver for Grbl {
     async fn stop(&self, bus: &Serial) -> Result<(), Fault> {
         self.guarded.set(false);
         self.paused.set(false);
+        self.stopping.set(true);
         let result = self.session.abort(bus).await.map(drop);
+        self.stopping.set(false);
         self.session.unfinished.set(result.is_err());
         self.publish(bus);
         result

@@ -99,20 +99,19 @@ impl Controller {
         }
     }
 
-    /// Refuses to resume a flow that is held with the whole cell.
+    /// Refuses to resume a flow that is held with the whole cell, until that has been told to go on.
     pub(super) fn check_resume(&self, flow: usize) -> Result<(), Refusal> {
         let is_held_by_cell = |live: &Live| {
             self.runs.is(RunId(live.info.root), |root| {
                 root.holds.contains(&Hold::Cell)
             })
         };
-        if self
-            .runs
-            .none(|live| live.flow == flow && is_held_by_cell(live))
+        let state = self.permits.state();
+        if matches!(state, State::Unholding | State::Unsuspending)
+            || (self.runs).none(|live| live.flow == flow && is_held_by_cell(live))
         {
             return Ok(());
         }
-        let state = self.permits.state();
         Err(wrong_state(format!(
             "the cell is {state}; unhold the whole cell first"
         )))

@@ -27,6 +27,8 @@ pub(super) struct Program {
     pub was_halted: Cell<bool>,
     /// A hold has switched off what a state's task had left on, and the program ends without it.
     has_lost_supply: Cell<bool>,
+    /// The supervisor has had an event that the watchers of the outputs may not have acted on yet.
+    has_news: Cell<bool>,
 }
 
 impl Controller {
@@ -40,6 +42,7 @@ impl Controller {
                 self.permits.abort_cause.replace(self.alarms.latest_cause());
             }
             self.permits.set_supervisor(supervisor);
+            self.program.has_news.set(true);
             for action in actions {
                 self.carry_out(pump, action);
             }
@@ -233,6 +236,10 @@ impl Controller {
 
     /// The watcher that takes each state to its end.
     pub(super) fn supervise(self: &Rc<Self>, pump: &Control) {
+        // The other watchers look at a new state before this one judges whether the cell is at rest.
+        if self.program.has_news.take() {
+            return pump.wake_at(pump.now());
+        }
         if let Some(ending) = self.take_task_ending() {
             self.tell_supervisor(pump, Event::TaskEnded(ending));
         } else if self.permits.supervisor().is_settling() {
@@ -256,7 +263,7 @@ impl Controller {
         } else {
             return;
         }
-        // The other watchers look at the new state before this one does again.
+        self.program.has_news.set(false);
         pump.wake_at(pump.now());
     }
 
@@ -287,6 +294,8 @@ impl Controller {
         };
         let is_at_work = |live: &Live| !is_clients_stop(live);
         let is_not_held = |live: &Live| is_at_work(live) && (!live.held || live.is_interrupted);
+        let is_ending_station =
+            |live: &Live| live.is_root() && live.owner.is_program() && live.is_interrupted;
         let (has_runs, stops_devices) = match supervisor.state {
             _ if is_closing => (
                 !self.runs.none(|_| true) || !self.memory.has_flushed(),
@@ -297,6 +306,10 @@ impl Controller {
             State::Clearing => (false, true),
             State::Holding | State::Suspending => (!self.runs.none(is_not_held), false),
             State::Completing if !self.runs.none(|live| live.owner.is_program()) => {
+                return Rest::Moving;
+            }
+            // Its supplies are not restored, so the other stations must not go on until it has ended.
+            State::Unholding | State::Unsuspending if !self.runs.none(is_ending_station) => {
                 return Rest::Moving;
             }
             _ => {

@@ -29,6 +29,11 @@ pub(super) struct Writes {
     written: VecDeque<(CommandId, u64)>,
 }
 
+fn after_sending(mut fault: Fault) -> Fault {
+    fault.message += "; the write was sent, and the device may have taken it";
+    fault
+}
+
 impl DeviceRunner {
     pub(super) fn queue_write(&mut self, id: CommandId, signal: usize, value: Value) {
         if self.writes.queue.is_empty() {
@@ -108,9 +113,14 @@ impl DeviceRunner {
     }
 
     /// Ends every write. One that the device has acknowledged is done, though no scan will follow.
+    /// On a serial line, where a write may have no answer, only that scan shows that it was heard.
     pub(super) fn end_writes(&mut self, fault: &Fault) {
         while let Some((id, _)) = self.writes.written.pop_front() {
-            self.finish(id, Ok(Args::new()));
+            let result = match self.protocol {
+                Protocol::Modbus | Protocol::Client(_) => Ok(Args::new()),
+                Protocol::Serial => Err(after_sending(fault.clone())),
+            };
+            self.finish(id, result);
         }
         // Its acknowledgement may have come just before the link closed.
         let is_sent = self.has_sent_write();
@@ -132,7 +142,7 @@ impl DeviceRunner {
     fn fail_running_write(&mut self, mut fault: Fault) {
         if let Some(((id, ..), _)) = self.writes.running.take() {
             if self.has_sent_write() {
-                fault.message += "; the write was sent, and the device may have taken it";
+                fault = after_sending(fault);
             }
             self.finish(id, Err(fault));
         }
