@@ -1,7 +1,6 @@
 """`uniflow hil`, `sweep`, `soak` and `sim`, with pymodbus as real device and as controller."""
 
 import os
-import re
 import signal
 import subprocess
 from xml.etree import ElementTree
@@ -11,36 +10,16 @@ from cli.helpers import assert_left_safe, is_cutting
 from pymodbus.client import ModbusSerialClient, ModbusTcpClient
 from waiting import DEADLINE, until
 
-HOSTILE = '<script>alert(1)</script> & "co"'
 
-
-def scenario(folder, name, *steps, cell="cell.yaml", title=None):
-    head = f"name: '{title}'\n" if title else ""
+def scenario(folder, name, *steps):
     lines = "".join(f"  - {{ {step} }}\n" for step in steps)
-    (folder / name).write_text(f"{head}cell: {cell}\nsteps:\n{lines}")
+    (folder / name).write_text(f"cell: cell.yaml\nsteps:\n{lines}")
     return name
 
 
 @pytest.fixture
 def demo(cells):
     return cells / "pick_and_place.yaml"
-
-
-def test_a_failure_is_told_in_the_summary_the_junit_file_and_the_page(cli, folder, demo):
-    good = scenario(folder, "good.yaml", "run: line.setup", cell=demo)
-    steps = ["run: line.setup", "fault: stall, on: load_z", "run: line.cycle, within: 1s"]
-    bad = scenario(folder, "bad.yaml", *steps, cell=demo, title=HOSTILE)
-    out = cli("hil", good, bad, "--junit", "r.xml", "--html", "r.html", code=1).stdout
-    assert "1 passed, 1 failed, 0 not run" in out
-    assert "load_z.position to reach 30 (is 0.00)" in out
-
-    suite = ElementTree.parse(folder / "r.xml").find("testsuite")
-    assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
-    assert [case.get("name") for case in suite] == ["good", HOSTILE]
-    assert "it is still running" in suite[1].find("failure").get("message")
-    page = (folder / "r.html").read_text()
-    assert "bench: fault: stall, on: load_z" in page and 'class="bar running"' in page
-    assert not re.search(r"<script|<link|src=|https?:", page)
 
 
 def test_one_bad_file_keeps_every_scenario_from_running(cli, folder, machine):

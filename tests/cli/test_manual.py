@@ -45,7 +45,7 @@ def test_the_page_does_what_it_says(repo, folder, page):
                 found = re.search(pattern(line), rest, re.MULTILINE)
                 assert found, f"{command} does not print {line!r}:\n{printed}"
                 rest = rest[found.end() :]
-            fails = "error: " in shown and "try " not in command
+            fails = ("error: " in shown and "try " not in command) or "FAILED" in shown
             assert (done.returncode != 0) == fails, printed
             commands += 1
     assert commands >= 3

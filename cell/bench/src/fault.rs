@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use uniflow_drivers::{DeviceId, LinkFault};
 use uniflow_file::Unresolved;
+use uniflow_remote::{RemoteFault, Script};
 use uniflow_sim::{Quantity, World};
 use uniflow_value::{Value, suggest};
 
@@ -32,6 +33,9 @@ pub(crate) enum Kind {
     StuckSensor,
     DroppedPart,
     Flipped,
+    Failed,
+    Deaf,
+    Vanished,
 }
 
 /// Longer than a Modbus device's usual timeout.
@@ -66,6 +70,7 @@ pub(crate) enum Effect {
     /// An input really changes. This holds what it was, once it has.
     Flip(Quantity, Option<Value>),
     Drop,
+    Remote(RemoteFault),
 }
 
 fn refuse<T>(message: String, help: impl Into<String>) -> Result<T, Unresolved> {
@@ -95,6 +100,16 @@ impl Kind {
         }))
     }
 
+    fn remote_fault(self, details: &Details) -> Option<RemoteFault> {
+        Some(match self {
+            Kind::Late => RemoteFault::Late(details.by.unwrap_or(USUAL_DELAY)),
+            Kind::Failed => RemoteFault::Failed,
+            Kind::Deaf => RemoteFault::Deaf,
+            Kind::Vanished => RemoteFault::Vanished,
+            _ => return None,
+        })
+    }
+
     /// Whether it takes the key `times`, `by` or `value`.
     pub(crate) fn takes(self, key: &str) -> bool {
         use Kind::*;
@@ -119,13 +134,27 @@ impl Injection {
     ) -> Result<Injection, Unresolved> {
         let (names, spares) = (&subject.names, subject.names.spares());
         let switch = |name: &str| {
-            let (quantity, _) = names.target(&format!("{on}.{name}"))?;
+            let quantity = match subject.switch(on, name) {
+                Some(quantity) => quantity,
+                None => names.target(&format!("{on}.{name}"))?.0,
+            };
             Ok(Effect::Switch(
                 quantity,
                 details.value.clone().unwrap_or(true.into()),
             ))
         };
         let effect = match (kind.link_fault(&details)?, kind) {
+            _ if subject.is_remote(on) => match kind.remote_fault(&details) {
+                Some(fault) if details.times.is_none() => Effect::Remote(fault),
+                _ => {
+                    let help = "it can be `late`, `failed` or `deaf` for one call, or `vanished`";
+                    return refuse(format!("`{on}` is a remote device"), help);
+                }
+            },
+            (_, Kind::Failed | Kind::Deaf | Kind::Vanished) => {
+                let help = "only a remote device has this fault";
+                return refuse(format!("there is no remote device `{on}`"), help);
+            }
             (Some(fault), _) => {
                 spares
                     .inject(on, fault, 0)
@@ -153,6 +182,7 @@ impl Injection {
                 target.device().into_iter().collect()
             }
             Effect::Drop => names.gripping_devices(on),
+            Effect::Remote(_) => Vec::new(),
         };
         let on = on.into();
         Ok(Injection {
@@ -163,7 +193,7 @@ impl Injection {
     }
 
     /// Strikes, and gives what [`repair`](Self::repair) needs.
-    pub(crate) fn strike(&self, world: &World) -> Result<Injection, String> {
+    pub(crate) fn strike(&self, world: &World, script: &Script) -> Result<Injection, String> {
         let mut struck = self.clone();
         match &mut struck.effect {
             Effect::Link(fault, times) => world.rig().inject(&self.on, *fault, *times)?,
@@ -180,16 +210,21 @@ impl Injection {
                 )?;
             }
             Effect::Drop => world.drop_part(&self.on)?,
+            Effect::Remote(fault) => script.strike(&self.on, *fault),
         }
         Ok(struck)
     }
 
-    pub(crate) fn repair(self, world: &World) -> Result<(), String> {
+    pub(crate) fn repair(self, world: &World, script: &Script) -> Result<(), String> {
         match self.effect {
             Effect::Link(..) => world.rig().clear_faults(&self.on),
             Effect::Switch(switch, _) => world.write(&switch, false.into()),
             Effect::Stuck(sensor, _) => world.stick(&sensor, None),
             Effect::Flip(input, Some(before)) => world.write(&input, before),
+            Effect::Remote(_) => {
+                script.repair(&self.on);
+                Ok(())
+            }
             Effect::Flip(_, None) | Effect::Drop => Ok(()),
         }
     }

@@ -25,10 +25,10 @@ mod subject;
 mod sweep;
 mod trial;
 
-pub use report::{Baseline, html, junit};
+pub use report::{Baseline, Results};
 pub use scenario::Scenario;
 pub use session::{Mode, Settings};
 pub use soak::{Soak, SoakReport, Usage};
 pub use subject::Subject;
 pub use sweep::{Covered, Finding, Sweep, SweepReport};
-pub use trial::{Failure, Moment, Span, Trial, Verdict};
+pub use trial::{Failure, Fate, Moment, Span, Trial, Verdict};

@@ -9,9 +9,9 @@ use uniflow_sim::Census;
 use uniflow_value::{code, printable};
 
 use crate::scenario::both;
-use crate::session::{APPLIES, Checked, Session};
-use crate::sweep::cases::{Upset, Writer, document};
-use crate::sweep::reference::{Phase, Reference, Scene};
+use crate::session::{APPLIES, Checked, Scene, Session};
+use crate::sweep::text::{document, span};
+use crate::sweep::{Bench, Phase, Reference, Upset, approach, pick};
 use crate::{Failure, Mode, Scenario, Settings, Subject, Sweep};
 
 /// How much memory may be gained after the first tenth of a soak, in KiB.
@@ -92,9 +92,7 @@ impl Usage {
 
 struct Run<'a> {
     soak: &'a Soak,
-    subject: &'a Arc<Subject>,
-    writer: Writer<'a>,
-    took: [Duration; 2],
+    bench: Bench<'a>,
     session: Session,
     is_on_the_wire: bool,
     random: fastrand::Rng,
@@ -123,9 +121,12 @@ impl Soak {
         };
         let mut run = Run {
             soak: self,
-            subject,
-            writer: Writer::new(subject, &reference, &self.sweep),
-            took: reference.took,
+            bench: Bench {
+                subject,
+                settings,
+                sweep: &self.sweep,
+                reference: &reference,
+            },
             session: match Session::open(subject, settings) {
                 Ok(session) => session,
                 Err(failure) => return failed(*failure),
@@ -165,13 +166,33 @@ impl Run<'_> {
         if steps.is_empty() {
             return Ok(());
         }
-        let scenario = Scenario::written(&document("soak", self.subject, steps), self.subject)?;
+        let subject = self.bench.subject;
+        let scenario = Scenario::written(&document("soak", subject, steps), subject)?;
         self.session.play(&scenario.steps)
+    }
+
+    fn recovery(&self) -> Vec<String> {
+        let recover = format!("recover: {}", span(self.bench.limit()));
+        let tidy = self.soak.sweep.tidy.iter().cloned();
+        tidy.chain([recover]).collect()
+    }
+
+    /// The upset, what must follow from it, and the recovery.
+    fn strike(&self, upset: &Upset) -> Vec<String> {
+        let (bench, dropped) = (&self.bench, self.session.watch.world.census().dropped);
+        let steps = [
+            upset.onset(),
+            upset.release(&span(bench.limit())),
+            bench.settling(&[upset]),
+            self.recovery(),
+            bench.audit(&[upset], dropped),
+        ];
+        steps.concat()
     }
 
     fn rounds(&mut self, mut progress: impl FnMut(&SoakReport)) -> Checked {
         let began = Instant::now();
-        self.play(&self.soak.sweep.prepare)?;
+        self.play(&self.bench.reference.prepare)?;
         loop {
             let ended = self.round().or_else(|failure| self.forgive(failure));
             let report = &mut self.report;
@@ -219,7 +240,7 @@ impl Run<'_> {
                 .unprovoked
                 .entry(alarm.message.clone())
                 .or_default() += 1;
-            match self.play(&self.writer.recovery()) {
+            match self.play(&self.recovery()) {
                 Ok(()) => return Ok(()),
                 Err(again) => failure = again,
             }
@@ -229,19 +250,18 @@ impl Run<'_> {
 
     /// One fault at a random moment, the recovery from it, and some cycles in peace.
     fn round(&mut self) -> Checked {
-        let [setup, cycle] = self.took;
+        let [setup, cycle] = self.bench.reference.took;
         let moment = (setup + cycle).mul_f64(self.random.f64());
         let (phase, delay) = match moment.checked_sub(setup) {
-            Some(delay) => (Phase::Cycle, delay),
+            Some(delay) => (Phase::Run, delay),
             None => (Phase::Setup, moment),
         };
         self.play(&["command: stop".into(), "expect: cell.stopped".into()])?;
-        self.play(&self.writer.approach(phase))?;
+        self.play(&approach(phase, &span(self.bench.limit())))?;
         self.play(&[format!("delay: {}ms", delay.as_millis())])?;
 
         let upset = self.pick();
-        let dropped = self.session.watch.world.census().dropped;
-        match self.play(&self.writer.strike(&upset, dropped)) {
+        match self.play(&self.strike(&upset)) {
             Ok(()) => *self.report.faults.entry(upset.kind()).or_default() += 1,
             // On the wire a part can arrive between the choice to drop it and the drop.
             Err(failure) if upset.kind() == "dropped_part" && failure.expected == APPLIES => {}
@@ -270,14 +290,12 @@ impl Run<'_> {
     /// Each kind of upset that applies now is as likely as any other.
     fn pick(&mut self) -> Upset {
         let scene = Scene::of(&self.session.watch);
-        let mut upsets = self.writer.faults(&scene);
-        if let Some(flow) = self.random.choice(&scene.busy) {
-            upsets.extend(self.writer.commands(flow, &scene));
+        let mut upsets = self.bench.faults(&scene, |_| true);
+        if let Some(flow) = self.random.choice(scene.busy()) {
+            upsets.extend(self.bench.commands(&[flow], &scene));
+            upsets.extend(self.bench.interventions(&[flow], &scene));
         }
-        let kinds: indexmap::IndexSet<_> = upsets.iter().map(Upset::kind).collect();
-        let kind = self.random.choice(kinds);
-        upsets.retain(|upset| Some(upset.kind()) == kind);
-        self.random.choice(upsets).unwrap_or(Upset::Command("stop"))
+        pick(upsets, &mut self.random)
     }
 }
 

@@ -7,7 +7,7 @@ use uniflow_control::{Plan, Registry, SignalPlan};
 use uniflow_drivers::{DeviceId, Devices, Kind, SignalRole};
 use uniflow_file::{Entry, Node, Report};
 use uniflow_plan::Guard;
-use uniflow_sim::Names;
+use uniflow_sim::{Names, Quantity};
 use uniflow_value::{Value, code};
 
 /// A checked cell file, and what the bench holds it to.
@@ -19,10 +19,21 @@ pub struct Subject {
     pub(crate) names: Names,
     /// For each signal that is an input or an output of a simulator, where it is found.
     pub(crate) terminals: Vec<Option<Terminal>>,
+    /// The inputs that can be flipped or stuck.
+    pub(crate) inputs: Vec<Input>,
+    blocks: Vec<String>,
     /// The outputs that the file says cannot be read.
     write_only: Vec<usize>,
     /// Whether what it does can depend on stored values, such as taught poses.
     pub(crate) keeps_state: bool,
+}
+
+/// A signal of an I/O device that the controller only reads, or any that the world drives.
+pub(crate) struct Input {
+    pub name: Arc<str>,
+    pub quantity: Quantity,
+    /// Whether the world drives it.
+    pub is_sensor: bool,
 }
 
 /// An input or an output, as a simulated device knows it.
@@ -51,6 +62,12 @@ impl Subject {
                 .iter()
                 .map(|signal| terminal(&plan, &names, signal))
                 .collect(),
+            inputs: (plan.signals.iter())
+                .filter_map(|signal| input(&plan, &names, signal))
+                .collect(),
+            blocks: (entries(&root, "blocks").iter())
+                .map(|it| it.key.to_string())
+                .collect(),
             write_only: write_only(&plan, &root),
             keeps_state: keeps_state(&root),
             names,
@@ -61,6 +78,36 @@ impl Subject {
     /// The simulator of the flow called `name`, on a bus or wired to one that is.
     pub(crate) fn device(&self, name: &str) -> Option<DeviceId> {
         self.names.spares().with(|devices| devices.id(name))
+    }
+
+    /// Whether `name` is that of a control block.
+    pub(crate) fn is_block(&self, name: &str) -> bool {
+        self.blocks.iter().any(|block| block == name)
+    }
+
+    /// Whether `name` is that of a gripper or a cup.
+    pub(crate) fn is_gripper(&self, name: &str) -> bool {
+        (self.plan.flow(name)).is_ok_and(|flow| self.plan.flows[flow].kind == Kind::Gripper)
+    }
+
+    /// Whether `name` is that of a sequence.
+    pub(crate) fn is_sequence(&self, name: &str) -> bool {
+        (self.plan.flow(name)).is_ok_and(|flow| self.plan.flows[flow].is_sequence())
+    }
+
+    /// Whether `name` is that of a remote device.
+    pub(crate) fn is_remote(&self, name: &str) -> bool {
+        (self.plan.flow(name)).is_ok_and(|flow| self.plan.flows[flow].driver == "remote")
+    }
+
+    /// A fault that a device's simulator has of its own, such as `stall`.
+    pub(crate) fn switch(&self, flow: &str, name: &str) -> Option<Quantity> {
+        let device = self.device(flow)?;
+        let is_known = self.names.spares().with(|devices| {
+            devices.get(device, name).is_some() || devices.names(device).iter().any(|it| it == name)
+        });
+        let is_signal = self.plan.signal(&format!("{flow}.{name}")).is_some();
+        (is_known && !is_signal).then(|| Quantity::of_device(device, name))
     }
 
     /// Whether the controller can tell that an output is not as it was set.
@@ -84,6 +131,17 @@ impl Subject {
 
 fn entries<'a>(root: &'a Node, key: &str) -> &'a [Entry] {
     root.get(key).and_then(Node::as_map).unwrap_or_default()
+}
+
+fn input(plan: &Plan, names: &Names, signal: &SignalPlan) -> Option<Input> {
+    let flow = &plan.flows[signal.flow.filter(|_| signal.output.is_none())?];
+    let (quantity, _) = names.target(&signal.name).ok()?;
+    let is_sensor = names.is_driven(&quantity);
+    (flow.kind == Kind::Io || is_sensor).then(|| Input {
+        name: signal.name.clone(),
+        quantity,
+        is_sensor,
+    })
 }
 
 fn terminal(plan: &Plan, names: &Names, signal: &SignalPlan) -> Option<Terminal> {

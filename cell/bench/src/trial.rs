@@ -77,6 +77,23 @@ pub struct Span {
     pub start: Duration,
     /// When it ended, if it has.
     pub end: Option<Duration>,
+    /// How it ended.
+    pub fate: Fate,
+}
+
+/// What became of a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    /// Its task went on from it, or was done.
+    Done,
+    /// Its time ran out, whether or not its task could cope with that.
+    TimedOut,
+    /// Its task failed in it.
+    Failed,
+    /// Its task was cancelled in it.
+    Cancelled,
+    /// It has not ended.
+    Waiting,
 }
 
 impl Trial {

@@ -42,6 +42,19 @@ impl Exit {
         }
     }
 
+    /// The same end, with what `other` has to say after it.
+    pub(crate) fn and(self, other: Exit) -> Exit {
+        Exit {
+            text: format!("{}\n{}", self.text, other.text),
+            ..self
+        }
+    }
+
+    /// What is still to be said.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         if !self.text.is_empty() {
             complain(self.text);

@@ -67,7 +67,8 @@ enum Subcommand {
 pub fn main(registry: Registry) -> ExitCode {
     let registry = &registry;
     uniflow_app::backstop(registry);
-    let ended = match Subcommand::parse() {
+    let parsed = Subcommand::try_parse().inspect_err(reports::withdraw);
+    let ended = match parsed.unwrap_or_else(|error| error.exit()) {
         Subcommand::Check(args) => check::run(args, registry),
         Subcommand::Run(args) => run::run(args, registry),
         Subcommand::Safe(args) => safe::run(args, registry),

@@ -1,9 +1,9 @@
 //! The living world: what it reads from the simulated devices on each tick, and what it does to them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use uniflow_control::{CellHandle, EventKind, Events};
 use uniflow_drivers::Devices;
 use uniflow_value::{Fault, Type, Value};
@@ -61,7 +61,7 @@ impl State {
             violations: Vec::new(),
             cell: None,
             heard: None,
-            hidden: HashMap::new(),
+            hidden: HashMap::default(),
             overwritten: Vec::new(),
             values: Values::new(&model),
             variables: model.variables.values().cloned().collect(),
@@ -93,8 +93,10 @@ impl State {
         let parts = &self.parts;
         Some(match &quantity.0 {
             What::Device(device, name) => {
-                let hidden = (!self.hidden.is_empty()).then(|| self.hidden.get(quantity));
-                return (hidden.flatten().cloned()).or_else(|| devices.get(*device, name));
+                return match self.hidden.get(quantity) {
+                    Some(hidden) => Some(hidden.clone()),
+                    None => devices.get(*device, name),
+                };
             }
             What::Variable(index) => self.variables[*index].clone(),
             What::Part(holder, property) => {
@@ -196,7 +198,7 @@ impl State {
     fn look(&mut self, model: &Model, devices: &Devices, is_first: bool) -> bool {
         let mut changed = false;
         for (slot, quantity) in model.watched.iter().enumerate() {
-            changed |= self.values.store(slot, self.read(devices, quantity));
+            changed |= self.values.store(slot, &self.read(devices, quantity));
         }
         if changed || is_first {
             for fault in self.values.work_out(model, self.now, is_first) {

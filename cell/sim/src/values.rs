@@ -25,10 +25,13 @@ impl Values {
     }
 
     /// Returns whether the value is new.
-    pub(crate) fn store(&mut self, slot: Slot, value: Option<Value>) -> bool {
-        self.changed[slot] = self.slots[slot] != value;
-        self.slots[slot] = value;
-        self.changed[slot]
+    pub(crate) fn store(&mut self, slot: Slot, value: &Option<Value>) -> bool {
+        let is_new = self.slots[slot] != *value;
+        if is_new {
+            self.slots[slot].clone_from(value);
+        }
+        self.changed[slot] = is_new;
+        is_new
     }
 
     /// Brings the formulas up to date. Gives the faults of those that have just lost their result.

@@ -138,21 +138,26 @@ impl Point {
 
     /// `None` if the words hold no value, as with NaN.
     pub(super) fn decode(&self, words: &[u16]) -> Option<Value> {
-        if self.ty == DataType::String {
-            let bytes = words
-                .iter()
-                .flat_map(|word| self.order.bytes(*word).to_be_bytes());
-            let bytes: Vec<u8> = bytes
-                .take(self.length)
-                .take_while(|byte| *byte != 0)
-                .collect();
-            return Some(String::from_utf8_lossy(&bytes).trim_end_matches(' ').into());
+        match self.ty {
+            DataType::Bool => Some((words[0] & self.mask() != 0).into()),
+            DataType::String => Some(self.decode_text(words)),
+            _ => self.decode_number(self.order.join(words)),
         }
-        let bits = self.order.join(words);
+    }
+
+    fn decode_text(&self, words: &[u16]) -> Value {
+        let bytes = words
+            .iter()
+            .flat_map(|word| self.order.bytes(*word).to_be_bytes());
+        let bytes: Vec<u8> = bytes
+            .take(self.length)
+            .take_while(|byte| *byte != 0)
+            .collect();
+        String::from_utf8_lossy(&bytes).trim_end_matches(' ').into()
+    }
+
+    fn decode_number(&self, bits: u64) -> Option<Value> {
         let number = match self.ty {
-            DataType::Bool => {
-                return Some(self.bit.map_or(bits != 0, |n| bits >> n & 1 != 0).into());
-            }
             // By way of its shortest decimal, so that 4.2 reads as 4.2 and not as 4.19999980926.
             DataType::F32 => Value::Float(f32::from_bits(bits as u32).to_string().parse().ok()?),
             DataType::F64 => Value::Float(f64::from_bits(bits)),

@@ -1,9 +1,9 @@
 //! A simulated I/O module or PLC with the signals that the cell file lists.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use uniflow_value::{Value, suggest};
 
 use super::point::Point;

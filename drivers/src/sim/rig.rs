@@ -69,6 +69,11 @@ impl Devices {
         self.model(device).get(name)
     }
 
+    /// Brings a device's ground truth up to [`now`](Self::now), from as much as a tick before.
+    pub fn catch_up(&mut self, device: DeviceId) {
+        self.at(device, self.now - self.epoch);
+    }
+
     /// Sets a device's input, or injects a fault of the device itself.
     pub fn set(&mut self, device: DeviceId, name: &str, value: Value) -> Result<(), String> {
         let now = self.now - self.epoch;

@@ -1,151 +1,172 @@
 //! One HTML page that needs no other file and runs no script.
 
-use std::time::Duration;
-
-use indexmap::IndexMap;
-use maud::{DOCTYPE, Markup, PreEscaped, html as markup};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 use uniflow_value::printable;
 
-use crate::{Failure, Span, Trial, Verdict};
+use super::text::{command, counted, lines, number, prose, seconds};
+use super::timeline::timeline;
+use super::{Entry, Results};
+use crate::{Covered, Failure, Verdict};
 
-/// How much of the time before a failure is drawn, at most.
-const WINDOW: Duration = Duration::from_secs(10);
-
-/// The trials as a page, with the timeline before each failure.
-pub fn html(trials: &[Trial]) -> String {
-    let passed = trials.iter().filter(|trial| trial.passed()).count();
-    let page = markup! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "uniflow bench" }
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-            body {
-                h1 { (passed) " of " (trials.len()) " scenarios passed" }
-                table {
-                    tr { th { "Result" } th { "Scenario" } th { "Mode" } th.number { "Cell time" } }
-                    @for (index, trial) in trials.iter().enumerate() { (row(index, trial)) }
+impl Results {
+    /// As a page: what failed, how often, how to see it again, and the timeline before it.
+    pub fn html(&self) -> String {
+        let (headline, cells) = (self.headline(), self.cell_names());
+        let entries = || self.entries.iter().enumerate();
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (headline) " · " (printable(&format!("uniflow {cells}"))) }
+                    style { (PreEscaped(include_str!("page.css"))) }
                 }
-                @for (index, trial) in trials.iter().enumerate().filter(|(_, it)| !it.passed()) {
-                    section id={ "trial-" (index) } {
-                        h2 { (printable(&trial.name)) }
-                        p.quiet { (printable(&trial.file)) }
-                        @match &trial.verdict {
-                            Verdict::Failed(failure) => (details(failure)),
-                            Verdict::NotRun(reasons) => (list(reasons)),
-                            Verdict::Passed => {}
-                        }
+                body {
+                    h1 class=(if self.passed() { "good" } else { "bad" }) { (headline) }
+                    @if let Some(cause) = &self.unfinished { pre #cause .box.bad { (lines(cause)) } }
+                    (self.overview())
+                    @if self.has_list() {
+                        div #entries .rows { @for (index, entry) in entries() { (self.row(index, entry)) } }
+                    }
+                    @if !self.coverage.is_empty() {
+                        section #coverage { h2 { "Coverage" } @for covered in &self.coverage { (coverage(covered)) } }
+                    }
+                    @for (index, entry) in entries().filter(|(_, it)| !it.trial.passed()) {
+                        section.entry id={ "entry-" (index) } { (self.details(entry)) }
                     }
                 }
             }
-        }
-    };
-    page.into_string()
-}
+        };
+        page.into_string()
+    }
 
-fn seconds(time: Duration) -> String {
-    format!("{:.3} s", time.as_secs_f64())
-}
+    fn is_sweep(&self) -> bool {
+        self.extent.is_some()
+    }
 
-fn row(index: usize, trial: &Trial) -> Markup {
-    let name = printable(&trial.name);
-    markup! {
-        tr {
-            @match trial.verdict {
-                Verdict::Passed => td.good { "passed" },
-                Verdict::Failed(_) => td.bad { "failed" },
-                Verdict::NotRun(_) => td.bad { "not run" },
+    /// The totals say all there is to say of a sweep's cases that passed.
+    fn has_list(&self) -> bool {
+        (self.entries.iter()).any(|entry| !self.is_sweep() || !entry.trial.passed())
+    }
+
+    fn overview(&self) -> Markup {
+        let totals = self.totals();
+        let date = format!("{:.0}", self.began);
+        html! {
+            @if self.planned > 0 {
+                ul #totals {
+                    li { b { (number(totals.passed + totals.failed)) } " run" }
+                    li { b { (number(totals.passed)) } " passed" }
+                    li.bad[totals.failed > 0] { b { (number(totals.failed)) } " failed" }
+                    li.bad[totals.not_run > 0] { b { (number(totals.not_run)) } " not run" }
+                }
             }
-            td { @if trial.passed() { (name) } @else { a href={ "#trial-" (index) } { (name) } } }
-            td { (trial.mode) }
-            td.number { (seconds(trial.took)) }
+            @if !self.not_tried.is_empty() {
+                div #not-tried .box { h2 { "Not tried" } (list(&self.not_tried)) }
+            }
+            @if !self.not_watched.is_empty() {
+                div #not-watched .box { h2 { "Not watched" } (list(&self.not_watched)) }
+            }
+            dl #facts {
+                @if !self.cells.is_empty() {
+                    dt { @if self.cells.len() == 1 { "Cell" } @else { "Cells" } }
+                    dd { (prose(&self.cell_names())) }
+                }
+                dt { "Began" } dd { time datetime=(date) { (date.replace('T', " ").replace('Z', " UTC")) } }
+                dt { "Command" } dd { (command(&self.command)) }
+                dt { "Folder" } dd { (prose(&self.folder)) }
+                @if let Some(extent) = &self.extent { dt { "Extent" } dd { (extent) } }
+            }
+        }
+    }
+
+    fn row(&self, index: usize, entry: &Entry) -> Markup {
+        let (trial, link) = (&entry.trial, format!("#entry-{index}"));
+        let how = html! { " " span.quiet { "(" (trial.mode) ", " span.number { (seconds(trial.took)) } ")" } };
+        html! {
+            @match &trial.verdict {
+                Verdict::Passed if self.is_sweep() => {}
+                Verdict::Passed => { b.good { "passed" } div { (prose(&trial.name)) (how) } }
+                Verdict::Failed(failure) if self.is_sweep() => {
+                    b.bad { (number(entry.size)) " failed" }
+                    div {
+                        a href=(link) { "Expected: " (prose(&failure.expected)) }
+                        div.quiet { "First: " (prose(&trial.name)) }
+                    }
+                }
+                Verdict::Failed(_) => { b.bad { "failed" } div { a href=(link) { (prose(&trial.name)) } (how) } }
+                Verdict::NotRun(_) => { b.bad { "not run" } div { a href=(link) { (prose(&trial.name)) } } }
+            }
+        }
+    }
+
+    fn details(&self, entry: &Entry) -> Markup {
+        let trial = &entry.trial;
+        html! {
+            h2 { (prose(&trial.name)) }
+            dl {
+                @if self.cells.len() > 1 { dt { "Cell" } dd { (prose(&entry.cell)) } }
+                @match &trial.verdict {
+                    Verdict::Failed(failure) => (comparison(failure)),
+                    Verdict::NotRun(reasons) => { dt { "Not run" } @for reason in reasons { dd.bad { (prose(reason)) } } }
+                    Verdict::Passed => {}
+                }
+                @if self.is_sweep() {
+                    dt { "How often" } dd.often { (often(entry, self.totals().passed + self.totals().failed)) }
+                }
+                dt { "Replay" }
+                dd.replay {
+                    (command(&entry.replay))
+                    @if trial.mode == "mixed" { div.bad { "This moves real devices." } }
+                }
+            }
+            @if let Verdict::Failed(failure) = &trial.verdict {
+                @if !failure.doing.is_empty() { h3 { "At that moment" } (list(&failure.doing)) }
+                (timeline(failure))
+            }
         }
     }
 }
 
 fn list(lines: &[String]) -> Markup {
-    markup! { ul { @for line in lines { li { (printable(line)) } } } }
+    html! { ul { @for line in lines { li { (prose(line)) } } } }
 }
 
-fn details(failure: &Failure) -> Markup {
-    markup! {
-        dl {
-            @if failure.line > 0 {
-                dt { "Line " (failure.line) }
-                dd { code { (printable(&failure.step)) } " at " (seconds(failure.time)) }
-            }
-            dt { "Expected" } dd { (printable(&failure.expected)) }
-            dt { "Seen" } dd.bad { (printable(&failure.seen)) }
+fn comparison(failure: &Failure) -> Markup {
+    html! {
+        @if failure.line > 0 {
+            dt { "Line " (failure.line) }
+            dd { code { (prose(&failure.step)) } " at " span.number { (seconds(failure.time)) } }
         }
-        (list(&failure.doing))
-        @if !failure.timeline.is_empty() {
-            h3 { "Timeline" }
-            (chart(failure))
+        dt { "Expected" } dd { (prose(&failure.expected)) }
+        dt { "Seen" } dd.bad { (prose(&failure.seen)) }
+    }
+}
+
+fn often(entry: &Entry, run: usize) -> Markup {
+    html! {
+        (number(entry.size)) " of " (counted(run, "case"))
+        @if entry.size > 1 {
             details {
-                summary { "The last " (failure.timeline.len()) " events" }
-                table {
-                    @for moment in &failure.timeline {
-                        tr.notable[moment.notable] {
-                            td.number { (seconds(moment.time)) }
-                            td { (printable(&moment.text)) }
-                        }
-                    }
+                summary { (counted(entry.size - 1, "other case")) }
+                ul {
+                    @for (title, file) in &entry.others { li { (prose(title)) " " span.quiet.number { (file) } } }
+                    @if entry.unnamed() > 0 { li { "and " (number(entry.unnamed())) " more, whose replays are in the same folder" } }
                 }
             }
         }
     }
 }
 
-/// A row for each task with its steps as bars, and a line across all for each notable event.
-fn chart(failure: &Failure) -> Markup {
-    // A cell that hung did its last work long before the failure.
-    let last = failure
-        .timeline
-        .last()
-        .map_or(failure.time, |last| last.time);
-    let to = failure.time.min(last + WINDOW / 5).max(last);
-    let from = to.saturating_sub(WINDOW).max(failure.timeline[0].time);
-    let width = (to.saturating_sub(from)).max(Duration::from_millis(1));
-    let share = |time: Duration| 100.0 * time.min(to).saturating_sub(from).div_duration_f64(width);
-    let mut rows = IndexMap::<_, Vec<&Span>>::new();
-    for span in failure
-        .spans
-        .iter()
-        .filter(|span| span.end.is_none_or(|end| end >= from))
-    {
-        rows.entry(&span.task).or_default().push(span);
-    }
-    let marks = failure
-        .timeline
-        .iter()
-        .filter(|it| it.notable && it.time >= from);
-    markup! {
-        div.chart {
-            @for (task, spans) in &rows {
-                div.label { (printable(task)) }
-                div.lane {
-                    @for span in spans {
-                        @let (start, end) = (span.start, span.end.unwrap_or(failure.time));
-                        div.bar.running[span.end.is_none()]
-                            style=(format!("left:{:.2}%;width:{:.2}%", share(start), share(end) - share(start)))
-                            title={ (printable(&span.step)) ": " (seconds(start)) " to " (seconds(end)) } {
-                            (printable(&span.step))
-                        }
-                    }
-                }
-            }
-            div.label { "bench, states, alarms" }
-            div.lane {
-                @for mark in marks.clone() {
-                    div.mark style=(format!("left:{:.2}%", share(mark.time))) title=(printable(&mark.text)) {}
-                }
-            }
-            div {}
-            div.axis { span { (seconds(from)) } span { (seconds(to)) } }
+fn coverage(covered: &Covered) -> Markup {
+    let missed = covered.missed.len();
+    let share = html! { b { (number(covered.reached)) " of " (number(covered.reached + missed)) } " " (covered.what) };
+    html! {
+        @if missed == 0 {
+            p { (share) }
+        } @else {
+            details { summary { (share) ", " (number(missed)) " missed" } (list(&covered.missed)) }
         }
-        table { @for mark in marks { tr { td.number { (seconds(mark.time)) } td { (printable(&mark.text)) } } } }
     }
 }

@@ -9,7 +9,7 @@ use uniflow_file::{Node, Problems, Source, Spanned};
 use uniflow_remote::Answer;
 use uniflow_value::{Args, suggest};
 
-use super::format::{self, Name, VERBS};
+use super::format::{self, INTERRUPT, Name, VERBS};
 use super::{Action, Cue, Ending, Setting, Step};
 use crate::Subject;
 use crate::fault::{Details, Injection, Kind};
@@ -74,7 +74,14 @@ impl Checker<'_> {
             _ => SOON,
         };
         let not_before = step.not_before.unwrap_or_default().0;
-        let within = step.within.or(step.settle).or(step.recover);
+        let within = [
+            step.within,
+            step.settle,
+            step.recover,
+            step.ready,
+            step.follow,
+        ];
+        let within = within.into_iter().flatten().next();
         let within = within.map_or(usual + not_before, |time| time.0);
         if not_before > within {
             let span = node.locate(&["not_before".into()]);
@@ -89,6 +96,7 @@ impl Checker<'_> {
             action,
             within,
             not_before,
+            interrupt_after: step.interrupt_after.map(|time| time.0),
             simulated,
         })
     }
@@ -107,7 +115,9 @@ impl Checker<'_> {
         };
         for entry in node.as_map()?.iter().filter(|_| is_well_spelt) {
             let key = &*entry.key;
-            if key != *verb && !keys.contains(&key) {
+            // No step could follow these two before they have ended.
+            let interrupts = key == INTERRUPT && !matches!(*verb, "restart" | "freeze");
+            if key != *verb && !interrupts && !keys.contains(&key) {
                 let help = match keys {
                     [] => "a step does one thing".into(),
                     _ => format!(
@@ -151,11 +161,17 @@ impl Checker<'_> {
                 let name = step.command.as_ref()?;
                 Action::Command(self.allowed(name, Command::parse(name, &args))?, refused)
             }
+            "try" => {
+                let name = step.tried.as_ref()?;
+                Action::Try(self.allowed(name, Command::parse(name, &args))?)
+            }
             "post" => Action::Post(self.event(step.post.as_ref()?)?, args),
             "cycles" => Action::Cycles(self.cycles(step.cycles.as_ref()?)?),
             "complete_after" => Action::CompleteAfter(self.cycles(step.complete_after.as_ref()?)?),
             "settle" => Action::Settle,
             "recover" => self.has_cycle(node.span()).then_some(Action::Recover)?,
+            "ready" => Action::Ready,
+            "follow" => self.has_cycle(node.span()).then_some(Action::Follow)?,
             "set" => {
                 let settings = step
                     .set
@@ -172,6 +188,7 @@ impl Checker<'_> {
                 self.started.clear();
                 Action::Restart(step.restart?.0, step.power_cut)
             }
+            "freeze" => Action::Freeze(step.freeze?.0),
             "delay" => Action::Delay(step.delay?.0),
             "expect" => Action::Expect(self.condition(step.expect.as_ref()?)?),
             "always" => Action::Keep(self.condition(step.always.as_ref()?)?, true, lasting),

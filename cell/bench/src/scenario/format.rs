@@ -44,11 +44,15 @@ pub(super) struct Step {
     pub awaited: Option<Name>,
     pub cancel: Option<Name>,
     pub command: Option<Name>,
+    #[serde(rename = "try")]
+    pub tried: Option<Name>,
     pub post: Option<Name>,
     pub cycles: Option<Spanned<u64>>,
     pub complete_after: Option<Spanned<u64>>,
     pub settle: Option<TimeSpan>,
     pub recover: Option<TimeSpan>,
+    pub ready: Option<TimeSpan>,
+    pub follow: Option<TimeSpan>,
     pub set: IndexMap<Name, Node>,
     pub answer: Option<Name>,
     pub fill: Option<Name>,
@@ -56,6 +60,7 @@ pub(super) struct Step {
     pub fault: Option<Spanned<Kind>>,
     pub repair: Option<Name>,
     pub restart: Option<TimeSpan>,
+    pub freeze: Option<TimeSpan>,
     pub delay: Option<TimeSpan>,
     pub expect: Option<Node>,
     pub always: Option<Node>,
@@ -84,7 +89,11 @@ pub(super) struct Step {
     pub source: Option<String>,
     pub within: Option<TimeSpan>,
     pub not_before: Option<TimeSpan>,
+    pub interrupt_after: Option<TimeSpan>,
 }
+
+/// The key that goes with nearly every verb.
+pub(super) const INTERRUPT: &str = "interrupt_after";
 
 pub(super) const VERBS: &[(&str, &[&str])] = &[
     (
@@ -98,11 +107,14 @@ pub(super) const VERBS: &[(&str, &[&str])] = &[
     ),
     ("cancel", &[]),
     ("command", &["args", "refused"]),
+    ("try", &["args"]),
     ("post", &["args"]),
     ("cycles", &["within", "not_before"]),
     ("complete_after", &[]),
     ("settle", &[]),
     ("recover", &[]),
+    ("ready", &[]),
+    ("follow", &[]),
     ("set", &[]),
     ("answer", &["reply", "fail", "after"]),
     ("fill", &[]),
@@ -110,6 +122,7 @@ pub(super) const VERBS: &[(&str, &[&str])] = &[
     ("fault", &["on", "times", "by", "value"]),
     ("repair", &[]),
     ("restart", &["power_cut"]),
+    ("freeze", &[]),
     ("delay", &[]),
     ("expect", &["within", "not_before"]),
     ("always", &["for"]),

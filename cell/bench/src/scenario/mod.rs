@@ -36,6 +36,8 @@ pub(crate) struct Step {
     pub action: Action,
     pub within: Duration,
     pub not_before: Duration,
+    /// After this long it is left as it stands, which is no failure.
+    pub interrupt_after: Option<Duration>,
     /// The devices that must be simulated for it.
     pub simulated: Vec<DeviceId>,
 }
@@ -45,6 +47,8 @@ pub(crate) enum Action {
     /// These two hold the code of the refusal that is expected, if one is.
     Start(TaskId, Args, Option<String>),
     Command(Command, Option<String>),
+    /// A command that may be refused.
+    Try(Command),
     Await(TaskId, Ending),
     Cancel(String),
     Post(String, Args),
@@ -52,9 +56,12 @@ pub(crate) enum Action {
     CompleteAfter(u64),
     Settle,
     Recover,
+    Ready,
+    Follow,
     Set(Vec<Setting>),
     /// How long the controller is down, and whether the devices lose power too.
     Restart(Duration, bool),
+    Freeze(Duration),
     Fill(String),
     Empty(String),
     Fault(Injection),
@@ -220,7 +227,9 @@ impl Scenario {
         let real = settings.mode.real_devices(&self.subject);
         let of_step = |step: &Step| {
             let Step { line, text, .. } = step;
-            if matches!(step.action, Action::Restart(..)) && settings.mode != Mode::Virtual {
+            if matches!(step.action, Action::Restart(..) | Action::Freeze(_))
+                && settings.mode != Mode::Virtual
+            {
                 return Some(format!("line {line}: `{text}` needs virtual time"));
             }
             let (_, name) = real.iter().find(|(id, _)| step.simulated.contains(id))?;

@@ -1,6 +1,6 @@
 //! Resolves the names in a scenario's steps.
 
-use uniflow_control::{Plan, TaskId};
+use uniflow_control::TaskId;
 use uniflow_file::{Expr, Node, Resolved, Unresolved};
 use uniflow_store::KINDS;
 use uniflow_value::{Refusal, Type, Value, suggest};
@@ -11,8 +11,6 @@ use super::{Condition, Cue, Reading, Setting};
 use crate::Subject;
 use crate::session::StepName;
 
-const REMOTE: &str = "remote";
-
 /// A refusal of the form "cause; remedy".
 fn unresolved(refusal: Refusal) -> Unresolved {
     let (message, help) = (refusal.message.rsplit_once("; ")).unwrap_or((&refusal.message, ""));
@@ -20,14 +18,12 @@ fn unresolved(refusal: Refusal) -> Unresolved {
     Unresolved { message, help }
 }
 
-fn remote_task(plan: &Plan, flow: &str, task: &str) -> Result<(), Unresolved> {
-    let task = plan.task(flow, task).map_err(unresolved)?;
-    (plan.flows[task.flow].driver == REMOTE)
-        .then_some(())
-        .ok_or(Unresolved {
-            message: format!("`{flow}` is not a remote device"),
-            help: String::new(),
-        })
+fn remote_task(subject: &Subject, flow: &str, task: &str) -> Result<(), Unresolved> {
+    subject.plan.task(flow, task).map_err(unresolved)?;
+    subject.is_remote(flow).then_some(()).ok_or(Unresolved {
+        message: format!("`{flow}` is not a remote device"),
+        help: String::new(),
+    })
 }
 
 fn resolve(subject: &Subject, path: &[&str]) -> Result<Resolved<Reading>, Unresolved> {
@@ -50,7 +46,7 @@ fn resolve(subject: &Subject, path: &[&str]) -> Result<Resolved<Reading>, Unreso
             return Err(Unresolved { message, help });
         }
         (_, ["calls", flow, task, ..]) => {
-            remote_task(plan, flow, task)?;
+            remote_task(subject, flow, task)?;
             (Reading::Calls(format!("{flow}.{task}")), Type::Int, 3)
         }
         _ => {
@@ -111,7 +107,7 @@ impl Checker<'_> {
 
     pub(super) fn remote_task(&mut self, name: &Name) -> Option<()> {
         let (flow, task) = name.split_once('.').unwrap_or((name, ""));
-        self.found(name, remote_task(&self.subject.plan, flow, task))
+        self.found(name, remote_task(self.subject, flow, task))
     }
 
     pub(super) fn event(&mut self, name: &Name) -> Option<String> {
@@ -174,7 +170,7 @@ impl Checker<'_> {
     pub(super) fn setting(&mut self, name: &Name, node: &Node) -> Option<Setting> {
         let plan = &self.subject.plan;
         let signal = plan.signal(name).map(|signal| &plan.signals[signal]);
-        let is_remote = |flow: usize| plan.flows[flow].driver == REMOTE;
+        let is_remote = |flow: usize| self.subject.is_remote(&plan.flows[flow].name);
         if let Some(signal) = signal.filter(|signal| signal.flow.is_some_and(is_remote)) {
             let value = match node.is_null() {
                 true => None,

@@ -1,10 +1,13 @@
 //! One cell on the bench, from its start to its shutdown, in virtual or in real time.
 
+mod likeness;
 mod program;
 mod promises;
+mod reached;
 mod real;
 mod steps;
 mod story;
+mod trail;
 mod watch;
 
 use std::collections::HashMap;
@@ -17,9 +20,11 @@ use uniflow_drivers::{DeviceId, Kind};
 use uniflow_remote::Host;
 use uniflow_value::Refusal;
 
-use self::promises::Promises;
+pub(crate) use self::promises::Promises;
+pub(crate) use self::reached::{Reached, own_task};
 pub(crate) use self::steps::APPLIES;
-pub(crate) use self::watch::{Entry, StepName, Watch};
+pub(crate) use self::trail::{Scene, Sight, Trail};
+pub(crate) use self::watch::{StepName, Watch};
 use crate::{Failure, Subject};
 
 /// How often the bench reads the simulators.
@@ -30,6 +35,9 @@ const WIRE_POLL: Duration = Duration::from_millis(2);
 
 /// How long the cell may take to answer a request, or to find its devices.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Marks the end of a step that has had its `interrupt_after`, which is no failure.
+const INTERRUPTED: &str = "the step is not interrupted";
 
 pub(crate) type Checked<T = ()> = Result<T, Box<Failure>>;
 
@@ -105,6 +113,9 @@ pub(crate) struct Session {
     pub watch: Watch,
     /// The last run of each task that a step has started.
     started: HashMap<TaskId, u64>,
+    /// When the present step is to be left as it stands, and whether the last one was.
+    interruption: Option<Duration>,
+    pub was_interrupted: bool,
 }
 
 impl Engine {
@@ -152,6 +163,8 @@ impl Session {
             settings: settings.clone(),
             watch,
             started: HashMap::new(),
+            interruption: None,
+            was_interrupted: false,
         };
         session.await_devices()?;
         session.watch.tolerated = 0;
@@ -166,6 +179,8 @@ impl Session {
     /// Kills the controller with no guardian, as a power loss of the computer does, so that the
     /// devices are told nothing. Starts another after `down`.
     fn restart(&mut self, down: Duration, power_cut: bool) -> Checked {
+        // The next step would have no controller.
+        self.interruption = None;
         self.sample_now()?;
         let (now, rig) = (self.now(), self.watch.world.rig().clone());
         self.watch.forget_controller(now);
@@ -182,6 +197,23 @@ impl Session {
         self.started.clear();
         self.watch.replay_script();
         self.await_devices()
+    }
+
+    /// Freezes the controller's process, while the devices and the world go on.
+    fn freeze(&mut self, time: Duration) -> Checked {
+        self.sample_now()?;
+        let (watch, mut watched) = (&mut self.watch, Ok(()));
+        if let Engine::Virtual(cell) = &mut self.engine {
+            watch.is_frozen = true;
+            cell.freeze(time, SAMPLE_PERIOD, |now| {
+                if watched.is_ok() {
+                    watched = watch.look(watch.epoch + now);
+                }
+            });
+            watch.is_frozen = false;
+        }
+        watched?;
+        self.answer(self.handle.ready()).map(drop)
     }
 
     /// The time since the first controller started.
@@ -202,6 +234,8 @@ impl Session {
         mut done: impl FnMut(&Watch) -> bool,
     ) -> Checked<bool> {
         let end = self.now().saturating_add(limit);
+        let interruption = self.interruption.filter(|time| *time < end);
+        let end = interruption.unwrap_or(end);
         let mut ended = Ok(false);
         loop {
             let (before, epoch, watch) = (self.now(), self.watch.epoch, &mut self.watch);
@@ -234,8 +268,10 @@ impl Session {
                     "the bench was interrupted",
                 ));
             }
-            if ended != Ok(false) || now >= end {
-                return ended;
+            match ended {
+                Ok(false) if now < end => {}
+                Ok(false) if interruption.is_some() => return Err(Failure::new(INTERRUPTED, "")),
+                _ => return ended,
             }
         }
     }

@@ -8,16 +8,19 @@ use uniflow_control::{
 use uniflow_value::code;
 
 use super::steps::judge;
-use super::{Checked, Session, Watch};
+use super::{Checked, Promises, Session, Watch};
 use crate::Failure;
 
 /// How long an operator waits before trying a refused command again, and how often.
 const PAUSE: Duration = Duration::from_millis(100);
 const TRIES: usize = 50;
 
+/// How long a cell that has stopped with an actuator on is left so, before an operator comes.
+const UNATTENDED: Duration = Duration::from_secs(5);
+
 impl Watch {
     /// Whether nothing more will happen without a command.
-    fn is_at_rest(&self) -> bool {
+    pub(crate) fn is_at_rest(&self) -> bool {
         let has_ended = self.state.is_at_rest() || self.state == State::Aborted;
         self.state == State::Held || (has_ended && self.runs.is_empty())
     }
@@ -27,28 +30,28 @@ impl Watch {
     }
 
     fn situation(&self) -> String {
-        format!("the cell is {}, with {}", self.state, self.list_alarms())
+        let asks = match self.world.needs_a_person() {
+            true => " and a question that the simulated operator cannot answer",
+            false => "",
+        };
+        format!(
+            "the cell is {}, with {}{asks}",
+            self.state,
+            self.list_alarms()
+        )
     }
 }
 
 impl Session {
-    /// Gives `reset`, or `start` for a part at each station, without waiting for the answer.
-    pub(crate) fn launch(&mut self, cycle: bool) {
-        let command = if cycle { PackMl::Start } else { PackMl::Reset };
-        self.watch.will_command(&command.into());
-        let parts = self.watch.subject.plan.stations.len() as u64;
-        self.watch
-            .complete_after(cycle.then_some(parts), &self.handle);
-        self.handle.command(command);
-    }
-
     /// Waits until the cycle under way is done, or the cell has come to rest or asks for help.
     pub(super) fn settle(&mut self, within: Duration) -> Checked {
         self.watch.complete_after(Some(1), &self.handle);
         let is_settled = self.until(within, |it| it.is_at_rest() || it.world.needs_a_person());
         self.watch.complete_after(None, &self.handle);
-        // A cell that is suspended says what it is waiting for.
-        if is_settled? || self.watch.state == State::Suspended {
+        // A cell that is suspended, or has a flow that a client holds, says what it is waiting for.
+        let is_waiting = self.watch.state == State::Suspended
+            || (!self.watch.halted.is_empty() && !self.watch.state.is_holding());
+        if is_settled? || is_waiting {
             return Ok(());
         }
         let expected = format!("the cell finishes its cycle or stops within {within:?}");
@@ -76,6 +79,70 @@ impl Session {
 
     /// Repairs every fault. If the cell has not come through unharmed, it must then make a part.
     pub(super) fn recover(&mut self, within: Duration) -> Checked {
+        self.mend(within)?;
+        if matches!(self.watch.state, State::Completed | State::Idle) && !self.watch.has_alarm() {
+            return Ok(());
+        }
+        judge(self.command(PackMl::Stop)?, &None)?;
+        self.cycles(1, within)?;
+        self.reset_alarms()
+    }
+
+    /// Repairs every fault, and then stops, clears and resets the cell.
+    pub(super) fn ready(&mut self, within: Duration) -> Checked {
+        let is_down = matches!(
+            self.watch.state,
+            State::Aborted | State::Stopped | State::Held
+        );
+        if is_down && self.watch.judge(Promises::is_anything_live) {
+            self.pass(UNATTENDED)?;
+        }
+        self.mend(within)?;
+        judge(self.command(PackMl::Stop)?, &None)?;
+        self.make_ready(within)
+    }
+
+    /// Runs the program until every part that is under way has left the cell, and for two cycles at least.
+    pub(super) fn follow(&mut self, within: Duration) -> Checked {
+        let (world, before) = (self.watch.world.clone(), self.watch.cycles);
+        let mut followed = world.parts_under_way();
+        self.make_ready(within)?;
+        self.insist(PackMl::Start)?;
+        let (mut seen, mut has_ended) = (before, false);
+        let has_left = self.until(within, |watch| {
+            if std::mem::replace(&mut seen, watch.cycles) != watch.cycles {
+                let mut left = world.parts_under_way();
+                left.retain(|part| followed.iter().any(|it| it.id == part.id));
+                followed = left;
+            }
+            has_ended = watch.is_at_rest() || world.needs_a_person();
+            has_ended || (followed.is_empty() && seen > before)
+        })?;
+        if let Some(part) = followed.first().filter(|_| !has_left && seen > before + 1) {
+            let seen = format!(
+                "part {} is still in `{}`, and {}",
+                part.id,
+                part.place,
+                self.watch.situation()
+            );
+            return Err(Failure::new("every part leaves the cell", seen));
+        }
+        if has_left && !has_ended {
+            self.settle(within)?;
+        }
+        if self.watch.state != State::Completed {
+            let seen = format!(
+                "after {} cycles, {}",
+                self.watch.cycles - before,
+                self.watch.situation()
+            );
+            return Err(Failure::new("the cell makes parts again", seen));
+        }
+        self.reset_alarms()
+    }
+
+    /// Repairs every fault, and lets a held cell finish its cycle.
+    fn mend(&mut self, within: Duration) -> Checked {
         self.try_to_start_too_soon()?;
         self.repair(None)?;
         self.await_answers(within)?;
@@ -84,11 +151,10 @@ impl Session {
             self.insist(PackMl::Unhold)?;
             self.settle(within)?;
         }
-        if matches!(self.watch.state, State::Completed | State::Idle) && !self.watch.has_alarm() {
-            return Ok(());
-        }
-        judge(self.command(PackMl::Stop)?, &None)?;
-        self.cycles(1, within)?;
+        Ok(())
+    }
+
+    fn reset_alarms(&mut self) -> Checked {
         judge(self.command(Command::ResetAlarms)?, &None)?;
         match self.watch.has_alarm() {
             true => Err(Failure::new(

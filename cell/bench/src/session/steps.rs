@@ -6,7 +6,7 @@ use uniflow_control::{Command, RunRecord, TaskId};
 use uniflow_value::{Args, Refusal, Value};
 
 use super::story::{alarm_line, ending};
-use super::{Checked, Session, StepName, Watch};
+use super::{Checked, INTERRUPTED, Session, StepName, Watch};
 use crate::Failure;
 use crate::scenario::{Action, Condition, Ending, Setting, Step};
 
@@ -25,9 +25,13 @@ impl Session {
         for step in steps {
             let began = self.now();
             self.watch.story.note(began, &step.text);
-            let mut taken = self
-                .take(step, violations)
-                .and_then(|()| self.watch.check_world());
+            self.interruption = (step.interrupt_after).map(|time| began.saturating_add(time));
+            let taken = self.take(step, violations);
+            self.interruption = None;
+            self.was_interrupted =
+                matches!(&taken, Err(failure) if failure.expected == INTERRUPTED);
+            let taken = if self.was_interrupted { Ok(()) } else { taken };
+            let mut taken = taken.and_then(|()| self.watch.check_world());
             violations += usize::from(is_violation(&step));
             let took = self.now() - began;
             if taken.is_ok() && took < step.not_before {
@@ -59,6 +63,12 @@ impl Session {
             Action::Command(command, refused) => {
                 judge(self.command(command.clone())?, refused).map(drop)
             }
+            Action::Try(command) => match self.command(command.clone())? {
+                Err(refusal) if is_a_mistake(&refusal) => {
+                    judge::<()>(Err(refusal), &None).map(drop)
+                }
+                _ => Ok(()),
+            },
             Action::Post(event, payload) => judge(
                 self.answer(self.handle.post(event, payload.clone()))?,
                 &None,
@@ -71,6 +81,8 @@ impl Session {
             }
             Action::Settle => self.settle(within),
             Action::Recover => self.recover(within),
+            Action::Ready => self.ready(within),
+            Action::Follow => self.follow(within),
             Action::Set(settings) => {
                 self.sample_now()?;
                 settings.iter().try_for_each(|setting| self.set(setting))?;
@@ -78,11 +90,12 @@ impl Session {
                 Ok(())
             }
             Action::Restart(down, power_cut) => self.restart(*down, *power_cut),
+            Action::Freeze(time) => self.freeze(*time),
             Action::Fill(station) => applied(world.fill(station)),
             Action::Empty(station) => applied(world.empty(station)),
             Action::Fault(fault) => {
                 self.sample_now()?;
-                let struck = applied(fault.strike(&self.watch.world))?;
+                let struck = applied(fault.strike(&self.watch.world, &self.watch.script))?;
                 self.watch.struck.push(struck);
                 self.watch.promises.sample_soon();
                 Ok(())
@@ -191,7 +204,7 @@ impl Session {
         let answer = self.answer(self.handle.command(command))?;
         // A stop is answered before it is taken, and what follows it in the queue is not.
         let _ = self.answer(self.handle.ready())?;
-        self.watch.promises.commanded(None);
+        self.watch.promises.commanded(None, self.watch.now);
         Ok(answer)
     }
 
@@ -207,19 +220,24 @@ impl Session {
 
     /// Repairs the faults of one target, or of all, the last first.
     pub(super) fn repair(&mut self, target: Option<&str>) -> Checked {
-        let Watch { struck, world, .. } = &mut self.watch;
+        let Watch {
+            struck,
+            world,
+            script,
+            ..
+        } = &mut self.watch;
         let chosen = struck.extract_if(.., |fault| target.is_none_or(|target| fault.on == target));
         let mut chosen = chosen.collect::<Vec<_>>().into_iter().rev();
-        applied(chosen.try_for_each(|fault| fault.repair(world)))
+        applied(chosen.try_for_each(|fault| fault.repair(world, script)))
     }
 
     fn keep(&mut self, condition: &Condition, value: bool, time: Option<Duration>) -> Checked {
         self.watch.kept.push((condition.clone(), value));
-        self.pass(time.unwrap_or_default())?;
+        let passed = self.pass(time.unwrap_or_default());
         if time.is_some() {
             self.watch.kept.pop();
         }
-        Ok(())
+        passed
     }
 
     fn order(&self, names: &[StepName]) -> Checked {
@@ -294,4 +312,9 @@ fn result(record: &RunRecord, name: &str, wanted: &Value) -> Checked {
     is_met
         .then_some(())
         .ok_or_else(|| Failure::new(format!("the result `{name}` is {wanted}"), seen))
+}
+
+/// Whether a command was refused for what it names, and so would be in every state.
+fn is_a_mistake(refusal: &Refusal) -> bool {
+    refusal.code == uniflow_value::code::BAD_ARGUMENT || refusal.code.starts_with("unknown_")
 }

@@ -1,6 +1,6 @@
 //! What the bench knows of a running cell: all its events, and the world beside it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,24 +8,36 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use uniflow_control::{
     Alarm, CellHandle, Command, DeviceHealth, Event, EventKind, Listener, Mode, Outcome, PackMl,
-    RunInfo, State,
+    RunInfo, Severity, State,
 };
 use uniflow_drivers::DeviceId;
-use uniflow_remote::Script;
+use uniflow_remote::{RemoteFault, Script};
 use uniflow_sim::{Quantity, World};
 use uniflow_store::Memory;
 use uniflow_value::Value;
 
 use super::Checked;
 use super::promises::{Promises, View};
+use super::reached::Reached;
 use super::story::Story;
-use crate::fault::Injection;
+use super::trail::{Entry, Trail};
+use crate::fault::{Effect, Injection};
 use crate::scenario::{Condition, Cue, Reading};
 use crate::{Failure, Subject};
 
 /// A step's flow, task and own name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StepName(pub [Arc<str>; 3]);
+
+impl StepName {
+    pub(crate) fn of(run: &RunInfo, step: &Arc<str>) -> StepName {
+        StepName([run.flow.clone(), run.task.clone(), step.clone()])
+    }
+
+    pub(crate) fn flow(&self) -> &Arc<str> {
+        &self.0[0]
+    }
+}
 
 impl fmt::Display for StepName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -38,14 +50,6 @@ impl fmt::Display for StepName {
 pub(crate) struct Visits {
     pub count: u32,
     pub first: u64,
-}
-
-/// A step's beginning.
-pub(crate) struct Entry {
-    pub name: StepName,
-    /// Which time since the mark.
-    pub nth: u32,
-    pub run: RunInfo,
 }
 
 /// Where the listener, on the pump thread, leaves the cell's events.
@@ -75,7 +79,7 @@ pub(crate) struct Watch {
     /// What outlives a controller.
     pub store: Memory,
     /// What has been said of remote devices, to be said again to the next controller.
-    scripted: Vec<Cue>,
+    pub scripted: Vec<Cue>,
     /// When the present controller started.
     pub epoch: Duration,
     pub now: Duration,
@@ -87,10 +91,17 @@ pub(crate) struct Watch {
     pub alarms: Vec<Alarm>,
     /// The live runs, by their ids.
     pub runs: BTreeMap<u64, RunInfo>,
+    /// The step of each, and those that are held or paused.
+    pub steps: BTreeMap<u64, StepName>,
+    pub halted: BTreeSet<u64>,
+    pub(super) is_frozen: bool,
+    /// Whether there has ever been an alarm.
+    pub has_had_alarm: bool,
     /// Every step that has ever begun.
     pub visits: HashMap<StepName, Visits>,
-    /// If present, each step is added as it begins.
-    pub entered: Option<Vec<Entry>>,
+    reached: Reached,
+    /// If present, each look is added to it.
+    pub trail: Option<Trail>,
     pub story: Story,
     /// The faults that have not been repaired.
     pub struck: Vec<Injection>,
@@ -138,7 +149,12 @@ impl Watch {
             alarms: Vec::new(),
             runs: BTreeMap::new(),
             visits: HashMap::new(),
-            entered: None,
+            steps: BTreeMap::new(),
+            halted: BTreeSet::new(),
+            is_frozen: false,
+            has_had_alarm: false,
+            reached: Reached::default(),
+            trail: None,
             story: Story::default(),
             struck: Vec::new(),
             kept: Vec::new(),
@@ -187,6 +203,8 @@ impl Watch {
         self.health.fill(DeviceHealth::Connecting);
         self.alarms.clear();
         self.runs.clear();
+        self.steps.clear();
+        self.halted.clear();
         self.judge(Promises::controller_dies);
     }
 
@@ -204,7 +222,9 @@ impl Watch {
             health: &self.health,
             alarms: &self.alarms,
             runs: &self.runs,
+            halted: &self.halted,
             struck: &self.struck,
+            is_frozen: self.is_frozen,
         };
         work(&mut self.promises, &view)
     }
@@ -214,7 +234,10 @@ impl Watch {
         if matches!(command, Command::PackMl(PackMl::Reset | PackMl::Start)) {
             self.mark();
         }
-        self.promises.commanded(Some(command));
+        if let Command::PackMl(command) = command {
+            self.reached.commands.insert((self.state, *command));
+        }
+        self.promises.commanded(Some(command), self.now);
     }
 
     pub(super) fn cue(&mut self, cue: &Cue) -> Result<(), String> {
@@ -230,6 +253,17 @@ impl Watch {
             // It was sound the first time.
             let _ = self.cue(&cue);
         }
+        for fault in &self.struck {
+            if let Effect::Remote(vanished @ RemoteFault::Vanished) = fault.effect {
+                self.script.strike(&fault.on, vanished);
+            }
+        }
+    }
+
+    /// All that the cell has reached so far.
+    pub(crate) fn take_reached(&mut self) -> Reached {
+        self.reached.steps.extend(self.visits.keys().cloned());
+        std::mem::take(&mut self.reached)
     }
 
     /// From here, steps are counted afresh.
@@ -259,7 +293,12 @@ impl Watch {
         self.heard = heard;
         all?;
         is_due |= self.is_virtual && self.judge(Promises::sample);
+        if let Some(mut trail) = self.trail.take() {
+            trail.look(self, is_due);
+            self.trail = Some(trail);
+        }
         if is_due {
+            self.script.advance(now);
             self.check_world()?;
             self.judge(Promises::check)?;
         }
@@ -297,6 +336,7 @@ impl Watch {
     }
 
     fn hear(&mut self, event: &Event) {
+        self.reached.hear(&event.kind, |id| self.runs.get(id));
         match &event.kind {
             EventKind::RunStarted { run } => {
                 self.runs.insert(run.id, run.clone());
@@ -305,6 +345,10 @@ impl Watch {
                 if let Some(from) = from {
                     self.add_time(run, &from.step, from.took);
                 }
+                if from.is_none() {
+                    // Nothing holds a cleanup.
+                    self.halted.remove(&run.id);
+                }
                 to.iter().for_each(|step| self.enter(run, step));
             }
             EventKind::RunEnded { record } => {
@@ -312,7 +356,11 @@ impl Watch {
                     self.add_time(&record.run, &Arc::default(), record.took);
                 }
                 self.runs.remove(&record.run.id);
+                self.steps.remove(&record.run.id);
+                self.halted.remove(&record.run.id);
             }
+            EventKind::Pace { run, halted: true } => drop(self.halted.insert(*run)),
+            EventKind::Pace { run, .. } => drop(self.halted.remove(run)),
             EventKind::State { state, mode } => (self.state, self.mode) = (*state, *mode),
             EventKind::Fed { .. } => self.cycles += 1,
             EventKind::Device { device, health, .. } if *device < self.health.len() => {
@@ -324,7 +372,10 @@ impl Watch {
                     self.world.mirror(quantity, value);
                 }
             }
-            EventKind::AlarmRaised { alarm } => self.alarms.push(alarm.clone()),
+            EventKind::AlarmRaised { alarm } => {
+                self.has_had_alarm |= alarm.severity == Severity::Alarm;
+                self.alarms.push(alarm.clone());
+            }
             EventKind::AlarmChanged { alarm } => {
                 let is_it =
                     |one: &&mut Alarm| (&one.source, &one.code) == (&alarm.source, &alarm.code);
@@ -339,23 +390,29 @@ impl Watch {
     }
 
     fn enter(&mut self, run: &RunInfo, step: &Arc<str>) {
-        let name = StepName([run.flow.clone(), run.task.clone(), step.clone()]);
-        let logged = self.entered.as_mut().map(|entered| (entered, name.clone()));
-        let visits = self.visits.entry(name).or_default();
+        let name = StepName::of(run, step);
+        let visits = self.visits.entry(name.clone()).or_default();
         self.steps_begun += 1;
         visits.count = visits.count.saturating_add(1);
         if visits.count == 1 {
             visits.first = self.steps_begun;
         }
-        if let Some((entered, name)) = logged {
-            let (nth, run) = (visits.count, run.clone());
-            entered.push(Entry { name, nth, run });
+        if let Some(trail) = &mut self.trail {
+            trail.entered.push(Entry {
+                name: name.clone(),
+                nth: visits.count,
+                caller: run
+                    .parent
+                    .and_then(|parent| self.steps.get(&parent))
+                    .cloned(),
+                outermost: self.runs.get(&run.root).unwrap_or(run).flow.clone(),
+            });
         }
+        self.steps.insert(run.id, name);
     }
 
     fn add_time(&mut self, run: &RunInfo, step: &Arc<str>, took: Duration) {
-        let name = StepName([run.flow.clone(), run.task.clone(), step.clone()]);
-        let (count, sum) = self.times.entry(name).or_default();
+        let (count, sum) = self.times.entry(StepName::of(run, step)).or_default();
         (*count, *sum) = (*count + 1, *sum + took);
     }
 

@@ -1,23 +1,38 @@
 //! The sweep: a scenario for every fault at every step, run on every core.
+//!
+//! The [`reference`] runs show the [`points`] at which the cell can be struck, and [`choices`] says
+//! with which [`upset`]. Each of the [`cases`] plays a [`script`]. The [`runner`] lets cases share
+//! their past in [`chains`], and their ending where that would be the same. [`deeper`] adds upsets.
 
-pub(crate) mod cases;
-pub(crate) mod reference;
+mod cases;
+mod chains;
+mod choices;
+mod coverage;
+mod deeper;
+mod gaps;
+mod points;
+mod reference;
 mod report;
+mod runner;
+mod script;
+mod stand_ins;
+pub(crate) mod text;
+mod upset;
 
-use std::collections::HashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use self::cases::{Case, Writer};
-use self::reference::Reference;
+use self::cases::Case;
+pub(crate) use self::choices::pick;
+pub(crate) use self::points::Phase;
+pub(crate) use self::reference::Reference;
 pub use self::report::{Covered, Finding, SweepReport};
-use crate::scenario::both;
-use crate::session::{Checked, Session, StepName};
-use crate::{Failure, Mode, Scenario, Settings, Subject};
+use self::runner::Runner;
+pub(crate) use self::script::approach;
+pub(crate) use self::upset::Upset;
+use crate::{Mode, Settings, Subject};
 
 /// How a cell is swept.
 #[derive(Clone)]
@@ -26,9 +41,13 @@ pub struct Sweep {
     pub patience: Duration,
     /// Only the cases whose title has all of these in it.
     pub only: Vec<String>,
-    /// Only this many cases, picked at random with `seed`.
+    /// Only this many cases, picked at random with `seed`, and as many with a second fault.
     pub sample: Option<usize>,
-    /// The seed of the sample.
+    /// Whether a second fault or command strikes during the first one's hold, cleanup, stop and recovery.
+    pub second_fault: bool,
+    /// For how long, in real time, it then searches for failures that take several faults.
+    pub explore: Option<Duration>,
+    /// The seed of the sample and of the search.
     pub seed: u64,
     /// How many threads. By default, one for each core.
     pub threads: usize,
@@ -44,6 +63,8 @@ impl Default for Sweep {
             patience: Duration::from_secs(300),
             only: Vec::new(),
             sample: None,
+            second_fault: false,
+            explore: None,
             seed: 1,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             prepare: Vec::new(),
@@ -52,18 +73,17 @@ impl Default for Sweep {
     }
 }
 
-/// What the cases that have run have shown.
-#[derive(Default)]
-struct Tally {
-    done: usize,
-    simulated: Duration,
-    failed: Vec<(usize, Box<Failure>)>,
-    reached: HashSet<StepName>,
+/// All that it takes to write and to play the cases of one cell.
+pub(crate) struct Bench<'a> {
+    pub subject: &'a Arc<Subject>,
+    pub settings: &'a Settings,
+    pub sweep: &'a Sweep,
+    pub reference: &'a Reference,
 }
 
 impl Sweep {
-    /// Runs the cell once without a fault, then every case. `progress` hears, after each case, how
-    /// many are done, how many have failed and how many there are.
+    /// Runs the cell without a fault, then every case. `progress` hears, after each case, how
+    /// many are done, how many have failed and how many there are so far.
     ///
     /// If the cell fails without a fault, that is the one finding.
     pub fn run(
@@ -79,87 +99,70 @@ impl Sweep {
         };
         let reference = match Reference::record(subject, settings, self) {
             Ok(reference) => reference,
+            Err(_) if settings.is_interrupted() => {
+                return SweepReport {
+                    planned: 1,
+                    ..SweepReport::default()
+                };
+            }
             Err(finding) => return SweepReport::of_broken_cell(*finding),
         };
-        let writer = Writer::new(subject, &reference, self);
-        let cases = self.choose(writer.cases());
-        let (next, tally) = (AtomicUsize::new(0), Mutex::new(Tally::default()));
-        let work = || {
-            while let Some((index, case)) = cases.get(next.fetch_add(1, Relaxed)) {
-                let (ended, took, reached) = run_case(subject, settings, &writer.scenario(case));
-                if settings.is_interrupted() {
-                    return;
-                }
-                let mut tally = tally.lock();
-                tally.done += 1;
-                tally.simulated += took;
-                tally.reached.extend(reached);
-                tally
-                    .failed
-                    .extend(ended.err().map(|failure| (*index, failure)));
-                progress(tally.done, tally.failed.len(), cases.len());
-            }
+        let bench = Bench {
+            subject,
+            settings,
+            sweep: self,
+            reference: &reference,
         };
-        std::thread::scope(|scope| (0..self.threads.max(1)).for_each(|_| drop(scope.spawn(work))));
+        let runner = Runner {
+            bench: &bench,
+            tally: Mutex::default(),
+            progress: &progress,
+            frontier: (self.second_fault || self.explore.is_some()).then(Mutex::default),
+        };
+        let cases = bench.cases();
+        let (not_tried, mut numbered) = (bench.not_tried(&cases), cases.len());
+        let is_wanted = |case: &Case| {
+            self.only
+                .iter()
+                .all(|words| bench.title(case).contains(words))
+        };
+        runner.run(&self.choose((1..).zip(cases).filter(|(_, case)| is_wanted(case))));
+        if let Some(frontier) = runner.frontier.as_ref().filter(|_| self.second_fault) {
+            let cases = frontier.lock().second_cases(&bench);
+            let first = numbered + 1;
+            numbered += cases.len();
+            runner.run(&self.choose((first..).zip(cases)));
+        }
+        let left_out = numbered - runner.tally.lock().planned;
+        if let Some(time) = self.explore {
+            runner.explore(time, numbered + 1);
+        }
 
-        let mut tally = tally.into_inner();
-        tally.failed.sort_by_key(|(index, _)| *index);
-        let finding = |(index, failure): (usize, Box<Failure>)| {
-            let case = &cases[cases.partition_point(|(other, _)| *other < index)].1;
-            Finding {
-                number: index + 1,
-                title: case.title.clone(),
-                scenario: writer.scenario(case),
-                failure: *failure,
-            }
-        };
-        let (after_a_fault, unreached) = reference.missed_steps(subject, &tally.reached);
+        let (mut tally, not_watched) = (runner.tally.into_inner(), bench.not_watched());
+        let points = reference.points.len();
+        tally.reached.add(reference.reached);
         SweepReport {
-            planned: cases.len(),
+            planned: tally.planned,
             cases: tally.done,
-            points: reference.points.len(),
-            findings: tally.failed.into_iter().map(finding).collect(),
-            after_a_fault,
-            unreached,
-            coverage: Vec::new(),
-            not_tried: reference.not_tried.clone(),
+            left_out,
+            points,
+            findings: tally.findings.into_values().collect(),
+            coverage: coverage::coverage(&subject.plan, &tally.reached),
+            not_tried,
+            not_watched,
             simulated: tally.simulated,
             took: began.elapsed(),
         }
     }
 
-    /// The cases to run, each with its place among all.
-    fn choose(&self, all: Vec<Case>) -> Vec<(usize, Case)> {
-        let is_wanted = |case: &Case| self.only.iter().all(|words| case.title.contains(words));
-        let wanted = all
-            .into_iter()
-            .enumerate()
-            .filter(|(_, case)| is_wanted(case));
-        let mut chosen: Vec<_> = wanted.collect();
+    /// All of `cases`, or a sample of them.
+    fn choose(&self, cases: impl Iterator<Item = (usize, Case)>) -> Vec<(usize, Case)> {
+        let mut chosen: Vec<_> = cases.collect();
         if let Some(count) = self.sample {
             fastrand::Rng::with_seed(self.seed).shuffle(&mut chosen);
             chosen.truncate(count);
-            chosen.sort_by_key(|(index, _)| *index);
+            chosen.sort_by_key(|(number, _)| *number);
         }
         chosen
     }
-}
-
-/// Runs a scenario just as [`Scenario::run`] does. Also gives its time and the steps that it reached.
-fn run_case(
-    subject: &Arc<Subject>,
-    settings: &Settings,
-    text: &str,
-) -> (Checked, Duration, Vec<StepName>) {
-    let (mut took, mut reached) = (Duration::ZERO, Vec::new());
-    let ended = catch_unwind(AssertUnwindSafe(|| {
-        let steps = Scenario::written(text, subject)?.steps;
-        let mut session = Session::open(subject, settings)?;
-        let played = session.play(&steps);
-        took = session.now();
-        reached.extend(session.watch.visits.drain().map(|(step, _)| step));
-        both(played, session.close())
-    }));
-    let panicked = |_| Err(Failure::new("nothing panics", "a panic, printed above"));
-    (ended.unwrap_or_else(panicked), took, reached)
 }

@@ -1,315 +1,263 @@
-//! The run without a fault, which shows where faults can strike and what the cell should look like.
+//! The runs without a fault, which show where faults can strike and what the cell should look like.
 
 use std::collections::{HashMap, HashSet};
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use uniflow_control::{SignalPlan, State};
-use uniflow_drivers::{Kind, SignalRole};
-use uniflow_plan::{Guard, Place};
-use uniflow_sim::{Quantity, World};
-use uniflow_value::Value;
+use uniflow_control::State;
+use uniflow_remote::Remote;
+use uniflow_value::{TimeSpan, Value};
 
-use super::cases::{document, span};
-use super::{Finding, Sweep};
-use crate::fault::opposite;
-use crate::session::{Checked, Entry, Session, StepName, Watch};
-use crate::subject::guard_name;
-use crate::{Failure, Scenario, Settings, Subject};
+use super::points::{Phase, Point, changes, points};
+use super::script::{Script, approach, one_cycle};
+use super::text::span;
+use super::{Finding, Sweep, stand_ins};
+use crate::session::{Reached, Sight, StepName, Trail};
+use crate::{Settings, Subject};
 
-/// A pause this long between two steps is also struck in its middle.
-const LONG_PAUSE: Duration = Duration::from_millis(100);
-
-/// How long the setup and the cycle may take without a fault.
+/// How long the setup and a cycle may take without a fault, unless the sweep has more patience.
 const LIMIT: Duration = Duration::from_secs(3600);
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Phase {
-    Setup,
-    Cycle,
-}
+/// No further cycle of the long run is watched once it has had this many looks, which take memory.
+const MOST_SIGHTS: usize = 100_000;
 
-/// A moment at which a fault can strike.
-pub(crate) struct Point {
-    pub phase: Phase,
-    pub step: StepName,
-    /// The step that started its run.
-    pub caller: Option<StepName>,
-    /// Which time the step has begun in this phase.
-    pub nth: u32,
-    /// How far into the step.
-    pub delay: Duration,
-    /// False for all but one of the points of an instant, which only commands can tell apart.
-    pub is_new_moment: bool,
-    pub scene: Scene,
-}
+/// How many cycles are watched, for the cell to fill and for steps that only some parts take.
+pub(super) const LONG_RUN: u64 = 12;
 
-/// What is going on at some moment.
-#[derive(Clone)]
-pub(crate) struct Scene {
-    /// The flows that have a run, outermost first.
-    pub busy: Vec<Arc<str>>,
-    /// The motors that run on after their tasks.
-    running: Vec<Arc<str>>,
-    /// The carriers with a part aloft.
-    pub carrying: Vec<String>,
-    pub state: State,
-}
-
-/// An input that can be flipped or stuck.
-pub(crate) struct Input {
-    pub name: Arc<str>,
-    quantity: Quantity,
-    pub first: Value,
-    /// Whether it changed, though no rule of the world drives it: another simulator does.
-    pub has_changed: bool,
-    pub is_sensor: bool,
-}
-
+#[derive(Default)]
 pub(crate) struct Reference {
+    /// The user's steps that come first in every case, and what stands in for those that are missing.
+    pub prepare: Vec<String>,
+    pub remotes: Vec<(String, Arc<Remote>)>,
+    /// The remote tasks and signals for which the sweep has made up an answer or a value.
+    pub made_up: Vec<String>,
     pub points: Vec<Point>,
-    pub inputs: Vec<Input>,
-    /// How long the setup and the cycle take.
+    /// For each input, whether it never changes.
+    pub is_steady: Vec<bool>,
+    /// How long the setup and the batch take.
     pub took: [Duration; 2],
-    /// Whether the cell counts no more good parts than reach a sink, and drops none.
+    /// How long the longest cycle of the long run takes.
+    pub longest_cycle: Duration,
+    /// How many cycles the long run had, if it was cut short.
+    pub watched_only: Option<u64>,
+    /// How long the setup or a cycle may take.
+    limit: Duration,
+    /// How often each step begins at most, in the setup and the batch, and in the long run.
+    pub visits: [HashMap<StepName, u32>; 2],
+    /// Whether the cell counts just the good parts that reach a sink, and drops none.
     pub counts_well: bool,
     pub drops_none: bool,
-    /// What no case can press, open or break.
-    pub not_tried: Vec<String>,
-    reached: HashSet<StepName>,
+    pub has_parts: bool,
+    /// Why the parts cannot be followed out of the cell, if that fails even with no fault.
+    pub cannot_follow: Option<String>,
+    /// Whether the cell then cannot even run one more cycle, as when its supply has run out.
+    pub cannot_go_on: bool,
+    pub reached: Reached,
 }
 
-/// Looks at the cell after every round.
-struct Recorder {
-    points: Vec<Point>,
-    inputs: Vec<Input>,
-}
-
-impl Scene {
-    pub(crate) fn of(watch: &Watch) -> Scene {
-        let flows: indexmap::IndexSet<_> = watch.runs.values().map(|run| &run.flow).collect();
-        let carriers = watch.subject.names.carriers();
-        let carrying = carriers.filter(|carrier| watch.world.is_carrying(carrier));
-        let plan = &watch.subject.plan;
-        let running = plan.flows.iter().enumerate().filter_map(|(index, flow)| {
-            let running = plan.signal_for(index, SignalRole::Running)?;
-            (watch.signals[running] == Some(true.into())).then(|| flow.name.clone())
-        });
-        Scene {
-            state: watch.state,
-            running: running.collect(),
-            busy: flows.into_iter().cloned().collect(),
-            carrying: carrying.map(String::from).collect(),
-        }
-    }
-
-    /// Whether a flow has a run, or is a motor that is running.
-    pub(crate) fn is_at_work(&self, flow: &Arc<str>) -> bool {
-        self.busy.contains(flow) || self.running.contains(flow)
-    }
-}
+type Recorded<T> = Result<T, Box<Finding>>;
 
 impl Reference {
-    /// Runs the setup and one cycle. A cell that cannot do that is a finding.
+    /// A cell that cannot run its setup and a cycle, or breaks a rule in later ones, is a finding.
     pub(crate) fn record(
         subject: &Arc<Subject>,
         settings: &Settings,
         sweep: &Sweep,
-    ) -> Result<Reference, Box<Finding>> {
-        let mut steps = sweep.prepare.clone();
-        steps.push(format!("{{ cycles: 1, within: {} }}", span(LIMIT)));
-        let title = "no fault at all";
-        let scenario = document(title, subject, &steps);
-        let recorded = Scenario::written(&scenario, subject).and_then(|written| {
-            Session::open(subject, settings)?.play(&written.steps)?;
-            let mut session = Session::open(subject, settings)?;
-            session.play(&written.steps[..sweep.prepare.len()])?;
-            Reference::watch(subject, &mut session)
-        });
-        recorded.map_err(|failure| {
-            let (title, failure) = (title.into(), *failure);
-            Box::new(Finding {
-                number: 0,
-                title,
-                scenario,
-                failure,
-            })
-        })
-    }
-
-    fn watch(subject: &Subject, session: &mut Session) -> Checked<Reference> {
-        let world = session.watch.world.clone();
-        let inputs = subject
-            .plan
-            .signals
-            .iter()
-            .filter_map(|signal| input(subject, &session.watch, signal));
-        let mut recorder = Recorder {
-            points: Vec::new(),
-            inputs: inputs.collect(),
+    ) -> Recorded<Reference> {
+        let mut reference = Reference {
+            limit: LIMIT.max(sweep.patience),
+            ..Reference::default()
         };
-        let setup = recorder.record(session, Phase::Setup)?;
-        let cycle = recorder.record(session, Phase::Cycle)?;
-        let census = world.census();
-        let good = subject
-            .plan
-            .signal("cell.good")
-            .and_then(|good| session.watch.signals[good].as_ref()?.as_i64());
-        Ok(Reference {
-            not_tried: not_tried(subject, &world, &recorder.inputs),
-            points: recorder.points,
-            inputs: recorder.inputs,
-            took: [setup, cycle],
-            counts_well: subject.names.has_sink() && good == Some(census.made as i64),
-            drops_none: census.dropped == 0 && census.supplied > 0,
-            reached: session.watch.visits.keys().cloned().collect(),
-        })
+        let mut script = Script::new(subject, settings);
+        script.play(&sweep.prepare);
+        let stand_ins = script.with(|session| stand_ins::of(&session.watch));
+        let (remotes, steps, made_up) = stand_ins.unwrap_or_default();
+        (reference.remotes, reference.made_up) = (remotes, made_up);
+        reference.prepare = steps.iter().chain(&sweep.prepare).cloned().collect();
+        script.play(&steps);
+        script.play(&[format!(
+            "{{ cycles: 1, within: {} }}",
+            span(reference.limit)
+        )]);
+        let first = script.with(|session| session.now()).unwrap_or_default();
+        finish(script)?;
+
+        let run = reference.long_run(subject, settings, sweep.patience + 2 * first)?;
+        let parts = parts_to_fill(subject, &run);
+        let [setup, batch] = reference.batch(subject, settings, parts)?;
+        reference.took = [&setup, &batch].map(|it| it[it.len() - 1].time - it[0].time);
+        let all = [&setup, &batch, &run].map(|sights| changes(sights));
+        let is_steady = |input: usize| all.iter().all(|changes| !changes[input]);
+        reference.is_steady = (0..subject.inputs.len()).map(is_steady).collect();
+        let phases = [
+            (Phase::Setup, setup),
+            (Phase::Batch(parts), batch),
+            (Phase::Run, run),
+        ];
+        reference.choose(
+            phases
+                .iter()
+                .flat_map(|(phase, sights)| points(*phase, sights)),
+        );
+        Ok(reference)
     }
 
-    /// The steps of sequences that only a fault led to, and those that nothing did.
-    pub(super) fn missed_steps(
-        &self,
-        subject: &Subject,
-        reached: &HashSet<StepName>,
-    ) -> (Vec<String>, Vec<String>) {
-        let mut missed = (Vec::new(), Vec::new());
-        for flow in subject.plan.flows.iter().filter(|flow| flow.is_sequence()) {
-            for (task, step) in flow.tasks.values().flat_map(|task| &task.steps) {
-                let name = StepName([&flow.name, task, step].map(Arc::clone));
-                match (self.reached.contains(&name), reached.contains(&name)) {
-                    (true, _) => {}
-                    (false, true) => missed.0.push(name.to_string()),
-                    (false, false) => missed.1.push(name.to_string()),
+    /// Whether an input has this value throughout the runs without a fault.
+    pub(super) fn is_usual(&self, input: usize, value: &Value) -> bool {
+        let usual = self
+            .points
+            .first()
+            .and_then(|it| it.scene.inputs[input].as_ref());
+        self.is_steady[input] && usual == Some(value)
+    }
+
+    /// Watches the program for as long as it goes on by itself, up to [`LONG_RUN`] cycles of at most `limit`.
+    fn long_run(
+        &mut self,
+        subject: &Arc<Subject>,
+        settings: &Settings,
+        limit: Duration,
+    ) -> Recorded<Vec<Sight>> {
+        let (mut script, steps) = (
+            Script::new(subject, settings),
+            approach(Phase::Run, &span(self.limit)),
+        );
+        let (start, before) = steps.split_last().expect("it has steps");
+        script.play(&self.prepare);
+        script.play(before);
+        let first = script.with(|session| session.watch.cycles).unwrap_or(0);
+        let mut sights = watch(&mut script, start, |script| {
+            for done in 0..LONG_RUN {
+                let began = script.with(|session| session.now()).unwrap_or_default();
+                script.wait(limit, |it| {
+                    it.cycles > first + done || it.is_at_rest() || it.world.needs_a_person()
+                });
+                let seen = script.with(|session| {
+                    let (took, watch) = (session.now() - began, &session.watch);
+                    let sights = watch.trail.as_ref().map_or(0, |it| it.sights.len());
+                    (took, watch.cycles - first, watch.state, sights)
+                });
+                let Some((took, cycles, state, sights)) = seen else {
+                    return;
+                };
+                if cycles > done || state == State::Completed {
+                    self.longest_cycle = self.longest_cycle.max(took);
+                }
+                if cycles <= done || sights > MOST_SIGHTS || state == State::Completed {
+                    let is_whole = state == State::Completed || cycles >= LONG_RUN;
+                    self.watched_only = (!is_whole).then_some(cycles);
+                    return;
                 }
             }
-        }
-        missed
-    }
-}
-
-/// The guards that no one input opens, and the devices that have no simulator to strike.
-fn not_tried(subject: &Subject, world: &World, inputs: &[Input]) -> Vec<String> {
-    let plan = &subject.plan;
-    let opens = |guard: &Guard, input: &Input| {
-        let is_struck = input.is_sensor || !input.has_changed;
-        let mut read = |place: &Place| match *place {
-            Place::Signal(signal) if plan.signals[signal].name == input.name => {
-                opposite(&input.first)
-            }
-            Place::Signal(signal) => {
-                let terminal = subject.terminals[signal].as_ref()?;
-                world.rig().with(|devices| terminal.read(devices))
-            }
-            Place::Local(_) => None,
-        };
-        is_struck && guard.open.eval(&mut read) == Ok(true.into())
-    };
-    let guards =
-        (plan.guards.iter()).filter(|guard| !inputs.iter().any(|input| opens(guard, input)));
-    let flows = subject.plan.flows.iter().filter(|flow| {
-        !flow.is_sequence() && flow.driver != "group" && subject.device(&flow.name).is_none()
-    });
-    let guards = guards.map(|guard| {
-        format!(
-            "{}, which no single simulated input sets off",
-            guard_name(guard)
-        )
-    });
-    let flows = flows.map(|flow| format!("faults of `{}`, which has no simulator", flow.name));
-    guards.chain(flows).collect()
-}
-
-/// A signal of an I/O device that the controller only reads, or any that the world drives.
-fn input(subject: &Subject, watch: &Watch, signal: &SignalPlan) -> Option<Input> {
-    let (quantity, _) = subject.names.target(&signal.name).ok()?;
-    let is_sensor = subject.names.is_driven(&quantity);
-    let is_io = subject.plan.flows[signal.flow?].kind == Kind::Io;
-    (signal.output.is_none() && (is_io || is_sensor)).then_some(Input {
-        name: signal.name.clone(),
-        first: watch.world.read(&quantity)?,
-        quantity,
-        has_changed: false,
-        is_sensor,
-    })
-}
-
-impl Recorder {
-    /// Runs one phase, and gives its time.
-    fn record(&mut self, session: &mut Session, phase: Phase) -> Checked<Duration> {
-        let began = session.now();
-        session.watch.entered = Some(Vec::new());
-        session.launch(phase == Phase::Cycle);
-        // For each look at the cell: its time, how many steps had begun, and the scene.
-        let mut looks = Vec::new();
-        let wanted = [State::Idle, State::Completed][phase as usize];
-        let is_done = session.until(LIMIT, |watch| {
-            let entered = watch.entered.as_ref().map_or(0, Vec::len);
-            looks.push((watch.now, entered, Scene::of(watch)));
-            self.note_changes(watch);
-            watch.state == wanted
-        })?;
-        if !is_done {
-            return Err(Failure::new("the cell runs as it just did", "it did not"));
-        }
-        let entered = session.watch.entered.take().unwrap_or_default();
-        self.add_points(phase, entered, &looks);
-        Ok(session.now() - began)
+        });
+        self.reached.add(finish(script)?);
+        sights.iter_mut().for_each(|it| it.scene.cycles -= first);
+        // A cycle that did not end, as when the supply has run out, shows nothing that is usual.
+        let ends = |it: &Sight| it.scene.state == State::Completed;
+        let cycles = sights
+            .last()
+            .map_or(0, |last| last.scene.cycles + u64::from(ends(last)));
+        sights.truncate(sights.partition_point(|it| it.scene.cycles < cycles).max(1));
+        Ok(sights)
     }
 
-    fn note_changes(&mut self, watch: &Watch) {
-        for input in &mut self.inputs {
-            input.has_changed |= watch.world.read(&input.quantity).as_ref() != Some(&input.first);
-        }
-    }
-
-    fn add_points(
+    /// Watches the setup, and then a batch of `parts`.
+    fn batch(
         &mut self,
-        phase: Phase,
-        entered: Vec<Entry>,
-        looks: &[(Duration, usize, Scene)],
-    ) {
-        let look_at = |index: usize| looks.partition_point(|(_, begun, _)| *begun <= index);
-        let scene_at = |look: usize| {
-            // A part must be aloft a little before and after, to be sure of dropping it.
-            let mut scene = looks[look].2.clone();
-            let around = &looks[look.saturating_sub(2)..looks.len().min(look + 3)];
-            scene
-                .carrying
-                .retain(|carrier| around.iter().all(|(.., it)| it.carrying.contains(carrier)));
-            scene
-        };
-        let mut steps = HashMap::new();
-        for (
-            index,
-            Entry {
-                name: step,
-                nth,
-                run,
-            },
-        ) in entered.into_iter().enumerate()
-        {
-            let caller = run.parent.and_then(|parent| steps.get(&parent)).cloned();
-            steps.insert(run.id, step.clone());
-            let time = looks[look_at(index)].0;
-            let point = |delay, is_new_moment, look| Point {
-                phase,
-                step: step.clone(),
-                caller: caller.clone(),
-                nth,
-                delay,
-                is_new_moment,
-                scene: scene_at(look),
-            };
-            let next = looks[look_at(index + 1).min(looks.len() - 1)].0;
-            // Of the steps that begin at one moment, the last knows best who is busy.
-            let is_last = next > time || look_at(index + 1) == looks.len();
-            self.points
-                .push(point(Duration::ZERO, is_last, look_at(index)));
-            if next - time >= LONG_PAUSE {
-                let delay = Duration::from_millis(((next - time) / 2).as_millis() as u64);
-                let look = looks.partition_point(|(at, ..)| *at < time + delay);
-                self.points.push(point(delay, true, look));
+        subject: &Arc<Subject>,
+        settings: &Settings,
+        parts: u64,
+    ) -> Recorded<[Vec<Sight>; 2]> {
+        let (mut script, limit) = (Script::new(subject, settings), span(self.limit));
+        let steps = approach(Phase::Batch(parts), &limit);
+        let (start, before) = steps.split_last().expect("it has steps");
+        script.play(&self.prepare);
+        let setup = watch(&mut script, &before[0], |script| script.play(&before[1..]));
+        let all = span((self.limit * parts as u32).min(TimeSpan::MAX));
+        let completes = format!("{{ expect: cell.completed, within: {all} }}");
+        let batch = watch(&mut script, start, |script| {
+            script.play(slice::from_ref(&completes))
+        });
+        script.with(|session| {
+            let (census, good) = (
+                session.watch.world.census(),
+                subject.plan.signal("cell.good"),
+            );
+            let good = good.and_then(|good| session.watch.signals[good].as_ref()?.as_i64());
+            self.has_parts = census.supplied > 0;
+            self.counts_well = subject.names.has_sink() && good == Some(census.made as i64);
+            self.drops_none = census.dropped == 0 && self.has_parts;
+        });
+        let is_sound = script.failure.is_none();
+        script.play(&[format!("{{ follow: {limit} }}")]);
+        if is_sound && script.with_failed(|session| !session.watch.is_broken) == Some(true) {
+            self.cannot_follow = script.failure.take().map(|failure| failure.seen);
+            let (mut again, cycle) = (Script::new(subject, settings), one_cycle(&limit));
+            again.play(&[&self.prepare, &steps[..], &[completes, cycle]].concat());
+            self.cannot_go_on = again.failure.is_some();
+        }
+        self.reached.add(finish(script)?);
+        Ok([setup, batch])
+    }
+
+    /// Keeps each point at which the cell is as it has not been before. The first cycle and the
+    /// later ones differ in what is left from the part before. Of the long run only new steps count.
+    fn choose(&mut self, all: impl Iterator<Item = Point>) {
+        let (mut steps, mut situations) = (HashSet::new(), HashSet::new());
+        let mut first_cycle = None;
+        for point in all {
+            let visits = &mut self.visits[usize::from(point.phase == Phase::Run)];
+            let most = visits.entry(point.step.clone()).or_default();
+            *most = point.nth.max(*most);
+            let scene = &point.scene;
+            let is_later = scene.cycles > *first_cycle.get_or_insert(scene.cycles);
+            let step = (
+                point.step.clone(),
+                point.caller.clone(),
+                point.delay.is_zero(),
+            );
+            let around = (scene.state, scene.steps.clone(), scene.parts, is_later);
+            let is_new_situation = situations.insert((step.clone(), point.is_new_moment, around));
+            if steps.insert(step) || (is_new_situation && point.phase != Phase::Run) {
+                self.points.push(point);
             }
         }
     }
+}
+
+/// Plays `first` and then `rest`, and gives every look at the cell meanwhile.
+fn watch(script: &mut Script, first: &String, rest: impl FnOnce(&mut Script)) -> Vec<Sight> {
+    script.with(|session| session.watch.trail = Some(Trail::dense()));
+    script.play(slice::from_ref(first));
+    rest(script);
+    let trail = script.with(|session| session.watch.trail.take());
+    trail.flatten().unwrap_or_default().sights
+}
+
+fn finish(script: Script) -> Recorded<Reached> {
+    let played = script.finish("no fault at all".into());
+    played
+        .finding
+        .map_or(Ok(played.reached), |it| Err(it.into()))
+}
+
+/// How many parts it takes until each station has had one and the cell is full: two at least.
+fn parts_to_fill(subject: &Subject, run: &[Sight]) -> u64 {
+    let (mut seen, mut brings_news) = (HashSet::new(), [false; LONG_RUN as usize + 1]);
+    for sight in run {
+        for entry in &sight.entered {
+            brings_news[sight.scene.cycles as usize] |= seen.insert(&entry.name);
+        }
+    }
+    let most = run.iter().map(|sight| sight.scene.parts).max();
+    let full = run.iter().find(|sight| Some(sight.scene.parts) == most);
+    let needs = [
+        2,
+        subject.plan.stations.len() as u64,
+        brings_news.iter().take_while(|is_so| **is_so).count() as u64,
+        full.map_or(0, |full| full.scene.cycles + 1),
+    ];
+    let done = run.last().map_or(0, |last| last.scene.cycles) + 1;
+    needs.into_iter().max().unwrap_or(1).min(done)
 }

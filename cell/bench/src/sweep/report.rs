@@ -8,10 +8,13 @@ use std::{fs, io};
 use indexmap::IndexMap;
 use uniflow_value::printable;
 
-use crate::{Failure, Trial, Verdict};
+use crate::Failure;
 
 /// The last line of a replay, by which those of an earlier sweep are known.
 const SIGNATURE: &str = "# Written by `uniflow sweep`. Replay it with `uniflow hil`.\n";
+
+/// How many of the things of one kind that were not reached the summary names.
+const MOST_MISSED: usize = 12;
 
 /// A case that failed.
 #[derive(Clone, Debug)]
@@ -22,7 +25,7 @@ pub struct Finding {
     pub title: String,
     /// The scenario that replays it exactly.
     pub scenario: String,
-    /// What went wrong.
+    /// What went wrong. Only the first finding of a group has a timeline.
     pub failure: Failure,
 }
 
@@ -44,18 +47,18 @@ pub struct SweepReport {
     pub planned: usize,
     /// How many were. Fewer, if the sweep was interrupted.
     pub cases: usize,
+    /// How many more there are, which `only` or `sample` has left out.
+    pub left_out: usize,
     /// How many moments of the setup and the cycle have cases.
     pub points: usize,
     /// The cases that failed, in order.
     pub findings: Vec<Finding>,
-    /// The steps that only a fault led to. No second fault was tried there.
-    pub after_a_fault: Vec<String>,
-    /// The steps of sequences that never ran.
-    pub unreached: Vec<String>,
     /// What the cases have reached.
     pub coverage: Vec<Covered>,
-    /// The guards and the devices for which there is no case.
+    /// The faults for which there is no case, each with the reason.
     pub not_tried: Vec<String>,
+    /// What happens in the cases and is not judged, each with the reason.
+    pub not_watched: Vec<String>,
     /// The virtual time of all cases.
     pub simulated: Duration,
     /// The real time of the sweep.
@@ -63,20 +66,16 @@ pub struct SweepReport {
 }
 
 impl Finding {
+    /// What like findings have in common: what was expected, and the first name in what was seen.
+    pub(crate) fn group(&self) -> String {
+        let Failure { expected, seen, .. } = &self.failure;
+        let name = seen.split('`').nth(1).unwrap_or_default();
+        format!("{expected} {}", name.split('[').next().unwrap_or_default())
+    }
+
     /// The name of its replay's file.
     pub fn file_name(&self) -> String {
         format!("case-{:05}.yaml", self.number)
-    }
-
-    fn trial(&self) -> Trial {
-        Trial {
-            name: self.title.clone(),
-            file: self.file_name(),
-            mode: "virtual",
-            took: self.failure.time,
-            verdict: Verdict::Failed(self.failure.clone().into()),
-            times: Default::default(),
-        }
     }
 }
 
@@ -95,35 +94,13 @@ impl SweepReport {
         self.findings.is_empty() && self.cases == self.planned && self.cases > 0
     }
 
-    /// The findings, with those together that expected the same thing.
+    /// The findings, with those together that failed in the same way.
     pub fn groups(&self) -> Vec<Vec<&Finding>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for finding in &self.findings {
-            groups
-                .entry(&finding.failure.expected)
-                .or_default()
-                .push(finding);
+            groups.entry(finding.group()).or_default().push(finding);
         }
         groups.into_values().collect()
-    }
-
-    /// For a report: the first finding of each group, or else the whole sweep as one trial.
-    pub fn trials(&self) -> Vec<Trial> {
-        if !self.findings.is_empty() {
-            return self.groups().iter().map(|group| group[0].trial()).collect();
-        }
-        let verdict = match self.passed() {
-            true => Verdict::Passed,
-            false => Verdict::NotRun(vec!["the sweep was interrupted".into()]),
-        };
-        vec![Trial {
-            name: format!("a sweep of {} cases", self.planned),
-            file: String::new(),
-            mode: "virtual",
-            took: self.simulated,
-            verdict,
-            times: Default::default(),
-        }]
     }
 
     /// Writes each finding's replay into `folder`, in place of those of an earlier sweep.
@@ -143,6 +120,25 @@ impl SweepReport {
             fs::write(&path, format!("{}{SIGNATURE}", finding.scenario)).map(|()| path)
         };
         self.findings.iter().map(write).collect()
+    }
+}
+
+impl fmt::Display for Covered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Covered {
+            what,
+            reached,
+            missed,
+        } = self;
+        write!(f, "reached {reached} of {} {what}", reached + missed.len())?;
+        let (shown, more) = missed.split_at(missed.len().min(MOST_MISSED));
+        if !shown.is_empty() {
+            write!(f, "; missed {}", printable(&shown.join(", ")))?;
+        }
+        match more.len() {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
     }
 }
 
@@ -170,15 +166,16 @@ impl fmt::Display for SweepReport {
             }
             writeln!(f)?;
         }
-        let missed = [
-            ("reached only after a fault", &self.after_a_fault),
-            ("never reached", &self.unreached),
-        ];
-        for (how, steps) in missed.into_iter().filter(|(_, steps)| !steps.is_empty()) {
-            writeln!(f, "steps {how}: {}", printable(&steps.join(", ")))?;
+        (self.coverage.iter()).try_for_each(|covered| writeln!(f, "{covered}"))?;
+        for (how, gaps) in [("TRIED", &self.not_tried), ("WATCHED", &self.not_watched)] {
+            (gaps.iter()).try_for_each(|gap| writeln!(f, "NOT {how}: {}", printable(gap)))?;
         }
-        for what in &self.not_tried {
-            writeln!(f, "NOT TRIED: {}", printable(what))?;
+        if self.left_out > 0 {
+            writeln!(
+                f,
+                "`--only` or `--sample` has left out {} more",
+                self.left_out
+            )?;
         }
         if self.cases < self.planned {
             writeln!(
@@ -189,9 +186,11 @@ impl fmt::Display for SweepReport {
         }
         let SweepReport { cases, points, .. } = self;
         let (failed, hours) = (self.findings.len(), self.simulated.as_secs_f64() / 3600.0);
+        let (untried, unwatched) = (self.not_tried.len(), self.not_watched.len());
         write!(
             f,
-            "{cases} cases at {points} points, {failed} failed; {hours:.1} h simulated in {:.1?}",
+            "{cases} cases at {points} points, {failed} failed; {untried} not tried, \
+             {unwatched} not watched; {hours:.1} h simulated in {:.1?}",
             self.took
         )
     }

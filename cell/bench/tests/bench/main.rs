@@ -1,9 +1,15 @@
 //! The bench, on the shipped cells and on small ones that are wrong on purpose.
 
 mod checking;
+mod found_by_sweeps;
+mod operating;
 mod promises;
+mod remotes;
 mod rotary_table;
 mod scenarios;
+mod sweep_depth;
+mod sweep_endings;
+mod sweep_gaps;
 mod sweeps;
 
 use std::fs;

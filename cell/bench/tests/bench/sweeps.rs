@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use uniflow_bench::{Scenario, Settings, Soak, Sweep, SweepReport, Verdict};
+use uniflow_bench::{Settings, Soak, Sweep, SweepReport};
 
-use crate::{ACTUATORS, CONVEYOR, Folder, SMALL, edited, registry, shipped};
+use crate::{ACTUATORS, CONVEYOR, Folder, SMALL, edited, shipped};
 
-fn sweep(folder: &Folder, only: &[&str], sample: Option<usize>) -> SweepReport {
+pub fn sweep(folder: &Folder, only: &[&str], sample: Option<usize>) -> SweepReport {
     let sweep = Sweep {
         only: only.iter().map(|words| words.to_string()).collect(),
         sample,
@@ -15,42 +15,7 @@ fn sweep(folder: &Folder, only: &[&str], sample: Option<usize>) -> SweepReport {
     sweep.run(&folder.subject(), &Settings::default(), |_, _, _| {})
 }
 
-/// These cases pass on a shipped cell. With one edit, which `check` accepts, they do not, and the
-/// first one's replay fails in just the same way.
-fn finds(cell: &str, [old, new]: [&str; 2], only: &[&str], words: &str) {
-    let sound = sweep(&Folder::new(&shipped(cell)), only, None);
-    assert!(sound.passed(), "{sound}");
-    let folder = Folder::new(&edited(&shipped(cell), old, new));
-    let report = sweep(&folder, only, None);
-    assert!(
-        !report.passed() && report.to_string().contains(words),
-        "{report}"
-    );
-    assert_ne!(report.findings[0].number, 0, "it fails with no fault");
-
-    let replays = report
-        .write_replays(&folder.0.path().join("found"))
-        .unwrap();
-    let replay = Scenario::load(&replays[0], &registry()).unwrap();
-    let failure = report.findings[0].failure.clone();
-    assert_eq!(
-        replay.run(&Settings::default()).verdict,
-        Verdict::Failed(failure.into())
-    );
-}
-
 const DEMO: &str = "pick_and_place";
-
-#[test]
-fn it_finds_a_zone_that_is_too_small() {
-    let edit = ["stage.x: [4, 40]", "stage.x: [14, 40]"];
-    finds(
-        DEMO,
-        edit,
-        &["stall on stage", "at unload_x.move_to.send in the cycle"],
-        "met in zone `b`",
-    );
-}
 
 #[test]
 fn a_cell_with_every_kind_of_actuator_passes_a_sample_of_its_cases() {
@@ -63,50 +28,6 @@ fn a_cell_with_every_kind_of_block_passes_a_sample_of_its_cases() {
     let cell = std::fs::read_to_string(crate::repo("cell/bench/tests/bench/blocks.yaml")).unwrap();
     let report = sweep(&Folder::new(&cell), &[], Some(60));
     assert!(report.passed() && report.cases == 60, "{report}");
-}
-
-#[test]
-fn it_finds_a_missing_interlock() {
-    let edit = [
-        "interlocks:\n  air_bearing: { require: io.air_ok && io.clamped, for: io.spindle }\n",
-        "",
-    ];
-    finds(
-        DEMO,
-        edit,
-        &["flipped on io.air_ok", "at stage.move_to.send"],
-        "`spindle_has_air` is broken",
-    );
-}
-
-#[test]
-fn it_finds_a_wait_that_never_times_out() {
-    let edit = [
-        "wait: io.clamped, timeout: 1s",
-        "wait: io.clamped, timeout: never",
-    ];
-    let only = [
-        "stuck_sensor on io.clamped (false)",
-        "at load_x.move_to.send in the cycle",
-    ];
-    finds(DEMO, edit, &only, "machine.process.await_clamp for");
-    let edit = ["on_scale, timeout: 1s", "on_scale, timeout: never"];
-    let only = [
-        "stuck_sensor on io.bottle_on_scale (false)",
-        "feeder.extend",
-    ];
-    finds("filling", edit, &only, "program.cycle.check_bottle for");
-}
-
-#[test]
-fn it_finds_a_valve_that_stays_open_while_its_scale_is_silent() {
-    let edit = ["fresh(scale.weight)", "fresh(io.tank)"];
-    finds(
-        "filling",
-        edit,
-        &["stall on scale", "for filler.dose.tare"],
-        "overflow",
-    );
 }
 
 #[test]
@@ -127,44 +48,6 @@ fn the_shipped_cells_recover_from_a_jammed_cylinder() {
         );
         assert!(report.passed(), "{cell}: {report}");
     }
-}
-
-#[test]
-fn it_reports_the_steps_that_it_never_reached() {
-    let cell = edited(
-        SMALL,
-        "timeout: 1s }\n          - { name: out",
-        "timeout: 1s, on_timeout: [{ name: give_up, fail: dark }] }\n          - { name: out",
-    );
-    let report = sweep(&Folder::new(&cell), &["stuck_sensor"], None);
-    assert!(report.passed(), "{report}");
-    assert_eq!(report.after_a_fault, ["job.blink.give_up"]);
-    assert_eq!(report.unreached, ["job.spare.listen"]);
-}
-
-#[test]
-fn it_reports_the_guards_and_devices_that_it_cannot_try() {
-    assert!(
-        sweep(&Folder::new(SMALL), &[], Some(1))
-            .not_tried
-            .is_empty()
-    );
-    let cell = edited(
-        SMALL,
-        "pressed: io.pressed",
-        "pressed: io.pressed && x.faulted",
-    );
-    let remote = "devices:\n  cam: { driver: remote, signals: { on: { topic: /on, message: std_msgs/msg/Bool, type: bool } } }";
-    let report = sweep(
-        &Folder::new(&edited(&cell, "devices:", remote)),
-        &[],
-        Some(1),
-    )
-    .to_string();
-    assert!(
-        report.contains("NOT TRIED: the e-stop") && report.contains("NOT TRIED: faults of `cam`"),
-        "{report}"
-    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use uniflow_app::Batch;
-use uniflow_bench::{Mode, Scenario, Settings, Subject, Sweep, Trial};
+use uniflow_bench::{Mode, Scenario, Settings, Subject, Sweep};
 use uniflow_control::Registry;
 use uniflow_value::TimeSpan;
 
@@ -38,28 +38,6 @@ pub(crate) fn writable(text: &str) -> Result<PathBuf, String> {
     }
 }
 
-#[derive(clap::Args)]
-pub(crate) struct Reports {
-    /// Write the results as JUnit XML
-    #[arg(long, value_name = "FILE", value_parser = writable)]
-    junit: Option<PathBuf>,
-    /// Write a page with the timeline before each failure
-    #[arg(long, value_name = "FILE", value_parser = writable)]
-    html: Option<PathBuf>,
-}
-
-impl Reports {
-    pub(crate) fn write(&self, trials: &[Trial]) -> Result<(), Exit> {
-        let write = |path: &Option<PathBuf>, render: fn(&[Trial]) -> String| {
-            let mut paths = path.iter();
-            paths.try_for_each(|path| {
-                std::fs::write(path, render(trials)).map_err(cannot_write(path))
-            })
-        };
-        write(&self.junit, uniflow_bench::junit).and(write(&self.html, uniflow_bench::html))
-    }
-}
-
 /// A cell that is to be struck with faults.
 #[derive(clap::Args)]
 pub(crate) struct Target {
@@ -80,6 +58,11 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    pub(crate) fn files(&self) -> Vec<&PathBuf> {
+        let files = [Some(&self.cell), self.prepare.as_ref(), self.tidy.as_ref()];
+        files.into_iter().flatten().collect()
+    }
+
     pub(crate) fn load(&self, registry: &Registry) -> Result<(Arc<Subject>, Sweep), Exit> {
         let subject = Subject::load(&self.cell, registry)?;
         Batch::check(&subject.plan).map_err(|refusal| Exit::bad_input(refusal.message))?;

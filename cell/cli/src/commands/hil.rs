@@ -1,14 +1,17 @@
 //! `uniflow hil`
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use uniflow_bench::{Baseline, Mode, Scenario, Trial, Verdict};
+use uniflow_bench::{Baseline, Mode, Results, Scenario, Settings, Trial, Verdict};
 use uniflow_control::Registry;
 use uniflow_value::suggest;
 
-use super::bench::{Reports, cannot_write, settings, writable};
-use crate::exit::{Exit, complain, print};
+use super::bench::{cannot_write, settings, writable};
+use super::reports::{Reporter, Reports};
+use super::shell;
+use crate::exit::{Exit, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -45,8 +48,50 @@ pub(crate) struct Args {
     save_baseline: Option<PathBuf>,
 }
 
+impl Args {
+    fn mode(&self) -> Mode {
+        match self.wire || !self.real.is_empty() {
+            true => Mode::Wire(self.real.clone()),
+            false => Mode::Virtual,
+        }
+    }
+
+    /// The options that decide how a scenario goes.
+    fn replay_options(&self) -> Vec<OsString> {
+        let mut options = Vec::from_iter(self.wire.then(|| "--wire".into()));
+        if !self.real.is_empty() {
+            options.extend(["--real".into(), self.real.join(",").into()]);
+        }
+        if let Some(state) = &self.state {
+            options.extend(["--state".into(), shell::argument(state)]);
+        }
+        if let Some(baseline) = &self.baseline {
+            options.extend(["--baseline".into(), shell::argument(baseline)]);
+            options.extend(["--slack".into(), self.slack.to_string().into()]);
+        }
+        options
+    }
+}
+
 pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
-    let scenarios = load(&args, registry)?;
+    let baselines = args.baseline.iter().chain(&args.save_baseline);
+    let files: Vec<_> = args.scenarios.iter().chain(baselines).collect();
+    let results = |command, folder| Results::of_scenarios(args.scenarios.len(), command, folder);
+    let mut reporter = args.reports.begin(&files, results)?;
+    let ended = run_all(&args, registry, &mut reporter);
+    reporter.end(ended)
+}
+
+fn run_all(args: &Args, registry: &Registry, reporter: &mut Reporter) -> Result<(), Exit> {
+    let scenarios = load(args, registry)?;
+    for scenario in &scenarios {
+        reporter.results.add_cell(&scenario.subject);
+    }
+    let options = args.replay_options();
+    let replays = args
+        .scenarios
+        .iter()
+        .map(|path| shell::replay(&options, path));
     let read = |path: &PathBuf| {
         let cause = |error| format!("cannot read the baseline {}: {error}", path.display());
         Baseline::read(path).map_err(|error| Exit::bad_input(cause(error)))
@@ -55,16 +100,23 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
     let saved = args.save_baseline.as_ref().filter(|path| path.exists());
     let mut saved = saved.map(read).transpose()?.unwrap_or_default();
     if args.check {
+        let settings = Settings {
+            mode: args.mode(),
+            ..Settings::default()
+        };
+        for (scenario, replay) in scenarios.iter().zip(replays) {
+            let trial = scenario.not_run(&settings, vec!["`--check` only checks the files".into()]);
+            reporter.results.add_trial(&scenario.subject, trial, replay);
+        }
+        reporter.results.finish();
         return print(format_args!("{} scenarios are sound", scenarios.len()));
     }
 
-    let mut settings = settings(match args.wire || !args.real.is_empty() {
-        true => Mode::Wire(args.real.clone()),
-        false => Mode::Virtual,
-    })?;
+    let mut settings = settings(args.mode())?;
     settings.state = args.state.clone();
     let (mut trials, mut is_halted) = (Vec::new(), false);
-    for scenario in &scenarios {
+    for (scenario, replay) in scenarios.iter().zip(replays) {
+        reporter.save()?;
         let mut trial = match is_halted {
             true => scenario.not_run(
                 &settings,
@@ -78,10 +130,13 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
             baseline.judge(&mut trial, f64::from(args.slack) / 100.0);
         }
         saved.keep(&trial);
+        reporter
+            .results
+            .add_trial(&scenario.subject, trial.clone(), replay);
         print(&trial)?;
         trials.push(trial);
     }
-    args.reports.write(&trials)?;
+    reporter.conclude(&settings);
     if let Some(path) = &args.save_baseline {
         saved.write(path).map_err(cannot_write(path))?;
     }
@@ -91,15 +146,18 @@ pub(crate) fn run(args: Args, registry: &Registry) -> Result<(), Exit> {
 /// Checks every file before any is run.
 fn load(args: &Args, registry: &Registry) -> Result<Vec<Scenario>, Exit> {
     let (mut scenarios, mut reported) = (Vec::new(), HashSet::new());
+    let mut problems = Vec::new();
     for path in &args.scenarios {
         match Scenario::load(path, registry) {
             Ok(scenario) => scenarios.push(scenario),
-            Err(report) if reported.insert(report.file.clone()) => complain(report),
+            Err(report) if reported.insert(report.file.clone()) => {
+                problems.push(Exit::from(report))
+            }
             Err(_) => {}
         }
     }
-    if !reported.is_empty() {
-        return Err(Exit::BAD_INPUT);
+    if let Some(all) = problems.into_iter().reduce(Exit::and) {
+        return Err(all);
     }
     let (mut names, keeps_times) = (
         HashSet::new(),

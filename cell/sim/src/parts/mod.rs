@@ -4,11 +4,11 @@
 
 mod transport;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use uniflow_value::{Args, Fault, Type, Value};
+use foldhash::{HashMap, HashSet};
+use uniflow_value::{Args, Fault, Value};
 
 use self::transport::{Nests, Queue};
 use crate::ledger::Ledger;
@@ -53,7 +53,7 @@ impl Parts {
             belts: vec![Queue::new(); model.belts.len()],
             tables: model.tables.values().map(Nests::new).collect(),
             since: vec![None; model.stations.len()],
-            properties: HashMap::new(),
+            properties: HashMap::default(),
             ledger: None,
             totals: Census::default(),
             faults: Vec::new(),
@@ -78,7 +78,7 @@ impl Parts {
         match (part, property) {
             (_, None) => Value::Int(part.unwrap_or(0) as i64),
             (Some(part), Some(property)) => self.properties[&part][property].clone(),
-            (None, Some(property)) => blank(self.model.properties[property].ty),
+            (None, Some(property)) => self.model.properties[property].ty.blank(),
         }
     }
 
@@ -125,7 +125,7 @@ impl Parts {
                 let value = value.eval(&mut |()| Some(Value::Int(id as i64)));
                 value.unwrap_or_else(|Fault { message, .. }| {
                     self.faults.push(("simulation", message));
-                    blank(property.ty)
+                    property.ty.blank()
                 })
             });
             self.properties.insert(id, values.collect());
@@ -339,14 +339,5 @@ impl Parts {
             parts,
             ..self.totals.clone()
         }
-    }
-}
-
-fn blank(ty: Type) -> Value {
-    match ty {
-        Type::Bool => false.into(),
-        Type::Int => 0.into(),
-        Type::Float => 0.0.into(),
-        Type::Text | Type::Any => "".into(),
     }
 }

@@ -3,6 +3,7 @@
 //! The checks take the cell's word for its state, its runs and its alarms, and the simulators' word
 //! for what moves and what is on. They never ask the controller what it permits.
 
+mod braking;
 mod commands;
 mod motion;
 mod outputs;
@@ -33,7 +34,7 @@ use crate::Subject;
 /// saying Held, gets no such time.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(super) struct Promises {
+pub(crate) struct Promises {
     machines: Machines,
     actuators: Actuators,
     stops: Stops,
@@ -93,6 +94,13 @@ impl Promises {
         }
     }
 
+    /// What the checks cannot see of a cell whose devices are all simulated, each with the reason.
+    pub(crate) fn unwatched(subject: &Subject) -> Vec<String> {
+        let mut unwatched = Machines::unwatched(subject);
+        unwatched.extend(outputs::unwatched(subject));
+        unwatched
+    }
+
     /// A controller is about to start, which knows nothing of what an earlier one did.
     pub(super) fn controller_starts(&mut self, view: &View) {
         self.actuators.controller_starts(view);
@@ -109,14 +117,14 @@ impl Promises {
     }
 
     /// The bench gives a command, or with `None` has had its answer.
-    pub(super) fn commanded(&mut self, command: Option<&Command>) {
+    pub(super) fn commanded(&mut self, command: Option<&Command>, now: Duration) {
         self.commands.given = match command {
             Some(Command::PackMl(command)) => Some(*command),
-            Some(_) => {
-                self.actuators.may_have_resumed();
+            Some(Command::UnholdFlow { .. } | Command::Step { .. } | Command::Continue { .. }) => {
+                self.actuators.may_have_resumed(now);
                 None
             }
-            None => None,
+            _ => None,
         };
     }
 
@@ -129,6 +137,11 @@ impl Promises {
     pub(super) fn must_refuse(&self, command: PackMl, view: &View) -> bool {
         let next = view.state.after(command);
         next.is_some_and(|next| self.stops.check_start(next, view).is_err())
+    }
+
+    /// Whether an actuator is on that could do harm if it is left so.
+    pub(super) fn is_anything_live(&mut self, view: &View) -> bool {
+        self.actuators.is_any_live(view)
     }
 
     /// Has the next look read the simulators, however lately the last one did.

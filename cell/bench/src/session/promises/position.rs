@@ -16,7 +16,7 @@ pub(super) struct Position {
     name: String,
     signal: usize,
     homed: usize,
-    truth: f64,
+    pub truth: f64,
     /// What the controller believed less what was so, once it was homed.
     offset: Option<f64>,
     wrong: Since,

@@ -1,6 +1,6 @@
 //! What the checks may know of a cell at one moment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use uniflow_control::{Alarm, DeviceHealth, Mode, Plan, RunInfo, State, TaskId};
@@ -28,7 +28,11 @@ pub(in crate::session) struct View<'a> {
     pub health: &'a [DeviceHealth],
     pub alarms: &'a [Alarm],
     pub runs: &'a BTreeMap<u64, RunInfo>,
+    /// Those of the runs that are held or paused.
+    pub halted: &'a BTreeSet<u64>,
     pub struck: &'a [Injection],
+    /// Whether the controller's process is frozen.
+    pub is_frozen: bool,
 }
 
 impl View<'_> {
@@ -53,6 +57,34 @@ impl View<'_> {
         GRACE + given.iter().flatten().map(|time| time.0).sum::<Duration>()
     }
 
+    /// How long a stop may take to reach a device in virtual time, unless a fault holds up its bus.
+    pub(super) fn time_to_stop(&self, device: DeviceId) -> Option<Duration> {
+        let devices = &self.plan().wiring.devices;
+        let is_near = |other: &DeviceId| {
+            devices
+                .get(*other)
+                .is_some_and(|it| it.bus == devices[device].bus)
+        };
+        let holds_up = |fault: &Injection| {
+            matches!(fault.effect, Effect::Link(..) | Effect::Switch(..))
+                && fault.devices.iter().any(is_near)
+        };
+        let near = (0..devices.len()).filter(is_near);
+        let is_clear = self.is_virtual
+            && !self.struck.iter().any(holds_up)
+            && !near.clone().any(|other| self.is_excused(other));
+        let turns = IN_FLIGHT / 2 * near.count() as u32;
+        is_clear.then(|| IN_FLIGHT + turns + self.time_to_read(device) - GRACE)
+    }
+
+    /// Whether a task of the cycle is paused, or held by itself.
+    pub(super) fn is_cycle_paused(&self) -> bool {
+        let stations = &self.plan().stations;
+        let mut halted = self.halted.iter().filter_map(|id| self.runs.get(id));
+        matches!(self.state, State::Execute | State::Completing)
+            && halted.any(|run| stations.iter().any(|it| self.is_part_of(run, it.task)))
+    }
+
     /// Whether the controller has no way to reach a device just now.
     pub(super) fn is_cut_off(&self, device: DeviceId) -> bool {
         let cuts = |fault: &Injection| {
@@ -64,17 +96,22 @@ impl View<'_> {
         matches!(
             self.health[device],
             DeviceHealth::Down | DeviceHealth::Connecting
-        ) || self.struck.iter().any(cuts)
+        ) || self.is_frozen
+            || self.struck.iter().any(cuts)
     }
 
     /// Whether a device cannot be reached, or the cell has said that it does not confirm its stop.
     pub(super) fn is_excused(&self, device: DeviceId) -> bool {
+        self.is_cut_off(device) || self.has_unconfirmed_stop(device)
+    }
+
+    pub(super) fn has_unconfirmed_stop(&self, device: DeviceId) -> bool {
         let says_so = |alarm: &Alarm| {
             alarm.active
                 && alarm.code == code::STOP_UNCONFIRMED
                 && alarm.source == self.plan().wiring.devices[device].name
         };
-        self.is_cut_off(device) || self.alarms.iter().any(says_so)
+        self.alarms.iter().any(says_so)
     }
 
     pub(super) fn is_task(&self, run: &RunInfo, task: TaskId) -> bool {

@@ -21,6 +21,7 @@ impl Actuator {
     fn bar(&self, view: &View, guard: Option<usize>) -> Option<Bar> {
         let (state, history) = (view.state, &self.history);
         let is_resuming = matches!(state, State::Unholding | State::Unsuspending);
+        let is_resumed = history.resumed.0.is_some();
         if let Some(guard) = guard {
             return Some(Bar::Guard(guard));
         }
@@ -31,13 +32,15 @@ impl Actuator {
             let is_its_state =
                 states.contains(&state) || (is_resuming && states.contains(&State::Execute));
             return match is_its_state {
+                // Going on from a pause is as good a command as `unhold`.
+                true if is_resumed && view.is_cycle_paused() => None,
                 true => (!history.is_armed).then_some(Bar::NoCommand),
                 false => Some(Bar::State),
             };
         }
         // What the setup left on is restored by `start`, if a guard was opened in Idle.
-        let is_restored = history.has_been_on
-            && (is_resuming || state == State::Starting || history.may_be_resumed);
+        let is_restored =
+            history.has_been_on && (is_resuming || state == State::Starting || is_resumed);
         (history.writing.is_empty() && !is_restored).then_some(Bar::NoStep)
     }
 
@@ -58,8 +61,10 @@ impl Actuator {
         if view.state.is_aborted() || view.state == State::Stopping {
             self.note_write(view);
         }
-        // On the wire, the command to go on may have been given since it went off.
-        self.history.may_be_resumed &= !view.is_virtual;
+        // The command to go on may have been given since the write. On the wire, nobody can tell.
+        if view.is_virtual && !self.history.resumed.is_within(view.in_flight(), view.now) {
+            self.history.resumed = Default::default();
+        }
     }
 
     pub(super) fn check_coming_on(&mut self, view: &View, guard: Option<usize>) -> Checked {
@@ -73,7 +78,7 @@ impl Actuator {
             .is_within(view.in_flight(), view.now);
         let why = match self.bar(view, guard).filter(|_| !was_on_its_way) {
             None => {
-                self.history.has_been_on = true;
+                (self.history.has_been_on, self.history.is_restored_in_pause) = (true, true);
                 return Ok(());
             }
             Some(Bar::Guard(guard)) => {

@@ -24,6 +24,11 @@ impl Actuator {
         }
     }
 
+    /// Whether the cycle has switched it on, and a hold would switch it off.
+    fn is_the_cycles(&self) -> bool {
+        self.history.written_for == Some(State::Execute) && !self.stays_on_hold()
+    }
+
     /// Whether its rule has no business in the present state, which need not have waited for it.
     fn is_out_of_its_states(&self, view: &View) -> bool {
         matches!(view.state, State::Idle | State::Execute | State::Completed)
@@ -40,7 +45,11 @@ impl Actuator {
         let (guard, state) = (guard.filter(|_| !self.stays_on_hold()), view.state);
         // A device that has fallen silent may not have heard its safe value.
         let is_read = view.signals[self.signal].is_some();
-        let is_due = is_judged && is_read && (guard.is_some() || self.is_out_of_its_states(view));
+        let is_paused = is_on && self.is_the_cycles() && view.is_cycle_paused();
+        self.history.is_restored_in_pause &= is_paused;
+        let is_paused = is_paused && !self.history.is_restored_in_pause;
+        let is_unwanted = guard.is_some() || is_paused || self.is_out_of_its_states(view);
+        let is_due = is_judged && is_read && is_unwanted;
         let is_overdue = self.history.overdue.outlasts(GRACE, is_due, view.now);
         let expected = match guard {
             _ if is_judged && self.is_said_off(view) => format!("{state} means off"),
@@ -49,6 +58,7 @@ impl Actuator {
                 "actuators are off while {} stands",
                 guard_name(&view.plan().guards[guard])
             ),
+            None if is_paused => "a pause switches off the cycle's actuators".into(),
             None => "a rule drives an actuator only in its states".into(),
         };
         Err(Failure::new(

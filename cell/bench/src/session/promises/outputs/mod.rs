@@ -8,9 +8,10 @@ mod read_back;
 mod restoring;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use uniflow_control::{EventKind, Plan, RunInfo, SignalPlan, State};
-use uniflow_drivers::{DeviceId, HeldOutput, Output};
+use uniflow_drivers::{DeviceId, HeldOutput, Output, SignalRole};
 use uniflow_plan::{Action, Formula, Place, RuleKind, Work};
 use uniflow_sim::Quantity;
 use uniflow_value::Value;
@@ -39,8 +40,14 @@ struct Actuator {
     history: History,
 }
 
-/// The steps that can write an actuator, by flow and name. No name stands for every step of the flow.
-type Writer = (Arc<str>, Option<Arc<str>>);
+/// A step that can write an actuator.
+struct Writer {
+    flow: Arc<str>,
+    /// No name stands for every step of the flow.
+    step: Option<Arc<str>>,
+    /// It is a `set`, and not one to the safe value.
+    switches_on: bool,
+}
 
 /// What has happened to an actuator under the present controller.
 #[derive(Default)]
@@ -52,10 +59,13 @@ struct History {
     written_for: Option<State>,
     /// A step has written it since the cell stopped, or since the hold began.
     is_set_on_purpose: bool,
-    /// The controller has switched it on since the last stop or abort.
+    /// The controller has switched it on since the last stop or abort, or a step has asked for that
+    /// and a hold has come first.
     has_been_on: bool,
-    /// Since it went off, a client may have let a paused or held task go on.
-    may_be_resumed: bool,
+    /// When a client last let a paused or held task go on, unless it has gone off since.
+    resumed: Last,
+    /// It has come on in the present pause, which lasts until all that it switched off is restored.
+    is_restored_in_pause: bool,
     /// A command to go on has been given since all that could have switched it off for good.
     is_armed: bool,
     may_come_on: Last,
@@ -108,8 +118,13 @@ impl Actuators {
         }
     }
 
-    pub(super) fn may_have_resumed(&mut self) {
-        (self.0.iter_mut()).for_each(|actuator| actuator.history.may_be_resumed = true);
+    /// Whether one is on that is not the valve of a cylinder or a cup.
+    pub(super) fn is_any_live(&self, view: &View) -> bool {
+        (self.0.iter()).any(|it| it.is_on() && it.spec(view).owner.is_none())
+    }
+
+    pub(super) fn may_have_resumed(&mut self, now: Duration) {
+        (self.0.iter_mut()).for_each(|actuator| actuator.history.resumed.note(true, now));
     }
 
     pub(super) fn sample(&mut self, view: &View, guard: Option<usize>) {
@@ -180,7 +195,7 @@ impl Actuators {
                     .task_of(run)
                     .is_some_and(|task| matches!(task.work, Work::Resume))
                 {
-                    self.may_have_resumed();
+                    self.may_have_resumed(view.now);
                 }
                 // As with a step that sets an output, it is now open what the program wants.
                 for motor in self.0.iter_mut().filter(|it| it.is_motor_of(run)) {
@@ -270,13 +285,14 @@ impl Actuator {
             self.history.written.note(true, view.now);
         }
         let Some(next) = next else { return };
-        let is_next = |(flow, step): &Writer| {
-            *flow == run.flow && step.as_ref().is_none_or(|step| step == next)
+        let is_next = |writer: &&Writer| {
+            writer.flow == run.flow && writer.step.as_ref().is_none_or(|step| step == next)
         };
-        if self.writers.iter().any(is_next) {
+        if let Some(writer) = self.writers.iter().find(is_next) {
             let task = view.plan().state_tasks.get(&view.state);
             let history = &mut self.history;
             history.writing.push(run.id);
+            history.has_been_on |= writer.switches_on;
             let mut stations = view.plan().stations.iter();
             history.written_for = match task.filter(|task| view.is_part_of(run, **task)) {
                 Some(_) => Some(view.state),
@@ -307,19 +323,48 @@ fn rule_of(plan: &Plan, signal: usize) -> Option<usize> {
 /// The `set` steps that name an output, its device's own `set`, and the cylinder or station that owns it.
 fn writers(plan: &Plan, signal: usize) -> Vec<Writer> {
     let spec = &plan.signals[signal];
-    let name = |flow: usize| plan.flows[flow].name.clone();
-    let mut writers = Vec::from_iter(spec.flow.map(|device| (name(device), Some("write".into()))));
-    writers.extend(spec.owner.map(|owner| (name(owner), None)));
+    let writer = |flow: usize, step, switches_on| Writer {
+        flow: plan.flows[flow].name.clone(),
+        step,
+        switches_on,
+    };
+    let own = spec.flow.map(|it| writer(it, Some("write".into()), false));
+    let mut writers = Vec::from_iter(own);
+    writers.extend(spec.owner.map(|owner| writer(owner, None, false)));
     for task in plan.tasks() {
         let Work::Sequence(program) = &plan[task].work else {
             continue;
         };
-        let sets = program.ops.iter().filter(|op| {
-            matches!(&op.action, Action::Set { targets, .. } if targets.iter().any(|it| it.place == Place::Signal(signal)))
-        });
-        writers.extend(sets.map(|op| (name(task.flow), Some(op.name.clone()))));
+        for op in &program.ops {
+            let Action::Set { targets, .. } = &op.action else {
+                continue;
+            };
+            let sets = (targets.iter()).filter(|it| it.place == Place::Signal(signal));
+            writers.extend(sets.map(|set| {
+                let constant = set.value.eval(&mut |_: &Place| None);
+                let is_safe = constant.is_ok_and(|value| spec.is_safe(&value));
+                writer(task.flow, Some(op.name.clone()), !is_safe)
+            }));
+        }
     }
     writers
+}
+
+/// The actuators whose simulators do not say whether they are on, and those that no stop switches off.
+pub(super) fn unwatched(subject: &Subject) -> impl Iterator<Item = String> {
+    let plan = &subject.plan;
+    let motors = (0..plan.flows.len()).filter_map(|it| plan.signal_for(it, SignalRole::Running));
+    let outputs = (0..plan.signals.len()).filter(|signal| plan.signals[*signal].is_actuator());
+    let is_kept =
+        |it: &&SignalPlan| it.is_actuator() && it.owner.is_none() && it.safe_value().is_none();
+    let kept = plan
+        .signals
+        .iter()
+        .filter(is_kept)
+        .map(|it| format!("whether `{}` goes off, since it has `safe: keep`", it.name));
+    let unseen = (outputs.chain(motors)).filter(|signal| subject.terminals[*signal].is_none());
+    let unseen = unseen.map(|it| format!("`{}`, which no simulator shows", plan.signals[it].name));
+    unseen.chain(kept)
 }
 
 /// An output that a shutdown has not made safe. That takes in the indicators too.

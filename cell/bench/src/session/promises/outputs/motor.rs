@@ -9,7 +9,7 @@ use uniflow_drivers::{DeviceId, Devices, HeldOutput, Output, SignalRole, TaskRol
 use uniflow_plan::Own;
 use uniflow_value::Value;
 
-use super::{Actuator, History, View};
+use super::{Actuator, History, View, Writer};
 use crate::Subject;
 
 /// How far from its speed a motor counts as up to it. Drives say so themselves within a tenth.
@@ -34,6 +34,11 @@ impl Actuator {
         );
         let flow = &plan.flows[flow];
         let steps = plan[run].steps.iter();
+        let writer = |(_, step): &(_, Arc<str>)| Writer {
+            flow: flow.name.clone(),
+            step: Some(step.clone()),
+            switches_on: false,
+        };
         Some(Actuator {
             signal,
             terminal: subject.terminals[signal].clone()?,
@@ -53,7 +58,7 @@ impl Actuator {
                 before_hold: None,
             }),
             rule: super::rule_of(plan, signal),
-            writers: (steps.map(|(_, step)| (flow.name.clone(), Some(step.clone())))).collect(),
+            writers: steps.map(writer).collect(),
             value: None,
             was_switched_on: false,
             history: History::default(),
@@ -79,7 +84,7 @@ impl Motor {
     }
 
     pub(super) fn note_hold(&mut self, view: &View) {
-        let is_steady = view.now >= self.changed_at + STEADY;
+        let is_steady = self.speed != 0.0 && view.now >= self.changed_at + STEADY;
         self.before_hold = is_steady.then(|| (self.speed, speed_override(view)));
     }
 

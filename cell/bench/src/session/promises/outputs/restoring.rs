@@ -38,7 +38,7 @@ impl Actuator {
         {
             return Ok(());
         }
-        if view.state != State::Execute {
+        if view.state != State::Execute || view.is_cycle_paused() {
             self.history.before_hold = Some(before);
             return Ok(());
         }

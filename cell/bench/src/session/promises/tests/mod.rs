@@ -13,7 +13,7 @@ use uniflow_control::{
 
 use self::Forged::*;
 use crate::session::{Checked, Engine, Session};
-use crate::sweep::cases::document;
+use crate::sweep::text::document;
 use crate::{Scenario, Settings, Subject};
 
 const CELL: &str = include_str!("../../../../tests/bench/actuators.yaml");
@@ -93,6 +93,9 @@ fn live_run(session: &Session, task: &str) -> RunInfo {
 }
 
 fn forge(session: &mut Session, forged: Forged) -> Checked {
+    if let Says(Execute) = forged {
+        session.watch.halted.clear();
+    }
     let kind = match forged {
         Says(state) => EventKind::State {
             state,
