@@ -156,6 +156,7 @@ sequences:
               - { name: expose, delay: 100ms, run_up: true }
               - { name: judge, if: "!io.looks_good", then: [{ reject: table.inspect, reason: The camera saw a flaw }] }
               - { name: dark, set: { io.flash: false } }
+              - { name: check_camera, wait: "!io.looks_good", timeout: 200ms } # A stuck signal would pass every part.
           - { name: choose, if: table.inspect.good, then: [{ run: flap.extend }], else: [{ run: flap.retract }] }
           - { name: eject, run: ejector.extend }
           - { name: back, run: ejector.retract }

@@ -87,6 +87,11 @@ impl World {
         self.state.lock().parts.under_way()
     }
 
+    /// Whether the parts that the world began with have all been taken, and it has no supply of more.
+    pub fn has_run_out(&self) -> bool {
+        self.state.lock().parts.has_run_out()
+    }
+
     /// The world's variables, its counts, and every part's place and properties, to compare two worlds by.
     pub fn contents(&self) -> Vec<Value> {
         let state = self.state.lock();

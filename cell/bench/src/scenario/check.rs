@@ -7,7 +7,7 @@ use uniflow_control::{Command, Outcome, TaskId};
 use uniflow_drivers::DeviceId;
 use uniflow_file::{Node, Problems, Source, Spanned};
 use uniflow_remote::Answer;
-use uniflow_value::{Args, suggest};
+use uniflow_value::{Args, Value, suggest};
 
 use super::format::{self, INTERRUPT, Name, VERBS};
 use super::{Action, Cue, Ending, Setting, Step};
@@ -159,16 +159,14 @@ impl Checker<'_> {
             "cancel" => Action::Cancel(self.flow(step.cancel.as_ref()?)?),
             "command" => {
                 let name = step.command.as_ref()?;
-                Action::Command(self.allowed(name, Command::parse(name, &args))?, refused)
+                let command = self.command(name, &args, refused.is_none())?;
+                Action::Command(command, refused)
             }
-            "try" => {
-                let name = step.tried.as_ref()?;
-                Action::Try(self.allowed(name, Command::parse(name, &args))?)
-            }
+            "try" => Action::Try(self.command(step.tried.as_ref()?, &args, true)?),
             "post" => Action::Post(self.event(step.post.as_ref()?)?, args),
             "cycles" => Action::Cycles(self.cycles(step.cycles.as_ref()?)?),
             "complete_after" => Action::CompleteAfter(self.cycles(step.complete_after.as_ref()?)?),
-            "settle" => Action::Settle,
+            "settle" => Action::Settle(step.more.into()),
             "recover" => self.has_cycle(node.span()).then_some(Action::Recover)?,
             "ready" => Action::Ready,
             "follow" => self.has_cycle(node.span()).then_some(Action::Follow)?,
@@ -255,6 +253,15 @@ impl Checker<'_> {
             code: step.code.clone(),
             results: step.results.clone(),
         }
+    }
+
+    /// With `is_meant`, the flow that it names must be one of the cell's.
+    fn command(&mut self, name: &Name, args: &Args, is_meant: bool) -> Option<Command> {
+        let command = self.allowed(name, Command::parse(name, args))?;
+        if let Some(Value::Text(flow)) = args.get("flow").filter(|_| is_meant) {
+            self.allowed(name, self.subject.plan.flow(flow))?;
+        }
+        Some(command)
     }
 
     fn has_cycle(&mut self, span: uniflow_file::Span) -> bool {

@@ -85,6 +85,7 @@ pub(super) struct Step {
     #[serde(rename = "for")]
     pub lasting: Option<TimeSpan>,
     pub power_cut: bool,
+    pub more: u32,
     pub nth: Option<std::num::NonZeroU32>,
     pub source: Option<String>,
     pub within: Option<TimeSpan>,
@@ -111,7 +112,7 @@ pub(super) const VERBS: &[(&str, &[&str])] = &[
     ("post", &["args"]),
     ("cycles", &["within", "not_before"]),
     ("complete_after", &[]),
-    ("settle", &[]),
+    ("settle", &["more"]),
     ("recover", &[]),
     ("ready", &[]),
     ("follow", &[]),

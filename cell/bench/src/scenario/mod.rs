@@ -54,7 +54,8 @@ pub(crate) enum Action {
     Post(String, Args),
     Cycles(u64),
     CompleteAfter(u64),
-    Settle,
+    /// With how many cycles follow the one under way.
+    Settle(u64),
     Recover,
     Ready,
     Follow,

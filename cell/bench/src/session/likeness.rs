@@ -57,8 +57,14 @@ fn add(value: Option<&Value>, hasher: &mut DefaultHasher) {
     match value {
         Some(Value::Float(number)) if number.abs() < 1e-9 => 0.hash(hasher),
         Some(Value::Float(number)) => format!("{number:.8e}").hash(hasher),
-        Some(Value::List(items)) => items.iter().for_each(|item| add(Some(item), hasher)),
-        Some(Value::Map(fields)) => fields.values().for_each(|field| add(Some(field), hasher)),
+        Some(Value::List(items)) => {
+            items.len().hash(hasher);
+            items.iter().for_each(|item| add(Some(item), hasher));
+        }
+        Some(Value::Map(fields)) => {
+            Vec::from_iter(fields.keys()).hash(hasher);
+            fields.values().for_each(|field| add(Some(field), hasher));
+        }
         other => other.map(Value::to_string).hash(hasher),
     }
 }

@@ -29,7 +29,7 @@ impl Watch {
         (self.alarms.iter()).any(|alarm| alarm.severity == Severity::Alarm)
     }
 
-    fn situation(&self) -> String {
+    pub(crate) fn situation(&self) -> String {
         let asks = match self.world.needs_a_person() {
             true => " and a question that the simulated operator cannot answer",
             false => "",
@@ -43,9 +43,9 @@ impl Watch {
 }
 
 impl Session {
-    /// Waits until the cycle under way is done, or the cell has come to rest or asks for help.
-    pub(super) fn settle(&mut self, within: Duration) -> Checked {
-        self.watch.complete_after(Some(1), &self.handle);
+    /// Waits until the cycle under way and `more` are done, or the cell has come to rest or asks for help.
+    pub(super) fn settle(&mut self, more: u64, within: Duration) -> Checked {
+        self.watch.complete_after(Some(1 + more), &self.handle);
         let is_settled = self.until(within, |it| it.is_at_rest() || it.world.needs_a_person());
         self.watch.complete_after(None, &self.handle);
         // A cell that is suspended, or has a flow that a client holds, says what it is waiting for.
@@ -128,7 +128,7 @@ impl Session {
             return Err(Failure::new("every part leaves the cell", seen));
         }
         if has_left && !has_ended {
-            self.settle(within)?;
+            self.settle(0, within)?;
         }
         if self.watch.state != State::Completed {
             let seen = format!(
@@ -149,7 +149,7 @@ impl Session {
         self.check_may_restart()?;
         if self.watch.state == State::Held && !self.watch.has_alarm() {
             self.insist(PackMl::Unhold)?;
-            self.settle(within)?;
+            self.settle(0, within)?;
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ impl Session {
                 self.watch.complete_after(Some(*count), &self.handle);
                 Ok(())
             }
-            Action::Settle => self.settle(within),
+            Action::Settle(more) => self.settle(*more, within),
             Action::Recover => self.recover(within),
             Action::Ready => self.ready(within),
             Action::Follow => self.follow(within),

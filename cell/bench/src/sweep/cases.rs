@@ -196,9 +196,11 @@ impl Bench<'_> {
         steps
     }
 
-    /// The cell comes to rest, as it must after these upsets.
+    /// The cell comes to rest, as it must after these upsets. If it has come through them, it first
+    /// runs another cycle, since a reset could wipe out the harm that they have done.
     pub(crate) fn settling(&self, upsets: &[&Upset]) -> Vec<String> {
-        let settle = format!("{{ settle: {} }}", span(self.limit()));
+        let more = u8::from(self.reference.standstill.is_none());
+        let settle = format!("{{ settle: {}, more: {more} }}", span(self.limit()));
         let outcome = match upsets {
             [only] => only.outcome(),
             _ => None,

@@ -79,12 +79,7 @@ impl Bench<'_> {
             is_unmarked = script.with(|it| self.is_unmarked(&it.watch, phase)) == Some(true);
         }
         if is_unmarked {
-            let has_worked = |it: &Watch| it.cycles > 0 && it.world.parts_under_way().is_empty();
-            let ending = match script.with(|it| has_worked(&it.watch)) {
-                Some(true) => self.audit(&[], 0),
-                _ => self.ending(&[]),
-            };
-            script.play(&ending);
+            script.play(&[self.coming_to_rest(phase, &[]), self.ending(&[])].concat());
         }
         let played = script.finish(String::new());
         (struck, is_unmarked && played.finding.is_none(), played)

@@ -58,9 +58,9 @@ impl Bench<'_> {
             format!("`dropped_part` on `{it}`, which never has a part clear of every station")
         }));
         gaps.extend(self.reference.watched_only.map(|cycles| {
-            format!(
-                "steps that first come after cycle {cycles}, where the run without a fault ended"
-            )
+            let why = self.reference.standstill.as_deref();
+            let why = why.unwrap_or("no more are watched of cycles as long as these");
+            format!("steps that first come after cycle {cycles}, since with no fault {why}")
         }));
         let made_up = self.reference.made_up.iter();
         gaps.extend(made_up.map(|it| {

@@ -37,7 +37,7 @@ use crate::{Mode, Settings, Subject};
 /// How a cell is swept.
 #[derive(Clone)]
 pub struct Sweep {
-    /// How long a cell may go on, beyond its usual time, without finishing or stopping.
+    /// How long a cell may go on, beyond twice its usual time, without finishing or stopping.
     pub patience: Duration,
     /// Only the cases whose title has all of these in it.
     pub only: Vec<String>,

@@ -13,8 +13,8 @@ use super::points::{Phase, Point, changes, points};
 use super::script::{Script, approach, one_cycle};
 use super::text::span;
 use super::{Finding, Sweep, stand_ins};
-use crate::session::{Reached, Sight, StepName, Trail};
-use crate::{Settings, Subject};
+use crate::session::{Reached, Session, Sight, StepName, Trail, Watch};
+use crate::{Failure, Settings, Subject};
 
 /// How long the setup and a cycle may take without a fault, unless the sweep has more patience.
 const LIMIT: Duration = Duration::from_secs(3600);
@@ -41,6 +41,8 @@ pub(crate) struct Reference {
     pub longest_cycle: Duration,
     /// How many cycles the long run had, if it was cut short.
     pub watched_only: Option<u64>,
+    /// How the cell then stood, if it was the cell that did not go on.
+    pub standstill: Option<String>,
     /// How long the setup or a cycle may take.
     limit: Duration,
     /// How often each step begins at most, in the setup and the batch, and in the long run.
@@ -147,10 +149,15 @@ impl Reference {
                 if cycles <= done || sights > MOST_SIGHTS || state == State::Completed {
                     let is_whole = state == State::Completed || cycles >= LONG_RUN;
                     self.watched_only = (!is_whole).then_some(cycles);
+                    let stands = script.with(|session| standstill(session, limit));
+                    self.standstill = stands.filter(|_| !is_whole && cycles <= done);
                     return;
                 }
             }
         });
+        if script.with(|session| has_failed(&session.watch)) == Some(true) {
+            script.play(&["{ expect: \"!cell.aborted\" }".into()]);
+        }
         self.reached.add(finish(script)?);
         sights.iter_mut().for_each(|it| it.scene.cycles -= first);
         // A cycle that did not end, as when the supply has run out, shows nothing that is usual.
@@ -191,8 +198,10 @@ impl Reference {
         });
         let is_sound = script.failure.is_none();
         script.play(&[format!("{{ follow: {limit} }}")]);
-        if is_sound && script.with_failed(|session| !session.watch.is_broken) == Some(true) {
-            self.cannot_follow = script.failure.take().map(|failure| failure.seen);
+        let is_gap = |session: &Session| !session.watch.is_broken && !has_failed(&session.watch);
+        if is_sound && script.with_failed(is_gap) == Some(true) {
+            let told = |it: Box<Failure>| [vec![it.seen], it.doing].concat().join("; ");
+            self.cannot_follow = script.failure.take().map(told);
             let (mut again, cycle) = (Script::new(subject, settings), one_cycle(&limit));
             again.play(&[&self.prepare, &steps[..], &[completes, cycle]].concat());
             self.cannot_go_on = again.failure.is_some();
@@ -223,6 +232,23 @@ impl Reference {
                 self.points.push(point);
             }
         }
+    }
+}
+
+/// Whether the cell has aborted, and not for want of parts.
+fn has_failed(watch: &Watch) -> bool {
+    watch.state == State::Aborted && !watch.world.has_run_out()
+}
+
+/// Why a cell has not ended a cycle within `limit`.
+fn standstill(session: &Session, limit: Duration) -> String {
+    let watch = &session.watch;
+    match watch.is_at_rest() || watch.world.needs_a_person() {
+        true => watch.situation(),
+        false => format!(
+            "the next took more than {} s, which `--patience` can raise",
+            limit.as_secs()
+        ),
     }
 }
 

@@ -178,11 +178,14 @@ impl fmt::Display for SweepReport {
             )?;
         }
         if self.cases < self.planned {
-            writeln!(
-                f,
-                "interrupted, with {} cases not run",
-                self.planned - self.cases
-            )?;
+            match self.points {
+                0 => writeln!(f, "interrupted in the run without a fault")?,
+                _ => writeln!(
+                    f,
+                    "interrupted, with {} cases not run",
+                    self.planned - self.cases
+                )?,
+            }
         }
         let SweepReport { cases, points, .. } = self;
         let (failed, hours) = (self.findings.len(), self.simulated.as_secs_f64() / 3600.0);

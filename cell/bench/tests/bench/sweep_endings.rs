@@ -98,3 +98,76 @@ cycle: job.work
     );
     assert!(report.left_out > 0 && text.contains(&format!("left out {} more", report.left_out)));
 }
+
+/// A hold in `dose` lets the timer run out and spoils the cell.
+const SPOILT_BY_A_HOLD: &str = r#"
+variables: { dosing: false, spoilt: false }
+blocks: { slow: { type: on_delay, input: vars.dosing, time: 2s } }
+sequences:
+  job:
+    tasks:
+      setup:
+        steps:
+          - { name: prepare, SETUP }
+      work:
+        steps:
+          - { name: check, wait: "CHECK", timeout: 1s }
+          - { name: begin, set: { vars.dosing: true } }
+          - { name: dose, delay: 50ms }
+          - { name: judge, set: { vars.spoilt: vars.spoilt || slow.on } }
+        cleanup:
+          - { set: { vars.dosing: false } }
+setup: job.setup
+cycle: job.work
+"#;
+
+fn fails_after_a_hold(setup: &str, check: &str) {
+    let cell = edited(&edited(SPOILT_BY_A_HOLD, "SETUP", setup), "CHECK", check);
+    let report = sweep(&Folder::new(&cell), &["hold at job.work.dose"], None);
+    assert!(report.cases > 1, "{report}");
+    assert_eq!(report.findings.len(), report.cases, "{report}");
+}
+
+#[test]
+fn harm_that_a_reset_would_wipe_out_shows_in_the_next_cycle() {
+    fails_after_a_hold("set: { vars.spoilt: false }", "!vars.spoilt");
+}
+
+#[test]
+fn harm_that_shows_only_after_a_reset_is_found_in_a_shared_run() {
+    fails_after_a_hold("wait: \"!vars.spoilt\", timeout: 1s", "true");
+}
+
+#[test]
+fn a_cell_that_aborts_in_a_later_cycle_fails_with_no_fault() {
+    for last in [3, 5, 11] {
+        let cell = format!(
+            "variables: {{ made: 0 }}
+sequences:
+  job:
+    tasks:
+      work:
+        steps:
+          - {{ name: check, wait: vars.made < {last}, timeout: 1s }}
+          - {{ name: tally, set: {{ vars.made: vars.made + 1 }} }}
+          - {{ name: dose, delay: 50ms }}
+cycle: job.work"
+        );
+        let report = sweep(&Folder::new(&cell), &[], None);
+        let titles = Vec::from_iter(report.findings.iter().map(|it| &*it.title));
+        assert_eq!(titles, ["no fault at all"], "{report}");
+        assert!(report.to_string().contains("timeout"), "{report}");
+    }
+}
+
+#[test]
+fn lists_that_differ_only_in_where_they_end_are_not_alike() {
+    let cell = edited(LEVEL, "{ level: 120.0 }", "{ a: [1, 2], b: [3] }");
+    let cell = edited(&cell, "vars.level == 120", "len(vars.a) == 2");
+    let cell = edited(&cell, "vars.level: 124", "vars.a: [1], vars.b: [2, 3]");
+    fails_after_a_stop(&edited(
+        &cell,
+        "vars.level: 120",
+        "vars.a: [1, 2], vars.b: [3]",
+    ));
+}

@@ -43,7 +43,7 @@ pub(crate) fn writable(text: &str) -> Result<PathBuf, String> {
 pub(crate) struct Target {
     /// The cell file
     cell: PathBuf,
-    /// How long the cell may go on, beyond its usual time, without finishing or stopping
+    /// How long the cell may go on, beyond twice its usual time, without finishing or stopping
     #[arg(long, value_name = "TIME", default_value = "5min")]
     patience: TimeSpan,
     /// A list of scenario steps that come first, such as a remote device's answers

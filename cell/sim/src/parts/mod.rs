@@ -311,6 +311,14 @@ impl Parts {
         parts
     }
 
+    pub(crate) fn has_run_out(&self) -> bool {
+        let is_spent = |station: &Station| {
+            let has_parts = (station.pockets.clone()).any(|at| self.pockets[at].is_some());
+            station.supply.is_none() && !(station.full && has_parts)
+        };
+        self.totals.supplied > 0 && self.model.stations.values().all(is_spent)
+    }
+
     /// Each part in the cell, as its place and then its properties.
     pub(crate) fn described(&self) -> impl Iterator<Item = Value> {
         self.census().parts.into_iter().flat_map(|part| {
