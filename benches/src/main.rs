@@ -5,6 +5,7 @@ mod cells;
 mod device;
 mod floors;
 mod modbus;
+mod moves;
 mod process;
 mod pump;
 mod report;
@@ -41,6 +42,7 @@ struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Group {
+    Moves,
     Pump,
     Modbus,
     Rtu,
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         let report = &mut report;
         // A pump changes its thread's timer slack, which later processes would inherit.
         let time = || match group {
+            Group::Moves => moves::between(report),
             Group::Pump => {
                 pump::transitions(report, &args.behaviortree, &args.cpp_uniflow);
                 pump::wakes(report);

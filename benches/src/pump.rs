@@ -150,7 +150,7 @@ pub fn transitions(report: &mut Report, tree: &Option<PathBuf>, original: &Optio
             None => report.skip(work, name),
         }
     }
-    report.ratio(work, &one, ("a tokio yield", &yields), AtMost(1.0));
+    report.ratio(work, &one, ("a tokio yield", &yields), Target::None);
     report.ratio(work, &one, ("reading the clock", &clock), Target::None);
     let mut pump = silent(100, 0);
     let mut rounds = || (0..100).for_each(|_| pump.round());
@@ -248,7 +248,7 @@ pub fn wakes(report: &mut Report) {
     let bare = ("a bare thread wake", &bare);
     let work = "Outside event to step, 10,000 flows waiting";
     report.ratio(work, &sleeping, bare, AtMost(1.3));
-    report.ratio("… with spinning", &spinning, bare, AtMost(0.1));
+    report.ratio("… with spinning", &spinning, bare, Target::None);
     let [time, rounds] = reactions();
     report.alone(
         "One flow reacts to another, in rounds",

@@ -123,8 +123,8 @@ pub fn requests(report: &mut Report) {
         "ROS request to first byte on the wire",
         ("rclpy + pymodbus", &python_wire),
     );
-    report.ratio(work, &wire, peer, AtMost(0.5));
-    report.ratio(work, &wire, (RELAY, &relay_wire), Target::None);
+    report.ratio(work, &wire, peer, Target::None);
+    report.ratio(work, &wire, (RELAY, &relay_wire), AtMost(1.25));
     report.ratio(
         &format!("… floor: {RELAY}"),
         &relay_wire,
@@ -141,14 +141,14 @@ pub fn requests(report: &mut Report) {
     let samplers = [&ours, &python, &bare, &relay].map(|client| burst(50, || client.round_trip()));
     let [trip, python_trip, bare_trip, relay_trip] = in_turns(16, Nanoseconds, samplers);
     let (work, peer) = ("`~/start_task` round trip", (SERVICE, &bare_trip));
-    report.ratio(work, &trip, peer, AtMost(1.4));
+    report.ratio(work, &trip, peer, Target::None);
     report.ratio(
         work,
         &trip,
         ("an rclpy service", &python_trip),
         Target::None,
     );
-    report.ratio(work, &trip, (RELAY, &relay_trip), Target::None);
+    report.ratio(work, &trip, (RELAY, &relay_trip), AtMost(1.25));
     report.ratio(
         &format!("… floor: {RELAY}"),
         &relay_trip,

@@ -14,9 +14,9 @@ use crate::report::Unit::{Nanoseconds, Other};
 use crate::report::{Figure, Report, Target, nanos};
 
 const UNITS: u8 = 8;
-const CRC: crc::Crc<u16> = crc::Crc::<u16>::new(&crc::CRC_16_MODBUS);
+pub const CRC: crc::Crc<u16> = crc::Crc::<u16>::new(&crc::CRC_16_MODBUS);
 /// The silence that the standard asks before a request, at this rate.
-const GAP: Duration = Duration::from_micros(1750);
+pub const GAP: Duration = Duration::from_micros(1750);
 const WRITE_REGISTER: u8 = 6;
 
 fn wire_time(bytes: usize) -> Duration {

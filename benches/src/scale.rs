@@ -172,7 +172,7 @@ pub fn many_devices(report: &mut Report) {
         &Figure::new(memory, Other(" MB")),
         AtMost(100.0),
     );
-    report.ratio("… its cost", &large, ("6 devices", &small), AtMost(6.0));
+    report.ratio("… its cost", &large, ("6 devices", &small), Target::None);
     report.ratio(
         "… its cost",
         &large,

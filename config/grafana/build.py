@@ -180,6 +180,15 @@ def health() -> Dashboard:
         graph("Mean round trip by device", {"{{device}}": mean(trip, NOW, "by (device)")}, "s", 8),
         graph("99th percentile by bus", {"{{bus}}": percentile(0.99, trip, "bus, ")}, "s", 8),
         heat("Round trips", total(f"{trip}_bucket", NOW, "by (le)"), 8),
+        graph(
+            "Time that a device stood done",
+            {"{{device}}": mean("device_done_seconds", NOW, "by (device)")},
+            "s",
+            24,
+        ).description(
+            "The mean time from the end of a motion to the device's next task. "
+            "It includes waiting for other devices. The device with the least sets the pace."
+        ),
         graph("Errors by kind", {"{{kind}}": rate("bus_errors_total", "by (kind)")}, "ops"),
         graph("Errors by device", {"{{device}}": rate("bus_errors_total", "by (device)")}, "ops"),
         graph("Round time", spread("round_duration_seconds"), "s", 8),

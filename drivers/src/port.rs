@@ -10,7 +10,7 @@ pub type DeviceId = usize;
 /// Ties [`Report::Finished`] to its command. The sender never uses one twice.
 pub type CommandId = u64;
 
-/// An order for one device. Each that has an id gets exactly one [`Report::Finished`].
+/// An order for one device. Each task, write, stop and hold gets exactly one [`Report::Finished`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     /// Runs a task of the device's description, under the driver's own deadline. One runs at a time.
@@ -34,7 +34,7 @@ pub enum Command {
         /// A value of the signal's type.
         value: Value,
     },
-    /// Withdraws a write: it is never sent, unless it has been already.
+    /// Withdraws a write: it is never sent, unless it has been already. Or withdraws an `Expect`.
     Withdraw(CommandId),
     /// Ends the task, sent or not, and brings the device to rest. It overtakes everything, stays
     /// pending until the device confirms standstill, and goes first on reconnection.
@@ -53,6 +53,16 @@ pub enum Command {
     Hold(CommandId),
     /// Goes on with the held task, to the same absolute target.
     Resume,
+    /// From now on a step waits for the device's inputs to change, as at the end of a stroke. A Modbus
+    /// I/O device is then also scanned at the time when that came for the last ones of this kind.
+    Expect {
+        /// Its id, for the `Came` or `Withdraw` that must follow.
+        id: CommandId,
+        /// From [`motion_kind`](crate::motion_kind).
+        kind: u64,
+    },
+    /// The last scan has shown what was expected.
+    Came(CommandId),
 }
 
 /// News from one device. Signals are reported before a `Finished` that follows from them.
@@ -130,6 +140,9 @@ pub trait Port: Send + Sync {
 pub trait LinkObserver: Send + Sync {
     /// A request to `device` took `took`, and failed with `error` (one of [`ERROR_KINDS`]) or did not.
     fn transaction(&self, device: DeviceId, took: Duration, error: Option<&'static str>);
+
+    /// `device` has taken a task, this long after the request that showed the end of its last motion.
+    fn stood(&self, _device: DeviceId, _time: Duration) {}
 }
 
 /// How a transaction can fail.

@@ -39,7 +39,7 @@ pub use cell::{Cell, Listener, Options, Shutdown};
 pub use controller::Child;
 pub use custom::{CellContext, FlowConfig, Launch, Launched};
 pub use last_run::last_run;
-pub use parts::{RunOn, Write};
+pub use parts::{Expected, RunOn, Write};
 pub use realtime::Realtime;
 pub use registry::Registry;
 pub use state_folder::state_folder;

@@ -206,7 +206,8 @@ impl Gripper {
         self.may_grip
             .set((target < before.opening) == (self.config.grip == Side::Outside));
         self.under_way.set(Some(Action::Move));
-        self.travel(bus, target, &arguments).await?;
+        let motion = self.travel(bus, target, &arguments);
+        bus.timed(target.to_bits(), Duration::ZERO, motion).await?;
         self.session.start_is_over();
         self.under_way.set(None);
         let Status {

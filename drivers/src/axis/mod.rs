@@ -56,6 +56,17 @@ pub struct Move {
     pub acceleration: f64,
 }
 
+impl Move {
+    /// How many seconds it takes for this distance, with its ramps.
+    fn seconds(self, distance: f64) -> f64 {
+        let top = self.speed.min((distance * self.acceleration).sqrt());
+        match top > 0.0 {
+            true => distance / top + top / self.acceleration,
+            false => 0.0,
+        }
+    }
+}
+
 /// A vendor's drive. Each procedure returns once a scan has shown its effect.
 #[allow(async_fn_in_trait, unused_variables)]
 pub trait Drive: 'static {
@@ -87,6 +98,10 @@ pub trait Drive: 'static {
     /// How far the axis must move after homing, to leave a limit switch on which that has ended.
     fn pull_off(&self) -> f64 {
         0.0
+    }
+    /// The move as the drive will make it, if it rounds the rates. This tells when it will end.
+    fn rounded(&self, axis: &Axis, order: Move) -> Move {
+        order
     }
     /// Moves, and returns once it rests at the target.
     async fn move_to(&self, axis: &Axis, bus: &Modbus, order: Move) -> Result<(), Fault>;

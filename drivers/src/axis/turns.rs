@@ -6,6 +6,7 @@
 //! Each target is rounded to pulses from its exact angle, so rounding never adds up.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use uniflow_value::Fault;
 
@@ -148,7 +149,10 @@ impl Journey {
                 speed: self.speed,
                 acceleration: self.acceleration,
             };
-            drive.move_to(axis, bus, order).await?;
+            let distance = axis.distance(axis.status().pulses, order.target);
+            let takes = Duration::try_from_secs_f64(drive.rounded(axis, order).seconds(distance));
+            let motion = drive.move_to(axis, bus, order);
+            bus.timed((), takes.unwrap_or_default(), motion).await?;
             if self.zeroings(axis) == 0 {
                 return Ok(());
             }

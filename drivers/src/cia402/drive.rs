@@ -159,7 +159,14 @@ impl Drive for Cia402 {
     }
 
     async fn read(&self, bus: &Modbus) -> Result<Status, Fault> {
-        let statusword = self.get(bus, Object::Statusword).await? as u16;
+        let mut statusword = self.get(bus, Object::Statusword).await? as u16;
+        let runs = |word| {
+            Power::of(word) == Power::Enabled
+                && word & (TARGET_REACHED | ACKNOWLEDGED | MODE_ERROR) == 0
+        };
+        while runs(statusword) && bus.asks_again().await {
+            statusword = self.get(bus, Object::Statusword).await? as u16;
+        }
         let pulses = self.get(bus, Object::Position).await? as i32;
         let alarm = match Power::of(statusword) {
             Power::Fault => Some(self.get(bus, Object::ErrorCode).await? as u16),
@@ -266,7 +273,8 @@ impl Drive for Cia402 {
         self.put(bus, Object::Velocity, speed).await?;
         self.put(bus, Object::Acceleration, ramp).await?;
         self.put(bus, Object::Deceleration, ramp).await?;
-        let free = axis.reacts(bus, |_| !self.has(ACKNOWLEDGED)).await;
+        // Only the start bit raises the acknowledgement, so a status without it still holds.
+        let free = !self.has(ACKNOWLEDGED) || axis.reacts(bus, |_| !self.has(ACKNOWLEDGED)).await;
         axis.may_go_on()?;
         if free {
             let taken = |statusword| statusword & ACKNOWLEDGED != 0;

@@ -44,7 +44,7 @@ impl ClientMaster {
         ClientMaster {
             address: medium.endpoint.to_string(),
             mailbox: mailbox.clone(),
-            turns: Turns::new(devices.len()),
+            turns: Turns::new(devices.len(), Duration::ZERO),
             failures: vec![0; devices.len()],
             flight: None,
             heard: Vec::new(),

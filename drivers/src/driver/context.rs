@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use uniflow_value::{Fault, Value};
 
+use super::forecast::Forecast;
 use super::slot::Slot;
 
 /// The part of every [`Bus`](super::Bus) that is the same.
@@ -50,6 +51,9 @@ pub(crate) struct Shared {
     pub(crate) scan_done: Cell<u64>,
     /// The next scan is wanted at once.
     pub(crate) hurry: Cell<bool>,
+    /// When the scan under way began, or last [asked again](Context::asks_again).
+    pub(crate) look_began: Cell<Duration>,
+    pub(crate) forecast: RefCell<Forecast>,
     pub(crate) in_control: Cell<bool>,
     pub(crate) probing: bool,
     /// The running write has reached the wire.
@@ -120,6 +124,7 @@ impl Context {
     /// Says that the device has taken the running task.
     pub fn started(&self) {
         self.0.started.set(true);
+        self.0.forecast.borrow_mut().begin(None, self.now());
     }
 
     /// Waits for a whole scan that begins after this call, so that its status is newer than
@@ -129,7 +134,8 @@ impl Context {
         self.until(|| self.0.scan_done.get() > begun).await;
     }
 
-    /// As [`scanned`](Self::scanned), but that scan begins as soon as it can.
+    /// As [`scanned`](Self::scanned), but that scan begins as soon as it can, and goes
+    /// before those of idle devices.
     pub async fn scanned_now(&self) {
         self.0.hurry.set(true);
         self.scanned().await;

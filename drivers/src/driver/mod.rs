@@ -8,6 +8,7 @@ mod client;
 mod config;
 pub(crate) mod context;
 pub(crate) mod erased;
+mod forecast;
 mod modbus;
 mod serial;
 pub(crate) mod slot;
@@ -19,6 +20,7 @@ use uniflow_value::{Args, Fault, Value, code};
 pub use client::Client;
 pub use config::{Device, DeviceConfig, Registrar, Traits};
 pub use context::Context;
+pub use forecast::motion_kind;
 pub use modbus::{Modbus, Refused, Sent};
 pub use serial::Serial;
 

@@ -167,7 +167,10 @@ impl Drive for Leadshine {
     }
 
     async fn read(&self, bus: &Modbus) -> Result<Status, Fault> {
-        let status = self.status(bus).await?;
+        let mut status = self.status(bus).await?;
+        while status & (RUNNING | FAULT) == RUNNING && bus.asks_again().await {
+            status = self.status(bus).await?;
+        }
         let positions: [u16; 4] = self.read_pairs(bus, POSITIONS).await?;
         let alarm = match status & FAULT {
             0 => None,
@@ -237,6 +240,19 @@ impl Drive for Leadshine {
             (_, End::NeverRan) => "the drive did not start homing",
             _ => "homing ended without finding home",
         }))
+    }
+
+    fn rounded(&self, axis: &Axis, order: Move) -> Move {
+        let (rpm, ramp) = (
+            self.rpm(axis, order.speed),
+            self.ramp(axis, order.acceleration),
+        );
+        let one = self.to_rpm(axis, 1.0);
+        Move {
+            target: order.target,
+            speed: rpm.map_or(order.speed, |rpm| f64::from(rpm) / one),
+            acceleration: ramp.map_or(order.acceleration, |ramp| 1e6 / f64::from(ramp) / one),
+        }
     }
 
     async fn move_to(&self, axis: &Axis, bus: &Modbus, order: Move) -> Result<(), Fault> {

@@ -4,9 +4,10 @@ use std::fmt::{self, Write};
 use std::io;
 use std::time::{Duration, Instant};
 
-use uniflow_value::Value;
+use uniflow_value::{TimeSpan, Value};
 
 use super::clock::Clock;
+use super::config::{BusConfig, Endpoint};
 use super::mailbox::Mailbox;
 use super::real::{Links, wait_for};
 use super::{DeviceSettings, Medium};
@@ -15,6 +16,9 @@ use crate::{Effect, Health, Port, Protocol, Report, Wiring};
 
 /// The probe only reads. The longest write of a motion driver has this many more bytes on the wire.
 const WRITE_SURPLUS: usize = 18;
+
+/// Nearly every drive offers this rate.
+const USUAL_FAST_BAUD: u32 = 115_200;
 
 /// What the link notes of a device's first scan.
 #[derive(Clone, Default)]
@@ -63,6 +67,8 @@ pub struct Probe {
 struct BusRow {
     name: String,
     medium: Medium,
+    /// The gap that the file asks for.
+    gap: Option<TimeSpan>,
     devices: Vec<DeviceRow>,
 }
 
@@ -132,6 +138,7 @@ pub fn probe(wiring: &Wiring, named: &[String]) -> io::Result<Probe> {
     let bus = |bus: usize| BusRow {
         name: wiring.buses[bus].name.clone(),
         medium: wiring.medium(bus),
+        gap: wiring.buses[bus].config.gap,
         devices: Vec::new(),
     };
     let mut buses: Vec<_> = (0..wiring.buses.len()).map(bus).collect();
@@ -161,6 +168,7 @@ impl fmt::Display for Probe {
             let space = if index > 0 { "\n" } else { "" };
             writeln!(f, "{space}{}: {key} {endpoint}", bus.name)?;
             bus.write_load(f)?;
+            bus.write_choices(f)?;
             for device in &bus.devices {
                 device.write(f, &bus.medium)?;
             }
@@ -202,6 +210,48 @@ impl BusRow {
             f,
             "\n  a stop waits at most {answered}, or {silent} behind a silent device"
         )
+    }
+
+    /// What a serial line with drives takes, and what it would take if it were faster or split in two.
+    fn write_choices(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_drive = |device: &&DeviceRow| device.moves && !device.findings.reads.is_empty();
+        let drives = Vec::from_iter(self.devices.iter().filter(is_drive));
+        let Endpoint::Port(port) = &self.medium.endpoint else {
+            return Ok(());
+        };
+        let scan = |device: &DeviceRow, medium: &Medium| -> Duration {
+            let scale = medium.character.div_duration_f64(self.medium.character);
+            let time = |read: &Read| read.took.saturating_sub(read.wire) + read.wire.mul_f64(scale);
+            let reads = device.findings.reads.iter();
+            (reads.map(|read| (time(read) + medium.gap).max(device.settings.pace))).sum()
+        };
+        let mut line = |name: &str, medium: &Medium, buses: usize| {
+            let Some(longest) = drives.iter().map(|drive| scan(drive, medium)).max() else {
+                return Ok(());
+            };
+            let mut scans = Vec::from_iter(self.devices.iter().map(|it| scan(it, medium)));
+            scans.sort_by_key(|scan| std::cmp::Reverse(*scan));
+            let round = millis(scans.iter().step_by(buses).sum());
+            let between = millis(longest + medium.wire_time(WRITE_SURPLUS));
+            writeln!(
+                f,
+                "  {name}: at least {between} between two moves, {round} to read every device"
+            )
+        };
+        let mut faster = port.clone();
+        faster.baud = port.baud.saturating_mul(2).max(USUAL_FAST_BAUD);
+        let at = format!("at {} baud", faster.baud);
+        let faster = BusConfig {
+            modbus_rtu: Some(faster),
+            gap: self.gap,
+            ..BusConfig::default()
+        };
+        line("as it is", &self.medium, 1)?;
+        line(&at, &faster.medium(), 1)?;
+        match self.devices.len() {
+            1 => Ok(()),
+            _ => line("on two buses", &self.medium, 2),
+        }
     }
 }
 

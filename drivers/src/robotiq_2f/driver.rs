@@ -49,6 +49,11 @@ impl Robotiq {
         self.status.get()
     }
 
+    async fn fresh_now(&self, bus: &Modbus) -> Status {
+        bus.scanned_now().await;
+        self.status.get()
+    }
+
     /// Gives an order and waits until the status belongs to it. `allowed` looks at the latest
     /// status before each try.
     async fn give(
@@ -63,7 +68,7 @@ impl Robotiq {
             let _ = (bus.trigger_with(Function::WriteRegisters, COMMAND, &words)).await?;
             let end = bus.now() + REACTION;
             while self.sampled_at.get() < end {
-                let status = self.fresh(bus).await;
+                let status = self.fresh_now(bus).await;
                 let cleared = order.activate || status.activation == Activation::Reset;
                 let aimed = !order.go || status.target == order.target;
                 if (status.activate, status.go) == (order.activate, order.go) && cleared && aimed {
@@ -115,7 +120,7 @@ impl Robotiq {
     }
 
     async fn move_fingers(&self, bus: &Modbus, order: Order) -> Result<Args, Fault> {
-        let before = self.fresh(bus).await;
+        let before = self.fresh_now(bus).await;
         ready(before)?;
         let closes = order.target > before.position;
         let may_grip = closes == (self.config.grip == Side::Outside);
@@ -230,7 +235,9 @@ impl Driver for Robotiq {
             ("move", Some(opening)) => self.config.count(opening),
             _ => return Err(Fault::new(code::UNKNOWN_TASK, format!("no task `{name}`"))),
         };
-        self.move_fingers(bus, self.order(target, args)).await
+        let order = self.order(target, args);
+        let (kind, motion) = ((order.target, order.speed), self.move_fingers(bus, order));
+        bus.timed(kind, Duration::ZERO, motion).await
     }
 
     fn deadline(&self, name: &str, args: &Args) -> Duration {

@@ -12,7 +12,7 @@ use super::{Gate, ended, post, start, started, taken};
 use crate::ros::args::{self, Strict};
 use crate::ros::json::to_json;
 use crate::ros::stamp::Stamped;
-use crate::ros::{Pace, Spinner, text};
+use crate::ros::{Spinner, text};
 
 const CALLER: &str = "a ROS service client";
 
@@ -73,16 +73,12 @@ pub(super) fn serve(spinner: &mut Spinner, shared: &Arc<Gate>) -> r2r::Result<()
     })?;
 
     let gate = shared.clone();
-    spinner.serve_at::<Stamped<Strict<StartTask::Service>>, _>(
-        Pace::Prompt,
-        "~/start_task",
-        move |request| {
-            let (Strict(request), stamp) = request.split();
-            let sent = start(request.flow, request.task, &request.args)
-                .and_then(|body| gate.send(CALLER, stamp, body));
-            async { verdict!(StartTask, started(sent).await.map(|it| (it.run,)), run_id) }
-        },
-    )?;
+    spinner.serve::<Stamped<Strict<StartTask::Service>>, _>("~/start_task", move |request| {
+        let (Strict(request), stamp) = request.split();
+        let sent = start(request.flow, request.task, &request.args)
+            .and_then(|body| gate.send(CALLER, stamp, body));
+        async { verdict!(StartTask, started(sent).await.map(|it| (it.run,)), run_id) }
+    })?;
 
     let gate = shared.clone();
     spinner.serve::<Stamped<Strict<PostEvent::Service>>, _>("~/post_event", move |request| {

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::FutureExt;
 use r2r::{ServiceRequest, WrappedServiceTypeSupport};
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
@@ -17,8 +16,6 @@ use tokio::time::{sleep, timeout};
 const BLOCKED: Duration = Duration::from_millis(20);
 /// An answer that cannot be sent in this time is dropped, so that answers cannot pile up.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long the spin thread waits for a prompt answer before it leaves it to the runtime.
-const PROMPT: Duration = Duration::from_micros(150);
 
 /// Whose turn it is to answer.
 #[derive(Clone, Default)]
@@ -54,26 +51,5 @@ impl Turns {
         if began.elapsed() > BLOCKED {
             sleep(BLOCKED).await;
         }
-    }
-}
-
-/// When a service's answer is usually ready.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Pace {
-    /// Within microseconds, with little work. The spin thread then sends it, which saves a wake.
-    Prompt,
-    Later,
-}
-
-impl Pace {
-    pub(super) fn run(self, answer: impl Future<Output = ()> + Send + 'static) {
-        let (mut answer, began) = (Box::pin(answer), Instant::now());
-        while self == Pace::Prompt && began.elapsed() < PROMPT {
-            if answer.as_mut().now_or_never().is_some() {
-                return;
-            }
-            std::thread::yield_now();
-        }
-        tokio::spawn(answer);
     }
 }

@@ -18,7 +18,6 @@ pub(crate) mod stamp;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub(crate) use answers::Pace;
 use parking_lot::Mutex;
 use r2r::builtin_interfaces::msg::Time;
 use r2r::{QosProfile, WrappedTypesupport};

@@ -15,7 +15,7 @@ use r2r::{Node, QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTy
 use tokio::sync::oneshot;
 
 use super::Topic;
-use super::answers::{Pace, Turns};
+use super::answers::Turns;
 
 /// How many requests to one service, from all clients together, may wait in the middleware.
 const SERVICE_DEPTH: usize = 2048;
@@ -62,20 +62,6 @@ impl Spinner {
     pub(crate) fn serve<S, F>(
         &mut self,
         name: &str,
-        handler: impl FnMut(S::Request) -> F + Send + 'static,
-    ) -> r2r::Result<()>
-    where
-        S: WrappedServiceTypeSupport<Request: Send, Response: Send> + 'static,
-        F: Future<Output = S::Response> + Send + 'static,
-    {
-        self.serve_at::<S, F>(Pace::Later, name, handler)
-    }
-
-    /// As [`serve`](Self::serve), at the given pace.
-    pub(crate) fn serve_at<S, F>(
-        &mut self,
-        pace: Pace,
-        name: &str,
         mut handler: impl FnMut(S::Request) -> F + Send + 'static,
     ) -> r2r::Result<()>
     where
@@ -87,7 +73,7 @@ impl Spinner {
         let (name, turns) = (Arc::<str>::from(name), self.turns.for_another_service());
         self.take(requests, move |mut request: ServiceRequest<S>| {
             let response = handler(std::mem::take(&mut request.message));
-            pace.run(turns.clone().answer(name.clone(), request, response));
+            tokio::spawn(turns.clone().answer(name.clone(), request, response));
         });
         Ok(())
     }

@@ -1,13 +1,14 @@
 //! The steps with which a sweep works a cell: `try`, `freeze`, `ready`, `follow` and `interrupt_after`.
 
-use crate::{SMALL, edited, fails, passes};
+use crate::{Folder, SMALL, edited, fails, passes};
 
 const START: [&str; 3] = ["command: reset", "expect: cell.idle", "command: start"];
 
 #[test]
 fn a_command_that_is_only_tried_may_be_refused() {
     fails(SMALL, &["command: unhold"], "unhold");
-    fails(SMALL, &["try: hold_flow, args: { flow: jab }"], "jab");
+    let misspelt = Folder::new(SMALL).scenario(&["try: hold_flow, args: { flow: jab }"]);
+    assert!(misspelt.is_err_and(|it| it.to_string().contains("did you mean `job`")));
     passes(SMALL, &["try: unhold", "try: reset", "expect: cell.idle"]);
 }
 

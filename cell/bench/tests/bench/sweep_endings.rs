@@ -102,7 +102,7 @@ cycle: job.work
 /// A hold in `dose` lets the timer run out and spoils the cell.
 const SPOILT_BY_A_HOLD: &str = r#"
 variables: { dosing: false, spoilt: false }
-blocks: { slow: { type: on_delay, input: vars.dosing, time: 2s } }
+blocks: { slow: { type: on_delay, input: vars.dosing, time: 2s, states: [execute, holding, held, unholding] } }
 sequences:
   job:
     tasks:
@@ -163,7 +163,7 @@ cycle: job.work"
 #[test]
 fn lists_that_differ_only_in_where_they_end_are_not_alike() {
     let cell = edited(LEVEL, "{ level: 120.0 }", "{ a: [1, 2], b: [3] }");
-    let cell = edited(&cell, "vars.level == 120", "len(vars.a) == 2");
+    let cell = edited(&cell, "vars.level == 120", "sum(vars.a) == 3");
     let cell = edited(&cell, "vars.level: 124", "vars.a: [1], vars.b: [2, 3]");
     fails_after_a_stop(&edited(
         &cell,

@@ -9,7 +9,7 @@ use uniflow::{Control, Cx};
 use uniflow_value::{Args, Fault, Refusal, Value};
 
 use crate::controller::{Controller, Origin};
-use crate::{Child, Plan, RunOn, Severity, Write};
+use crate::{Child, Expected, Plan, RunOn, Severity, Write};
 use uniflow_plan::{Call, Input, Output, State};
 
 /// A Rust flow's way to the rest of its cell. Reading anything through it wakes a waiting step
@@ -48,6 +48,12 @@ impl CellContext {
     /// The present values of what an input reads, in words.
     pub fn explain(&self, input: &Input) -> String {
         self.controller.signals.explain(input.formula())
+    }
+
+    /// Says that a step begins to wait for `input` to change. Its device is then also scanned at the time
+    /// when the change [came](Expected::came) in this flow's last waits of this `kind`.
+    pub fn expect(&self, input: &Input, kind: &str) -> Expected {
+        (self.controller.devices).expect(input.formula(), (self.flow, kind))
     }
 
     /// What an output reads back as, or `None` if it is stale.

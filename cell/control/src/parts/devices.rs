@@ -2,16 +2,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use uniflow::{Control, Signal};
-use uniflow_drivers::{Command, CommandId, DeviceId, Health, Port, SignalRole};
+use uniflow_drivers::{Command, CommandId, DeviceId, Health, Port, SignalRole, motion_kind};
 use uniflow_plan::{Formula, Plan, TaskId, signals_of};
 use uniflow_value::{Args, Fault, Refusal, Value, code};
 
-use super::{Alarms, Emitter, Signals};
+use super::{Alarms, Emitter, Expected, Signals};
 use crate::{DeviceHealth, EventKind, Severity};
 
 /// How far a command has come.
@@ -273,14 +274,27 @@ impl Devices {
         }
     }
 
+    fn new_id(&self) -> CommandId {
+        self.last_id.set(self.last_id.get() + 1);
+        self.last_id.get()
+    }
+
+    /// A step begins to wait for what `formula` reads. Waits of one `kind` take about the same time.
+    pub(crate) fn expect(&self, formula: &Formula, kind: impl Hash) -> Expected {
+        let device = |signal| self.plan.device_of(signal);
+        let mut devices = Vec::from_iter(signals_of(formula).filter_map(device));
+        devices.sort_unstable();
+        devices.dedup();
+        Expected::new(self.port.clone(), self.new_id(), devices, motion_kind(kind))
+    }
+
     /// Sends a command. If the link refuses it, the ticket says so.
     pub(crate) fn send(
         &self,
         device: DeviceId,
         command: impl FnOnce(CommandId) -> Command,
     ) -> Ticket {
-        let id = self.last_id.get() + 1;
-        self.last_id.set(id);
+        let id = self.new_id();
         let ticket = Ticket {
             id,
             progress: Signal::new(Progress::Sent),

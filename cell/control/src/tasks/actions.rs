@@ -14,7 +14,7 @@ use super::{Sequence, SetOutputs};
 use crate::TaskId;
 use crate::controller::{Child, Origin};
 use crate::parts::Claim;
-use crate::parts::{Asked, Commit};
+use crate::parts::{Asked, Commit, Expected};
 use crate::parts::{Inbox, unfinished};
 use uniflow_plan::{Action, Address, Formula, Join, PartChange, Work};
 
@@ -30,6 +30,7 @@ pub(super) enum Doing {
     Asking(Asked),
     Claiming(Claim),
     Delaying(Duration),
+    Expecting(Expected),
 }
 
 /// What comes of one turn of a step.
@@ -108,6 +109,14 @@ impl Sequence {
                     Err(fault) if fault.code == code::STALE => false,
                     value => value? == Value::Bool(true),
                 };
+                match &mut self.doing {
+                    Doing::Nothing if !met => {
+                        let kind = (frame.task, self.at);
+                        self.doing = Doing::Expecting(cell.devices.expect(condition, kind));
+                    }
+                    Doing::Expecting(expected) if met => expected.came(),
+                    _ => {}
+                }
                 if cx.settled(met, *settle) {
                     onward
                 } else {

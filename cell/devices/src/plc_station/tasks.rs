@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use uniflow::no_cleanup;
 use uniflow::prelude::*;
+use uniflow_control::Expected;
 use uniflow_value::{Args, Fault, Value, code};
 
 use super::station::{Station, View};
@@ -35,6 +36,8 @@ pub(super) struct Handshake {
     was_held: bool,
     /// The PLC has finished its cycle, and the results are read.
     has_worked: bool,
+    /// The change of `done` that the step is waiting for.
+    change: Option<Expected>,
 }
 
 /// The view, unless it is stale or shows an error.
@@ -104,6 +107,7 @@ impl Handshake {
             was_held: false,
             is_starting: false,
             has_worked: false,
+            change: None,
         }
     }
 
@@ -173,7 +177,19 @@ impl Handshake {
         }
     }
 
+    fn expect_change(&mut self, cx: &Cx<Flow>, kind: &str) {
+        if cx.is_first_tick() {
+            self.change = Some(cx.flow.cell.expect(&cx.flow.config.done, kind));
+        }
+    }
+
+    fn after_change(&mut self, step: Step<Self>) -> Step<Self> {
+        self.change.iter_mut().for_each(Expected::came);
+        step
+    }
+
     fn work(&mut self, cx: &mut Cx<Flow>) -> Step<Self> {
+        self.expect_change(cx, "work");
         match cx.flow.view(cx) {
             // The PLC goes on without the link, and keeps `done` for when that is back.
             Err(_) => self.was_blind = true,
@@ -186,7 +202,7 @@ impl Handshake {
                     format!("may have restarted: `{start}` is off after a time out of sight");
                 return failed(trouble(cx, code::DEVICE_FAULT, &what));
             }
-            Ok(view) if view.done => return next(Self::read_results),
+            Ok(view) if view.done => return self.after_change(next(Self::read_results)),
             Ok(_) => self.was_blind = false,
         }
         within(cx.flow.config.timeout.0, "was not done")
@@ -262,11 +278,12 @@ impl Handshake {
     }
 
     fn await_idle(&mut self, cx: &mut Cx<Flow>) -> Step<Self> {
+        self.expect_change(cx, "clear");
         // An error that comes after the results is not this cycle's.
         let has_cleared = |view: &View| !view.done && (self.args.is_some() || view.error.is_none());
         match cx.flow.view(cx) {
             Err(fault) => failed(fault),
-            Ok(view) if has_cleared(&view) => next(Self::finish),
+            Ok(view) if has_cleared(&view) => self.after_change(next(Self::finish)),
             Ok(_) => within(
                 cx.flow.config.handshake_timeout(),
                 "was acknowledged, and did not clear",

@@ -9,7 +9,7 @@ use uniflow_value::{Args, Fault, Value, code};
 use super::actuator::Actuator;
 use super::{REST, Role, WORK};
 use crate::signals::{Writer, failed, name, once_written};
-use uniflow_control::Output;
+use uniflow_control::{Expected, Output};
 
 type Device = Rc<Actuator>;
 
@@ -22,6 +22,7 @@ pub(super) struct Stroke {
     /// A hold has undone some of the stroke, so it begins again.
     was_interrupted: bool,
     blowing: Option<Run>,
+    arrival: Option<Expected>,
 }
 
 impl Stroke {
@@ -33,6 +34,7 @@ impl Stroke {
             has_begun: false,
             was_interrupted: false,
             blowing: None,
+            arrival: None,
         }
     }
 
@@ -104,8 +106,15 @@ impl Stroke {
             return failed(overruled(device, valve.expect("it has a valve")));
         }
         if view.at[side] != Some(true) {
+            if let Some(sensor) = device.parts.ends[side]
+                .as_ref()
+                .filter(|_| cx.is_first_tick())
+            {
+                self.arrival = Some(device.cell.expect(sensor, device.parts.role.tasks()[side]));
+            }
             return wait().timeout(device.parts.timeout, Self::give_up);
         }
+        self.arrival.iter_mut().for_each(Expected::came);
         if self.tells {
             let holding = (
                 "holding".to_owned(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use prometheus::{Counter, IntCounter};
 use uniflow_drivers::{DeviceId, DeviceSpec, ERROR_KINDS, LinkObserver, Wiring};
 
-use super::{COMPUTER_TIMES, Histogram, Publisher};
+use super::{COMPUTER_TIMES, Histogram, MACHINE_TIMES, Publisher};
 
 /// What has been asked of one device since the cell started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +23,7 @@ struct Device {
     round_trip: Histogram,
     /// In the order of [`ERROR_KINDS`].
     errors: [IntCounter; ERROR_KINDS.len()],
+    stood: Histogram,
     /// Shared by the devices of a bus.
     busy: Counter,
 }
@@ -43,6 +44,8 @@ impl LinkMetrics {
         let mut errors = new.family("bus_errors_total", help, ["bus", "device", "kind"]);
         let help = "Time with a request under way. Its rate is the bus's load.";
         let mut busy = new.family("bus_busy_seconds_total", help, ["bus"]);
+        let help = "How long a device stood done, from the end of a motion to its next task.";
+        let mut stood = new.shaped("device_done_seconds", help, labels, &MACHINE_TIMES);
 
         let device = |device: &DeviceSpec| {
             let (bus, device) = (&*wiring.buses[device.bus].name, &*device.name);
@@ -50,6 +53,7 @@ impl LinkMetrics {
                 requests: requests.with([bus, device]),
                 round_trip: round_trips.with([bus, device]),
                 errors: ERROR_KINDS.map(|kind| errors.with([bus, device, kind])),
+                stood: stood.with([bus, device]),
                 busy: busy.with([bus]),
             }
         };
@@ -74,5 +78,9 @@ impl LinkObserver for LinkMetrics {
             Some(kind) => device.errors[kind].inc(),
             None => device.round_trip.observe(took),
         }
+    }
+
+    fn stood(&self, device: DeviceId, time: Duration) {
+        self.0[device].stood.observe(time);
     }
 }

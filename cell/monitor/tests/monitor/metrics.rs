@@ -199,6 +199,9 @@ fn a_round_trip_of_200_microseconds_has_a_narrow_bucket() {
     let (monitor, mut options) = (Monitor::new(&check(PRESS).unwrap()), Options::default());
     monitor.attach(&mut options);
     let links = options.link_observer.unwrap();
+    links.stood(0, Duration::from_millis(250));
+    let stood = "device_done_seconds_sum{bus='plc',device='io'}";
+    expect(&monitor, &[(stood, 0.25)]);
     links.transaction(0, Duration::from_micros(200), None);
     let bucket =
         |le| format!("bus_request_duration_seconds_bucket{{bus='plc',device='io',le='{le}'}}");

@@ -1,6 +1,7 @@
-//! Runs one driver: its scans, health and reports here, and its commands in the modules below.
+//! Runs one driver: its health and reports here, and its scans and commands in the modules below.
 
 mod age;
+mod scans;
 mod stops;
 mod tasks;
 mod writes;
@@ -51,8 +52,7 @@ pub(crate) struct DeviceRunner {
     phase: Phase,
     health: Health,
     backoff: Backoff,
-    /// The running scan, and when it began.
-    scan: Option<(Work, Duration)>,
+    scan: Option<scans::Scan>,
     next_scan: Duration,
     failed_scans: u8,
     age: age::Age,
@@ -176,7 +176,14 @@ impl DeviceRunner {
             Order::Command(Command::Write { id, signal, value }) => {
                 self.queue_write(id, signal, value);
             }
-            Order::Command(Command::Withdraw(id)) => self.withdraw(id),
+            Order::Command(Command::Withdraw(id)) => {
+                self.shared().forecast.borrow_mut().forget(Some(id));
+                self.withdraw(id);
+            }
+            Order::Command(Command::Expect { id, kind }) => self.expect(now, id, kind),
+            Order::Command(Command::Came(id)) => {
+                self.shared().forecast.borrow_mut().learn(Some(id))
+            }
             Order::Command(Command::Stop(id)) => self.stop(Some(id), false),
             Order::Command(Command::Safe(id)) => self.stop(Some(id), true),
             Order::Command(Command::MakeSafe { id, outputs }) => self.make_safe(id, outputs),
@@ -252,64 +259,6 @@ impl DeviceRunner {
                 Some(Err(fault)) => self.go_down(now, fault),
             },
             Phase::Connected | Phase::Up => return false,
-        }
-        true
-    }
-
-    fn step_scan(&mut self, now: Duration) -> bool {
-        let shared = &self.context.0;
-        if self.scan.is_none() && (shared.hurry.take() || now >= self.next_scan) {
-            shared.scans_begun.set(shared.scans_begun.get() + 1);
-            // Keeps to the rate, but does not make up for scans that were missed.
-            let next = self.next_scan.min(now) + self.settings.scan;
-            self.next_scan = if next > now {
-                next
-            } else {
-                now + self.settings.scan
-            };
-            self.scan = Some((self.driver.clone().scan(), now));
-            self.note_scan_begun(now);
-        }
-        let Some((work, began)) = &mut self.scan else {
-            self.context.wake_at(self.next_scan);
-            return false;
-        };
-        let began = *began;
-        let Some(result) = poll(&self.context, Lane::Scan, work) else {
-            return false;
-        };
-        self.scan = None;
-        // A master tells of each request. Here a scan that waited stands for one.
-        if let Some(observer) = &self.mailbox.observer
-            && self.protocol == Protocol::Serial
-            && now > began
-        {
-            let kind = |fault: &Fault| match fault.code.as_ref() {
-                code::TIMEOUT | code::DEVICE_DOWN => "timeout",
-                _ => "bad_reply",
-            };
-            observer.transaction(
-                self.settings.id,
-                now - began,
-                result.as_ref().err().map(kind),
-            );
-        }
-        match result {
-            Ok(()) => {
-                self.shared().scan_done.set(self.shared().scans_begun.get());
-                self.note_good_scan();
-                self.mailbox.devices[self.settings.id].sampled_at(began);
-                self.failed_scans = 0;
-                if !self.is_up() {
-                    self.come_up(now - began);
-                }
-            }
-            Err(fault) => {
-                self.failed_scans += 1;
-                if self.failed_scans >= TRIES {
-                    self.go_down(now, fault);
-                }
-            }
         }
         true
     }

@@ -12,7 +12,7 @@ use uniflow_value::{Args, Fault, code};
 use super::{DeviceRunner, guarded, poll, stopped};
 use crate::driver::context::Lane;
 use crate::driver::erased::Work;
-use crate::{CommandId, Effect, Report};
+use crate::{CommandId, Report};
 
 /// The pause before another attempt.
 const RETRY: Duration = Duration::from_millis(100);
@@ -109,7 +109,7 @@ impl Stops {
 impl DeviceRunner {
     pub(super) fn stop(&mut self, id: Option<CommandId>, safe: bool) {
         self.end_tasks(&stopped("it was stopped"));
-        if (self.description.tasks.iter()).any(|task| task.effect == Effect::Moves) {
+        if self.moves() {
             self.demand_stop();
         }
         if safe {

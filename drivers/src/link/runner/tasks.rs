@@ -15,6 +15,8 @@ pub(super) struct Tasks {
     queue: VecDeque<Task>,
     running: Option<Running>,
     held: bool,
+    /// When its last motion was seen to have ended, if no other has started since.
+    done_since: Option<Duration>,
 }
 
 struct Task {
@@ -131,6 +133,14 @@ impl DeviceRunner {
         if taken && !running.task.started {
             running.task.started = true;
             self.reports.push(Report::Started(running.task.id));
+            let done_since = self.tasks.done_since.take();
+            if let Some((observer, since)) = self.mailbox.observer.as_ref().zip(done_since) {
+                observer.stood(self.settings.id, now - since);
+            }
+        }
+        if matches!(result, Some(Ok(_))) && running.task.effect == Effect::Moves {
+            let seen = self.context.0.forecast.borrow_mut().ended_at.take();
+            self.tasks.done_since = Some(seen.unwrap_or(now));
         }
         if result.is_none() && running.paused.is_none() {
             self.context.wake_at(running.deadline);

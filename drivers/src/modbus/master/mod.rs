@@ -98,7 +98,7 @@ impl ModbusMaster {
             medium: medium.clone(),
             mailbox: mailbox.clone(),
             receiver: Receiver::default(),
-            turns: Turns::new(devices.len()),
+            turns: Turns::new(devices.len(), medium.gap),
             units: devices.iter().map(unit).collect(),
             flight: None,
             quiet_at: Duration::ZERO,

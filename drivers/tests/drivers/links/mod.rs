@@ -6,6 +6,7 @@ mod freezes;
 mod io;
 pub mod manual;
 mod motor;
+mod moves;
 mod parsers;
 pub mod peers;
 mod quirks;

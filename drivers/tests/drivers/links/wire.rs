@@ -283,6 +283,24 @@ fn a_probe_shows_values_beside_their_words_and_writes_nothing() {
     );
 }
 
+#[test]
+fn a_probe_says_what_a_faster_line_and_a_second_bus_would_give() {
+    let line = bus(json!({ "modbus_rtu": { "port": "/nonexistent/tty", "baud": 9600 } }));
+    let motor = |n: u8| unit(&format!("m{n}"), n, MotorConfig::default());
+    let (_rig, served) = serve(&wiring(line, (1..=4).map(motor).collect()));
+    let table = probe(served.wiring(), &[]).unwrap().to_string();
+    let [now, faster, split] = ["as it is", "at 115200 baud", "on two buses"].map(|name| {
+        let line = table
+            .lines()
+            .find_map(|line| line.trim().strip_prefix(name));
+        let numbers = line.expect(&table).split(' ').flat_map(str::parse::<f64>);
+        Vec::from_iter(numbers)
+    });
+    // A write alone is 18 bytes longer than a read, which is 18.8 ms at the one rate and 1.6 ms at the other.
+    assert!(now[0] - faster[0] > 17.0 && faster[1] < now[1], "{table}");
+    assert!(split[0] == now[0] && split[1] < now[1], "{table}");
+}
+
 fn stage() -> Wiring {
     let axes = json!({ "axes": { "x": { "limits": [0, 50] } }, "homing": "manual" });
     let stage: GrblConfig = serde_json::from_value(axes).unwrap();

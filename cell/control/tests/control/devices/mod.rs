@@ -7,6 +7,7 @@ mod manual;
 mod plc_station;
 mod settings;
 mod vacuum;
+mod waiting;
 
 use uniflow_control::{Outcome, Started, VirtualCell};
 use uniflow_drivers::{LinkFault, Rig};
