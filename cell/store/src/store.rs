@@ -26,6 +26,7 @@ impl Store {
     /// and a lock of its own there.
     ///
     /// A store that is damaged, newer than this release or in use is refused and left as it is.
+    /// One of an older format is migrated. Damage to old records is for a [`Reader`](crate::Reader) to find.
     pub fn open(folder: &Path, simulated: bool) -> Result<Store, StoreError> {
         let path = format::path_in(folder, simulated);
         Store::open_file(&path).map_err(|cause| cause.at(&path))
@@ -51,12 +52,12 @@ impl Store {
         if is_new {
             create(&path, folder)?;
         }
-        let db = format::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let mut db = format::open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         if db.is_readonly(rusqlite::MAIN_DB)? {
             return Err(Cause::Disk("the file is read-only".into()));
         }
-        format::check(&db, &path)?;
         db.pragma_update(None, "synchronous", "full")?;
+        format::make_ready(&mut db, &path)?;
         let mut store = Store {
             db,
             identity: identity(&path)?,
@@ -188,7 +189,7 @@ mod tests {
         batch.values.insert("small".into(), 1.into());
         batch.values.insert("big".into(), "x".repeat(99_999).into());
 
-        store.db.pragma_update(None, "max_page_count", 8).unwrap();
+        store.db.pragma_update(None, "max_page_count", 12).unwrap();
         let error = store.commit(&batch).unwrap_err().to_string();
         assert!(error.contains("the disk is full"), "{error}");
         assert_eq!(store.values().unwrap(), Args::new());

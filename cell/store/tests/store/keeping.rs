@@ -1,5 +1,3 @@
-use std::fs;
-
 use tempfile::tempdir;
 use uniflow_store::{Memory, Storage, Store};
 
@@ -40,6 +38,26 @@ fn values_are_kept_until_a_commit_replaces_or_removes_them() {
         storage.commit(&third).unwrap();
         assert_eq!(storage.values().unwrap(), args([("a", 2.into())]));
     }
+}
+
+#[test]
+fn a_long_value_can_grow_change_shrink_and_go() {
+    let folder = tempdir().unwrap();
+    let mut store = Store::open(folder.path(), false).unwrap();
+    let texts = (7990..8010).map(|length| "x".repeat(length).into());
+    let lists = [1000, 1001, 400, 0, 2000].map(barcodes);
+    for value in texts.chain([1.into()]).chain(lists) {
+        let values = args([("a", value), ("b", barcodes(300))]);
+        store.commit(&batch(values.clone(), [])).unwrap();
+        assert_eq!(store.values().unwrap(), values);
+    }
+    let mut removal = Batch::default();
+    removal.removed.push("a".into());
+    store.commit(&removal).unwrap();
+    assert_eq!(store.values().unwrap(), args([("b", barcodes(300))]));
+    let db = Connection::open(store.path()).unwrap();
+    let mut left = db.prepare("SELECT * FROM pieces WHERE name = 'a'").unwrap();
+    assert!(!left.exists([]).unwrap());
 }
 
 #[test]

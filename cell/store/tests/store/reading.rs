@@ -43,6 +43,20 @@ fn a_filter_takes_kinds_and_a_half_open_range() {
 }
 
 #[test]
+fn every_range_of_time_is_whole_and_in_order_whatever_the_clock_did() {
+    let folder = tempdir().unwrap();
+    let seconds = [3, 4, 4, 4, 6, 1, 9, 2, 2, 3, 5, 8, 7, 6, 6, 0, 4, 5];
+    let numbered = |(n, second): (i64, u64)| record(second, "test", args([("n", n.into())]));
+    let written: Vec<_> = (0..).zip(seconds).map(numbered).collect();
+    // The clock steps back within a commit, and between two runs of the cell.
+    for records in written.chunks(5) {
+        let mut store = Store::open(folder.path(), false).unwrap();
+        store.commit(&batch(args([]), records.to_vec())).unwrap();
+    }
+    assert_ranges(folder.path(), &written, 0..=10);
+}
+
+#[test]
 fn a_changed_record_is_an_error_and_the_rest_are_still_read() {
     let folder = tempdir().unwrap();
     let mut store = Store::open(folder.path(), false).unwrap();
@@ -57,7 +71,7 @@ fn a_changed_record_is_an_error_and_the_rest_are_still_read() {
 
     let reader = Reader::open(folder.path(), false).unwrap();
     let read: Vec<_> = reader.records(&Filter::default()).collect();
-    let [Ok(_), Err(error), Ok(_)] = &read[..] else {
+    let [Ok(_), Err(error), Err(_gap), Ok(_)] = &read[..] else {
         panic!("{read:?}");
     };
     assert!(error.to_string().contains("record 2 fails its checksum"));

@@ -1,6 +1,3 @@
-use std::fs;
-
-use rusqlite::Connection;
 use tempfile::tempdir;
 use uniflow_store::{Storage, Store};
 
@@ -24,17 +21,6 @@ fn refused(cause: &str, spoil: impl FnOnce(&Path)) {
     assert!(fs::read(&path).ok() == before, "the file was changed");
 }
 
-fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = fs::read(path).unwrap();
-    change(&mut bytes);
-    fs::write(path, bytes).unwrap();
-}
-
-fn sql(path: &Path, statement: &str) {
-    let db = Connection::open(path).unwrap();
-    db.execute_batch(statement).unwrap();
-}
-
 #[test]
 fn a_store_that_was_cut_short_is_refused() {
     for length in [0, 1, 50, 100, 4096, 30_000] {
@@ -44,11 +30,22 @@ fn a_store_that_was_cut_short_is_refused() {
 }
 
 #[test]
-fn a_store_with_a_page_overwritten_is_refused() {
-    for page in [0, 1, 2, 3, 9] {
+fn a_store_with_a_page_overwritten_that_a_cell_uses_is_refused() {
+    // The first page of each table and index, and the last page of the records.
+    for page in 0..7 {
         let range = page * 4096..(page + 1) * 4096;
         refused("damaged", |path| edit(path, |b| b[range].fill(0)));
     }
+    refused("damaged", |path| {
+        edit(path, |b| b.rchunks_mut(4096).next().unwrap().fill(0));
+    });
+}
+
+#[test]
+fn a_store_that_has_lost_its_last_records_is_refused() {
+    refused("records 199 to 200 cannot be found", |path| {
+        sql(path, "DELETE FROM records WHERE id > 198");
+    });
 }
 
 #[test]
@@ -63,8 +60,9 @@ fn a_flipped_bit_in_a_value_is_refused() {
 
 #[test]
 fn a_store_without_one_of_its_tables_is_refused() {
-    refused("damaged", |path| sql(path, "DROP TABLE retained"));
-    refused("damaged", |path| sql(path, "DROP TABLE records"));
+    for table in ["retained", "pieces", "records", "stretches"] {
+        refused("damaged", |path| sql(path, &format!("DROP TABLE {table}")));
+    }
 }
 
 #[test]
@@ -78,8 +76,8 @@ fn a_file_of_another_program_is_refused() {
 
 #[test]
 fn a_newer_store_is_refused() {
-    refused("format 2, from a newer uniflow", |path| {
-        sql(path, "PRAGMA user_version = 2");
+    refused("format 3, from a newer uniflow", |path| {
+        sql(path, "PRAGMA user_version = 3");
     });
 }
 
