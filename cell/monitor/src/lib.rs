@@ -115,7 +115,7 @@ impl Monitor {
 
     /// Every metric, in Prometheus's text format. Those of the queues need `cell`.
     pub fn metrics(&self, cell: Option<&CellHandle>) -> String {
-        self.metrics.text(cell)
+        self.metrics.scrape(cell).collect()
     }
 
     /// The last events and signal changes, in the JSON trace format that Perfetto opens.

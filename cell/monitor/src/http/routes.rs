@@ -1,11 +1,14 @@
 //! What each request is answered with. Nothing here can change the cell.
 
+use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
+use futures_util::stream;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Body, Bytes, Frame, Incoming};
 use hyper::header::{self, HeaderValue};
 use hyper::http::uri::Authority;
 use hyper::{Method, Request, StatusCode};
@@ -17,7 +20,7 @@ use super::live::Snapshots;
 use crate::Monitor;
 use crate::recorder::{Window, timeline};
 
-type Response = hyper::Response<Full<Bytes>>;
+type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
@@ -88,7 +91,7 @@ impl Site {
             return response;
         }
         let body = match request.uri().path() {
-            "/metrics" => Ok((METRICS, self.monitor.metrics(Some(&self.cell)))),
+            "/metrics" => return self.metrics(),
             "/healthz" => (self.cell.health())
                 .map(|()| (TEXT, "ok\n".into()))
                 .map_err(|fault| fault.message),
@@ -123,6 +126,16 @@ impl Site {
                 || host.eq_ignore_ascii_case(name)
                 || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
         })
+    }
+
+    fn metrics(&self) -> Response {
+        let pieces = self.monitor.metrics.scrape(Some(&self.cell));
+        let frames = pieces.map(|piece| Ok(Frame::data(piece.into())));
+        respond(
+            StatusCode::OK,
+            METRICS,
+            StreamBody::new(stream::iter(frames)),
+        )
     }
 
     /// What does not change while the cell runs.
@@ -185,8 +198,12 @@ fn refuse(status: StatusCode, why: &str) -> Response {
     respond(status, TEXT, format!("{why}\n"))
 }
 
-fn respond(status: StatusCode, kind: &'static str, body: String) -> Response {
-    let mut response = Response::new(body.into());
+fn respond(
+    status: StatusCode,
+    kind: &'static str,
+    body: impl Body<Data = Bytes, Error = Infallible> + Send + 'static,
+) -> Response {
+    let mut response = Response::new(body.boxed_unsync());
     *response.status_mut() = status;
     let headers = [
         (header::CONTENT_TYPE, kind),

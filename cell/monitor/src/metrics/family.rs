@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use std::sync::mpsc::Sender;
 
 use prometheus::Opts;
-use prometheus::core::{Atomic, Collector, GenericCounter, GenericGauge, Number};
+use prometheus::core::{Atomic, Collector, GenericCounter, GenericGauge, Number as _};
+use prometheus::proto::MetricType;
 
-use super::exposition::Published;
+use super::exposition::{Number, Published};
 use super::histogram::{Bounds, Histogram};
 
 /// The most series that one metric has. Later ones share a series whose labels are all [`OTHER`].
@@ -18,38 +19,66 @@ pub(crate) const MOST_SERIES: usize = 10_000;
 const OTHER: &str = "(other)";
 
 /// A counter, a gauge or a histogram.
-pub(super) trait Series: Collector + Clone + 'static {
+pub(super) trait Series: Clone {
     /// What it takes besides its names: a histogram's bounds.
     type Shape: Copy;
 
     fn make(options: Opts, shape: Self::Shape) -> prometheus::Result<Self>;
 
-    /// A number that differs whenever its value does.
-    fn stamp(&self) -> u64;
+    fn published(self) -> Published;
 }
 
-impl<P: Atomic + 'static> Series for GenericCounter<P> {
-    type Shape = ();
+/// A counter or a gauge.
+pub(super) trait Scalar: Collector + Clone + 'static {
+    const KIND: MetricType;
 
-    fn make(options: Opts, (): ()) -> prometheus::Result<Self> {
+    fn with_options(options: Opts) -> prometheus::Result<Self>;
+
+    fn value(&self) -> f64;
+}
+
+impl<P: Atomic + 'static> Scalar for GenericCounter<P> {
+    const KIND: MetricType = MetricType::COUNTER;
+
+    fn with_options(options: Opts) -> prometheus::Result<Self> {
         Self::with_opts(options)
     }
 
-    fn stamp(&self) -> u64 {
-        self.get().into_f64().to_bits()
+    fn value(&self) -> f64 {
+        self.get().into_f64()
     }
 }
 
-impl<P: Atomic + 'static> Series for GenericGauge<P> {
-    type Shape = ();
+impl<P: Atomic + 'static> Scalar for GenericGauge<P> {
+    const KIND: MetricType = MetricType::GAUGE;
 
-    fn make(options: Opts, (): ()) -> prometheus::Result<Self> {
+    fn with_options(options: Opts) -> prometheus::Result<Self> {
         Self::with_opts(options)
     }
 
-    fn stamp(&self) -> u64 {
-        self.get().into_f64().to_bits()
+    fn value(&self) -> f64 {
+        self.get().into_f64()
     }
+}
+
+impl<M: Scalar> Series for M {
+    type Shape = ();
+
+    fn make(options: Opts, (): ()) -> prometheus::Result<Self> {
+        Self::with_options(options)
+    }
+
+    fn published(self) -> Published {
+        number(self, |_| true)
+    }
+}
+
+fn number<M: Scalar>(series: M, refresh: impl Fn(&M) -> bool + Send + 'static) -> Published {
+    Published::Number(Number {
+        series: Box::new(series.clone()),
+        kind: M::KIND,
+        read: Box::new(move || refresh(&series).then(|| series.value())),
+    })
 }
 
 /// The way into a cell's scrapes, from any thread.
@@ -111,7 +140,7 @@ pub(super) struct Family<M: Series, const N: usize> {
 impl<M: Series, const N: usize> Family<M, N> {
     /// The series with these label values. Looking one up allocates, so keep those of hot paths.
     pub(super) fn with(&mut self, values: [&str; N]) -> M {
-        self.pulled(values, |_| true)
+        self.find_or_add(values, M::published)
     }
 
     /// Adds a series that `refresh` sets at each scrape. It is left out when that gives false.
@@ -119,7 +148,14 @@ impl<M: Series, const N: usize> Family<M, N> {
         &mut self,
         values: [&str; N],
         refresh: impl Fn(&M) -> bool + Send + 'static,
-    ) -> M {
+    ) -> M
+    where
+        M: Scalar,
+    {
+        self.find_or_add(values, |series| number(series, refresh))
+    }
+
+    fn find_or_add(&mut self, values: [&str; N], publish: impl FnOnce(M) -> Published) -> M {
         let mut key = values.map(String::from);
         if self.series.len() >= MOST_SERIES && !self.series.contains_key(&key) {
             key = [OTHER; N].map(String::from);
@@ -129,12 +165,8 @@ impl<M: Series, const N: usize> Family<M, N> {
             let labels = labels.zip(values.clone()).collect();
             let series = M::make(self.options.clone().const_labels(labels), self.shape)
                 .expect("the names of metrics and labels are constants, and valid");
-            let read = series.clone();
             // A cell may outlive its monitor.
-            let _ = self.publisher.0.send(Published {
-                series: Box::new(series.clone()),
-                stamp: Box::new(move || refresh(&read).then(|| read.stamp())),
-            });
+            let _ = self.publisher.0.send(publish(series.clone()));
             series
         });
         series.clone()

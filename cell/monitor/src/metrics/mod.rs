@@ -115,7 +115,8 @@ impl Metrics {
         })
     }
 
-    pub(crate) fn text(&self, cell: Option<&CellHandle>) -> String {
+    /// The text of a scrape, in pieces. They hold no lock, so a slow reader holds up no other.
+    pub(crate) fn scrape(&self, cell: Option<&CellHandle>) -> impl Iterator<Item = String> + use<> {
         let scraping = &mut *self.scraping.lock();
         for series in scraping.arrivals.try_iter() {
             scraping.exposition.add(series);
@@ -127,9 +128,7 @@ impl Metrics {
             .process
             .as_ref()
             .map(|process| exposition::encode(&process.collect()));
-        let mut pieces = scraping.exposition.pieces();
-        pieces.extend(process.as_deref());
-        pieces.concat()
+        scraping.exposition.pieces().chain(process)
     }
 }
 

@@ -88,8 +88,9 @@ pub fn send(address: SocketAddr, request: &str) -> (u16, String) {
     (head[9..12].parse().unwrap(), body.into())
 }
 
+/// With HTTP/1.0, the body does not come in chunks.
 pub fn get(server: &Server, path: &str) -> (u16, String) {
-    let request = format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    let request = format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n");
     send(server.address(), &request)
 }
 
