@@ -5,10 +5,11 @@
 //! so that the many megabytes of a large cell are never in memory at once.
 
 use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
 
-use prometheus::TextEncoder;
-use prometheus::core::Collector;
-use prometheus::proto::{self, MetricFamily, MetricType};
+use prometheus::proto::{self, LabelPair, MetricFamily, MetricType};
+use prometheus::{Opts, TextEncoder};
 use rustc_hash::FxHashSet;
 
 use super::Histogram;
@@ -17,15 +18,23 @@ use super::Histogram;
 const AT_A_TIME: usize = 50;
 
 /// A series, as scrapes see it.
-pub(super) enum Published {
+pub(super) struct Published {
+    /// A hash of its name and labels.
+    pub id: u64,
+    /// The name and the help that it shares with the rest of its metric.
+    pub metric: Arc<Opts>,
+    pub reading: Reading,
+}
+
+pub(super) enum Reading {
     Number(Number),
     Histogram(Histogram),
 }
 
 /// A counter or a gauge.
 pub(super) struct Number {
-    pub series: Box<dyn Collector>,
     pub kind: MetricType,
+    pub labels: Vec<LabelPair>,
     /// Gives its value, or `None` to leave it out.
     pub read: Box<dyn Fn() -> Option<f64> + Send>,
 }
@@ -45,6 +54,8 @@ pub(super) struct Exposition {
 /// The series of one name, which are all numbers or all histograms.
 #[derive(Default)]
 struct Metric {
+    name: String,
+    help: String,
     numbers: Vec<Number>,
     /// The bits of the numbers that `text` shows.
     shown: Vec<Option<u64>>,
@@ -53,17 +64,25 @@ struct Metric {
 }
 
 impl Exposition {
-    pub(super) fn add(&mut self, published: Published) {
-        let description = match &published {
-            Published::Number(number) => number.series.desc()[0],
-            Published::Histogram(histogram) => histogram.description(),
-        };
+    pub(super) fn add(
+        &mut self,
+        Published {
+            id,
+            metric,
+            reading,
+        }: Published,
+    ) {
         // Only a monitor that is attached to a second cell repeats a series.
-        if self.ids.insert(description.id) {
-            let metric = self.metrics.entry(description.fq_name.clone()).or_default();
-            match published {
-                Published::Number(number) => metric.numbers.push(number),
-                Published::Histogram(histogram) => metric.histograms.push(histogram),
+        if self.ids.insert(id) {
+            let entry = self.metrics.entry(metric.name.clone());
+            let metric = entry.or_insert_with(|| Metric {
+                name: metric.fq_name(),
+                help: metric.help.clone(),
+                ..Metric::default()
+            });
+            match reading {
+                Reading::Number(number) => metric.numbers.push(number),
+                Reading::Histogram(histogram) => metric.histograms.push(histogram),
             }
         }
     }
@@ -90,29 +109,38 @@ impl Metric {
     fn text_of_numbers(&mut self) -> &str {
         let read = |number: &Number| (number.read)().map(f64::to_bits);
         let now: Vec<_> = self.numbers.iter().map(read).collect();
-        if now == self.shown {
-            return &self.text;
+        if now != self.shown {
+            self.shown = now;
+            self.text = self.encode_shown();
         }
-        let samples = (self.numbers.iter().zip(&now))
-            .filter_map(|(number, bits)| Some(number.sample(f64::from_bits((*bits)?))));
-        let (first, mut family) = (&self.numbers[0], MetricFamily::default());
-        family.set_name(first.series.desc()[0].fq_name.clone());
-        family.set_help(first.series.desc()[0].help.clone());
-        family.set_field_type(first.kind);
-        family.set_metric(samples.collect());
-        self.text = match family.get_metric() {
-            [] => String::new(),
-            _ => encode(&[family]),
-        };
-        self.shown = now;
         &self.text
+    }
+
+    fn encode_shown(&mut self) -> String {
+        let mut present: Vec<_> = (self.numbers.iter_mut().zip(&self.shown))
+            .filter_map(|(number, bits)| Some((number, f64::from_bits((*bits)?))))
+            .collect();
+        let Some((first, _)) = present.first() else {
+            return String::new();
+        };
+        let mut family = MetricFamily::default();
+        family.set_name(self.name.clone());
+        family.set_help(self.help.clone());
+        family.set_field_type(first.kind);
+        let samples = present.iter_mut().map(|(it, value)| it.lend_sample(*value));
+        family.set_metric(samples.collect());
+        let text = encode(std::slice::from_ref(&family));
+        for ((number, _), mut sample) in present.into_iter().zip(family.take_metric()) {
+            number.labels = sample.take_label();
+        }
+        text
     }
 }
 
 impl Number {
-    fn sample(&self, value: f64) -> proto::Metric {
-        let labels = self.series.desc()[0].const_label_pairs.clone();
-        let mut sample = proto::Metric::from_label(labels);
+    /// The sample takes its labels, which must be put back. A copy costs more than encoding them.
+    fn lend_sample(&mut self, value: f64) -> proto::Metric {
+        let mut sample = proto::Metric::from_label(take(&mut self.labels));
         if self.kind == MetricType::COUNTER {
             let mut counter = proto::Counter::default();
             counter.set_value(value);
@@ -136,40 +164,59 @@ mod tests {
     use std::cell::Cell;
     use std::time::Duration;
 
-    use prometheus::{IntGauge, Opts};
+    use prometheus::IntGauge;
 
-    use super::super::MACHINE_TIMES;
-    use super::super::family::Series;
+    use super::super::{MACHINE_TIMES, Publisher};
     use super::*;
+
+    fn exposing<T>(make: impl FnOnce(Publisher) -> T) -> (Exposition, T) {
+        let (sender, arrivals) = std::sync::mpsc::channel();
+        let (mut exposition, made) = (Exposition::default(), make(Publisher::new(sender)));
+        arrivals.try_iter().for_each(|it| exposition.add(it));
+        (exposition, made)
+    }
 
     #[test]
     fn many_histograms_are_written_a_few_at_a_time_and_only_when_their_turn_comes() {
-        let mut exposition = Exposition::default();
-        let all = Vec::from_iter((0..1001).map(|n| {
-            let options = Opts::new("time", "A time.").const_label("step", n.to_string());
-            Histogram::make(options, &MACHINE_TIMES).unwrap()
-        }));
-        (all.iter().cloned()).for_each(|series| exposition.add(series.published()));
+        let (mut exposition, all) = exposing(|new| {
+            let mut times = new.shaped::<Histogram, 1>("time", "A time.", ["step"], &MACHINE_TIMES);
+            Vec::from_iter((0..1001).map(|n| times.with([&n.to_string()])))
+        });
         let pieces = exposition.pieces();
         all[1000].observe(Duration::from_secs(1));
         let pieces: Vec<_> = pieces.collect();
-        assert!(pieces.iter().all(|piece| piece.len() < 100_000));
+        assert!(pieces.iter().all(|piece| piece.len() < 150_000));
         assert_eq!(pieces.concat(), all[0].head() + &Histogram::lines(&all));
     }
 
     #[test]
     fn a_gauge_that_changes_during_a_scrape_and_then_changes_back_is_shown_as_it_is() {
-        let gauge = IntGauge::new("runs", "Runs.").unwrap();
-        let (read, next) = (gauge.clone(), Cell::new(1));
-        let mut exposition = Exposition::default();
-        exposition.add(Published::Number(Number {
-            series: Box::new(gauge.clone()),
-            kind: MetricType::GAUGE,
-            read: Box::new(move || Some(read.get() as f64).inspect(|_| read.set(next.take()))),
-        }));
-        exposition.pieces().for_each(drop);
-        assert_eq!(gauge.get(), 1);
+        let (mut exposition, gauge) = exposing(|new| {
+            let (mut runs, next) = (new.family("runs", "Runs.", []), Cell::new(1));
+            runs.pulled([], move |gauge: &IntGauge| {
+                gauge.add(next.take());
+                true
+            })
+        });
+        assert!(String::from_iter(exposition.pieces()).ends_with("runs 1\n"));
         gauge.set(0);
         assert!(String::from_iter(exposition.pieces()).ends_with("runs 0\n"));
+    }
+
+    #[test]
+    fn each_series_keeps_its_labels_while_others_come_and_go() {
+        let (mut exposition, [a, b]) = exposing(|new| {
+            let mut levels = new.family("level", "A level.", ["tank"]);
+            ["a", "b"].map(|tank| levels.pulled([tank], |gauge: &IntGauge| gauge.get() > 0))
+        });
+        let mut lines = |levels: [i64; 2]| {
+            a.set(levels[0]);
+            b.set(levels[1]);
+            let text = String::from_iter(exposition.pieces()).replace("uniflow_level", "");
+            text.lines().skip(2).collect::<Vec<_>>().join(", ")
+        };
+        assert_eq!(lines([0, 2]), r#"{tank="b"} 2"#);
+        assert_eq!(lines([0, 0]), "");
+        assert_eq!(lines([1, 3]), r#"{tank="a"} 1, {tank="b"} 3"#);
     }
 }

@@ -5,13 +5,14 @@
 //! of its own with constant labels.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use prometheus::Opts;
-use prometheus::core::{Atomic, Collector, GenericCounter, GenericGauge, Number as _};
+use prometheus::core::{Atomic, Collector, Desc, GenericCounter, GenericGauge, Number as _};
 use prometheus::proto::MetricType;
 
-use super::exposition::{Number, Published};
+use super::exposition::{Number, Published, Reading};
 use super::histogram::{Bounds, Histogram};
 
 /// The most series that one metric has. Later ones share a series whose labels are all [`OTHER`].
@@ -25,7 +26,10 @@ pub(super) trait Series: Clone {
 
     fn make(options: Opts, shape: Self::Shape) -> prometheus::Result<Self>;
 
-    fn published(self) -> Published;
+    fn description(&self) -> &Desc;
+
+    /// How scrapes get its value.
+    fn reading(self) -> Reading;
 }
 
 /// A counter or a gauge.
@@ -68,15 +72,19 @@ impl<M: Scalar> Series for M {
         Self::with_options(options)
     }
 
-    fn published(self) -> Published {
+    fn description(&self) -> &Desc {
+        self.desc()[0]
+    }
+
+    fn reading(self) -> Reading {
         number(self, |_| true)
     }
 }
 
-fn number<M: Scalar>(series: M, refresh: impl Fn(&M) -> bool + Send + 'static) -> Published {
-    Published::Number(Number {
-        series: Box::new(series.clone()),
+fn number<M: Scalar>(series: M, refresh: impl Fn(&M) -> bool + Send + 'static) -> Reading {
+    Reading::Number(Number {
         kind: M::KIND,
+        labels: series.description().const_label_pairs.clone(),
         read: Box::new(move || refresh(&series).then(|| series.value())),
     })
 }
@@ -109,7 +117,7 @@ impl Publisher {
         shape: M::Shape,
     ) -> Family<M, N> {
         Family {
-            options: Opts::new(name, help).namespace("uniflow"),
+            options: Opts::new(name, help).namespace("uniflow").into(),
             shape,
             labels,
             series: HashMap::new(),
@@ -130,7 +138,7 @@ impl Publisher {
 
 /// The series of one metric with `N` labels.
 pub(super) struct Family<M: Series, const N: usize> {
-    options: Opts,
+    options: Arc<Opts>,
     shape: M::Shape,
     labels: [&'static str; N],
     series: HashMap<[String; N], M>,
@@ -140,7 +148,7 @@ pub(super) struct Family<M: Series, const N: usize> {
 impl<M: Series, const N: usize> Family<M, N> {
     /// The series with these label values. Looking one up allocates, so keep those of hot paths.
     pub(super) fn with(&mut self, values: [&str; N]) -> M {
-        self.find_or_add(values, M::published)
+        self.find_or_add(values, M::reading)
     }
 
     /// Adds a series that `refresh` sets at each scrape. It is left out when that gives false.
@@ -155,7 +163,7 @@ impl<M: Series, const N: usize> Family<M, N> {
         self.find_or_add(values, |series| number(series, refresh))
     }
 
-    fn find_or_add(&mut self, values: [&str; N], publish: impl FnOnce(M) -> Published) -> M {
+    fn find_or_add(&mut self, values: [&str; N], reading: impl FnOnce(M) -> Reading) -> M {
         let mut key = values.map(String::from);
         if self.series.len() >= MOST_SERIES && !self.series.contains_key(&key) {
             key = [OTHER; N].map(String::from);
@@ -163,10 +171,14 @@ impl<M: Series, const N: usize> Family<M, N> {
         let series = self.series.entry(key).or_insert_with_key(|values| {
             let labels = self.labels.map(String::from).into_iter();
             let labels = labels.zip(values.clone()).collect();
-            let series = M::make(self.options.clone().const_labels(labels), self.shape)
+            let series = M::make(Opts::clone(&self.options).const_labels(labels), self.shape)
                 .expect("the names of metrics and labels are constants, and valid");
             // A cell may outlive its monitor.
-            let _ = self.publisher.0.send(publish(series.clone()));
+            let _ = self.publisher.0.send(Published {
+                id: series.description().id,
+                metric: self.options.clone(),
+                reading: reading(series.clone()),
+            });
             series
         });
         series.clone()

@@ -15,7 +15,7 @@ use prometheus::Opts;
 use prometheus::core::{Desc, Describer};
 use prometheus::proto::LabelPair;
 
-use super::exposition::Published;
+use super::exposition::Reading;
 use super::family::Series;
 
 const BUCKETS: usize = 24;
@@ -54,10 +54,6 @@ impl Histogram {
         let bucket = &buckets[bounds.iter().take_while(|bound| seconds > **bound).count()];
         // A scrape that sees the count also sees the sum.
         bucket.store(bucket.load(Relaxed) + 1, Release);
-    }
-
-    pub(super) fn description(&self) -> &Desc {
-        &self.0.description
     }
 
     /// The lines `# HELP` and `# TYPE` of its metric.
@@ -128,8 +124,12 @@ impl Series for Histogram {
         })))
     }
 
-    fn published(self) -> Published {
-        Published::Histogram(self)
+    fn description(&self) -> &Desc {
+        &self.0.description
+    }
+
+    fn reading(self) -> Reading {
+        Reading::Histogram(self)
     }
 }
 
