@@ -56,6 +56,14 @@ struct Sample {
     began: Duration,
     /// A task or a stop was under way.
     commanded: bool,
+    /// Since when every scan has shown it enabled, with no time between two for a restart.
+    enabled_since: Option<Duration>,
+}
+
+impl Sample {
+    fn enabled_since(self, now: Duration) -> Option<Duration> {
+        self.enabled_since.filter(|_| now - self.began < RESTART)
+    }
 }
 
 /// The state that an axis's scan and its tasks share.
@@ -114,6 +122,12 @@ impl Axis {
     /// Nothing in the latest status is older than this.
     pub fn sampled_at(&self) -> Duration {
         self.sample.get().map_or(Duration::ZERO, |s| s.began)
+    }
+
+    /// Whether the drive has been enabled from `time` until now, and so has kept what was written to it.
+    pub fn has_stayed_enabled(&self, bus: &Context, time: Duration) -> bool {
+        let since = self.sample.get().and_then(|it| it.enabled_since(bus.now()));
+        since.is_some_and(|since| since <= time)
     }
 
     /// Where it is, in its own unit.
@@ -247,10 +261,12 @@ impl Axis {
         began: Duration,
         alarm_words: impl Fn(u16) -> String,
     ) {
+        let enabled_since = self.sample.get().and_then(|it| it.enabled_since(bus.now()));
         let sample = Sample {
             status,
             began,
             commanded: self.activity.get().is_some(),
+            enabled_since: status.enabled.then(|| enabled_since.unwrap_or(bus.now())),
         };
         if let Some(mut search) = self.search.get().filter(|_| status.moving) {
             search.follow(self, status.pulses);

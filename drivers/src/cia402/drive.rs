@@ -5,6 +5,7 @@
 //! twice starts nothing twice.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use uniflow_value::{Fault, code};
 
@@ -25,6 +26,17 @@ pub struct Cia402 {
     jitter: u32,
     statusword: Cell<u16>,
     pulses: Cell<Option<i32>>,
+    /// The move that was completed last, unless the drive has been told anything since.
+    last_move: Cell<Option<SetUp>>,
+}
+
+/// What was written to the drive for a move, besides its target.
+#[derive(Clone, Copy)]
+struct SetUp {
+    speed: u32,
+    ramp: u32,
+    /// When the writing began.
+    time: Duration,
 }
 
 impl Cia402 {
@@ -36,6 +48,7 @@ impl Cia402 {
             config,
             statusword: Cell::new(0),
             pulses: Cell::new(None),
+            last_move: Cell::new(None),
         }
     }
 
@@ -59,6 +72,7 @@ impl Cia402 {
     }
 
     async fn control(&self, bus: &Modbus, word: u16) -> Result<(), Fault> {
+        self.last_move.set(None);
         self.put(bus, Object::Controlword, word.into()).await
     }
 
@@ -77,13 +91,12 @@ impl Cia402 {
             let sent = bus.trigger(address, &[word | START]).await?;
             bus.started();
             let end = bus.now() + QUIET;
-            while axis.sampled_at() < end {
+            bus.scanned_now().await;
+            axis.may_go_on()?;
+            while !taken(self.statusword.get()) && axis.sampled_at() < end {
                 axis.watch(bus).await?;
-                if taken(self.statusword.get()) {
-                    return Ok(());
-                }
             }
-            if sent == Sent::Acknowledged {
+            if taken(self.statusword.get()) || sent == Sent::Acknowledged {
                 return Ok(());
             }
         }
@@ -112,6 +125,26 @@ impl Cia402 {
             bus.scanned().await;
         }
         Ok(())
+    }
+
+    /// Writes a move's mode and rates, except those that the drive still has from the move before.
+    async fn set_up(&self, axis: &Axis, bus: &Modbus, order: Move) -> Result<SetUp, Fault> {
+        let config = &self.config;
+        let speed = in_units("speed", order.speed, config.velocity_scale)?;
+        let ramp = in_units("ramp", order.acceleration, config.acceleration_scale)?;
+        let time = bus.now();
+        let last = (self.last_move.take()).filter(|last| axis.has_stayed_enabled(bus, last.time));
+        if last.is_none() {
+            self.prepare(axis, bus, PROFILE_POSITION).await?;
+        }
+        if last.is_none_or(|last| last.speed != speed) {
+            self.put(bus, Object::Velocity, speed).await?;
+        }
+        if last.is_none_or(|last| last.ramp != ramp) {
+            self.put(bus, Object::Acceleration, ramp).await?;
+            self.put(bus, Object::Deceleration, ramp).await?;
+        }
+        Ok(SetUp { speed, ramp, time })
     }
 
     /// Makes the place where it stands the drive's set-point.
@@ -265,14 +298,8 @@ impl Drive for Cia402 {
     }
 
     async fn move_to(&self, axis: &Axis, bus: &Modbus, order: Move) -> Result<(), Fault> {
-        let config = &self.config;
-        let speed = in_units("speed", order.speed, config.velocity_scale)?;
-        let ramp = in_units("ramp", order.acceleration, config.acceleration_scale)?;
-        self.prepare(axis, bus, PROFILE_POSITION).await?;
+        let set_up = self.set_up(axis, bus, order).await?;
         self.put(bus, Object::Target, order.target as u32).await?;
-        self.put(bus, Object::Velocity, speed).await?;
-        self.put(bus, Object::Acceleration, ramp).await?;
-        self.put(bus, Object::Deceleration, ramp).await?;
         // Only the start bit raises the acknowledgement, so a status without it still holds.
         let free = !self.has(ACKNOWLEDGED) || axis.reacts(bus, |_| !self.has(ACKNOWLEDGED)).await;
         axis.may_go_on()?;
@@ -293,6 +320,7 @@ impl Drive for Cia402 {
             if self.has(MODE_ERROR) {
                 return Err(device_fault(error_words(0x8611)));
             } else if !status.moving && axis.is_at(order.target) {
+                self.last_move.set(Some(set_up));
                 return Ok(());
             } else if creeps > self.jitter || status.moving && !self.has(LIMIT) {
                 quiet_from = bus.now();

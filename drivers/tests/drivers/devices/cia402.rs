@@ -47,6 +47,54 @@ fn it_follows_the_profiles_sequences_and_clears_halt_only_to_start() {
     assert_eq!(bench.count("01 10 00 08 00 02 04 00 78 00 00"), 1);
 }
 
+/// How often the mode has been checked, and the speed and the ramp written.
+fn set_ups(bench: &Bench) -> [usize; 3] {
+    ["01 03 00 03", "01 10 00 08", "01 10 00 0A"].map(|frame| bench.count(frame))
+}
+
+#[test]
+fn a_move_after_a_move_writes_only_what_differs() {
+    let mut bench = VENDOR.homed(&[]);
+    bench.ok("move_to", &to(10.0));
+    let [modes, speeds, ramps] = set_ups(&bench);
+    bench.wait(ms(5000));
+    bench.ok("move_to", &to(20.0));
+    assert_eq!(set_ups(&bench), [modes, speeds, ramps]);
+    let began = bench.now();
+    bench.ok("move_to", &[("position", 30.into()), ("speed", 2.into())]);
+    assert!(bench.now() - began > ms(5000));
+    assert_eq!(set_ups(&bench), [modes, speeds + 1, ramps]);
+    let gently = [("position", 10.into()), ("acceleration", 5.into())];
+    bench.ok("move_to", &gently);
+    assert_eq!(set_ups(&bench), [modes, speeds + 2, ramps + 1]);
+    assert_eq!(bench.truth("position"), 10.0);
+}
+
+#[test]
+fn a_drive_that_may_have_forgotten_its_rates_is_given_them_again() {
+    let troubles: [fn(&mut Bench); 4] = [
+        |bench| drop(bench.ok("home", &[])),
+        |bench| bench.stop(),
+        |bench| bench.freeze(ms(600)),
+        |bench| {
+            // Another master disables it and enables it again.
+            bench.stranger(&hex("01 06 00 00 00 07 C8 08"));
+            bench.until(|bench| !bench.says("enabled"));
+            bench.stranger(&hex("01 06 00 00 00 0F C9 CE"));
+        },
+    ];
+    for (index, trouble) in troubles.into_iter().enumerate() {
+        let mut bench = VENDOR.homed(&[]);
+        bench.ok("move_to", &to(10.0));
+        trouble(&mut bench);
+        bench.wait(ms(1000));
+        let before = set_ups(&bench);
+        bench.ok("move_to", &to(20.0));
+        let after = set_ups(&bench);
+        assert!((0..3).all(|it| after[it] > before[it]), "{index}");
+    }
+}
+
 #[test]
 fn it_works_in_every_byte_order_and_with_input_registers() {
     for order in ["abcd", "cdab", "badc", "dcba"] {
