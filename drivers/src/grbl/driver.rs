@@ -23,6 +23,8 @@ const USUAL_MODES: &str = "G17G21G49G54G90G92.1G94";
 const ALL_OFF: &str = "M5M9";
 /// A dwell is answered only once all earlier motion has ended. A move is answered when queued.
 const AWAIT_MOTION: &str = "G4P0.01";
+/// GRBL rounds any other dwell up to 50 ms. FluidNC may answer this one without waiting.
+const AWAIT_BRIEFLY: &str = "G4P0";
 
 /// The driver of a GRBL stage.
 pub struct Grbl {
@@ -192,7 +194,16 @@ impl Grbl {
         let _ = write!(line, "F{:.1}", speed * 60.0);
         self.session.command(bus, &line).await?;
         bus.started();
-        let Status { position, .. } = self.finish(bus).await?;
+        self.session.command(bus, AWAIT_BRIEFLY).await?;
+        let status = self.fresh(bus).await?;
+        match self.arrival(targets, status.position) {
+            Ok(results) if status.state == State::Idle => Ok(results),
+            _ => self.arrival(targets, self.finish(bus).await?.position),
+        }
+    }
+
+    /// The results of a move that has ended at `position`, if that is where it should.
+    fn arrival(&self, targets: [Option<f64>; 3], position: Point) -> Result<Args, Fault> {
         let mut results = Args::new();
         for (index, _) in self.config.axes() {
             let (name, at) = (AXIS_NAMES[index], position[index]);

@@ -14,12 +14,14 @@ use super::super::message::{
 use super::planner::{ACCELERATION, Planner};
 use super::{
     DOOR, GRBLHAL, HAS_PARKING, HOMING_FAILS, IGNORES_DOOR_COMMAND, LIMIT_SWITCH, RELEASES_MOTORS,
-    REPORTS_INCHES, REPORTS_WORK_POSITION, STALL, STOCK_CODES,
+    REPORTS_INCHES, REPORTS_WORK_POSITION, SKIPS_EMPTY_DWELL, STALL, STOCK_CODES,
 };
 use crate::motion::Switches;
 
 const BOOT: Duration = Duration::from_millis(800);
 const ALARM_PAUSE: Duration = Duration::from_millis(500);
+/// A dwell takes a whole number of these, in seconds.
+const DWELL_STEP: f64 = 0.05;
 /// The slow second approach to the switches.
 const LOCATE: Duration = Duration::from_millis(300);
 /// The time that each is given to come back after a door stop, one after the other.
@@ -48,7 +50,7 @@ enum Mode {
 
 pub(super) struct Firmware {
     pub(super) planner: Planner,
-    pub(super) switches: Switches<12>,
+    pub(super) switches: Switches<13>,
     pub(super) more_words: Vec<Word>,
     /// The true position of the machine's zero.
     pub(super) origin: Point,
@@ -76,7 +78,7 @@ pub(super) struct Firmware {
 }
 
 impl Firmware {
-    pub(super) fn new(home: Point, homes: bool, top_speed: f64, switches: Switches<12>) -> Self {
+    pub(super) fn new(home: Point, homes: bool, top_speed: f64, switches: Switches<13>) -> Self {
         Firmware {
             planner: Planner::new(top_speed),
             more_words: Vec::new(),
@@ -360,8 +362,10 @@ impl Firmware {
                 } else {
                     &self.more_words
                 };
-                if let Some(seconds) = self.planner.execute(line, more)? {
-                    return Ok(Mode::Syncing(Duration::from_secs_f64(seconds.abs())));
+                let skips = self.switches[SKIPS_EMPTY_DWELL] && line == "G4P0";
+                if let Some(seconds) = self.planner.execute(line, more)?.filter(|_| !skips) {
+                    let seconds = (seconds.abs() / DWELL_STEP).ceil() * DWELL_STEP;
+                    return Ok(Mode::Syncing(Duration::from_secs_f64(seconds)));
                 }
             }
         }

@@ -13,7 +13,7 @@ use super::{AXIS_NAMES, GrblConfig, Homing};
 use crate::motion::{Switches, alarm_code, flag, number, unknown};
 use crate::{SerialSimulator, Simulator};
 
-const SWITCHES: [&str; 12] = [
+const SWITCHES: [&str; 13] = [
     "stall",
     "limit_switch",
     "door",
@@ -26,6 +26,7 @@ const SWITCHES: [&str; 12] = [
     "stock_codes",
     "has_parking",
     "ignores_door_command",
+    "skips_empty_dwell",
 ];
 /// Motion makes no progress.
 const STALL: usize = 0;
@@ -44,6 +45,8 @@ const STOCK_CODES: usize = 9;
 /// It lists parking among its build options.
 const HAS_PARKING: usize = 10;
 const IGNORES_DOOR_COMMAND: usize = 11;
+/// It answers a dwell of no time at once, as FluidNC does.
+const SKIPS_EMPTY_DWELL: usize = 12;
 
 const OFFSET_NAMES: [&str; 3] = ["work_offset_x", "work_offset_y", "work_offset_z"];
 

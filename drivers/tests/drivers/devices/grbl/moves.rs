@@ -8,6 +8,7 @@ fn a_move_ends_at_rest_on_its_target_however_grbl_reports() {
         "no_reset_on_open",
         "reports_inches",
         "reports_work_position",
+        "skips_empty_dwell",
     ];
     for quirks in quirks.chunks(1).chain([&quirks[..], &[]]) {
         let mut bench = homed(quirks);
@@ -16,12 +17,24 @@ fn a_move_ends_at_rest_on_its_target_however_grbl_reports() {
         let results = bench.ok("move_to", &[("x", (-41).into()), ("z", 30.into())]);
         // The `ok` came at once, and a report then would still have said Idle.
         assert_eq!((bench.truth("x"), bench.truth("z")), (-41.0, 30.0));
-        near((bench.now() - began).as_secs_f64(), 2.65, 0.06);
+        near((bench.now() - began).as_secs_f64(), 2.65, 0.1);
         near(results["x"].as_f64().unwrap(), -41.0, 0.003);
         near(bench.reads("z"), 30.0, 0.003);
         bench.ok("move_to", &[("z", 10.into())]);
         assert_eq!((bench.truth("x"), bench.truth("z")), (-41.0, 10.0));
         assert!(!sent(&bench).contains('\r'));
+    }
+}
+
+#[test]
+fn a_move_is_complete_soon_after_the_stage_has_come_to_rest() {
+    let mut bench = homed(&[]);
+    for position in [-10, -3, -27] {
+        let id = bench.start("move_to", &x(position));
+        bench.until(|bench| bench.truth("x") == f64::from(position));
+        let rested = bench.now();
+        bench.finish(id).unwrap();
+        assert!(bench.now() - rested < ms(20), "{:?}", bench.now() - rested);
     }
 }
 
