@@ -54,6 +54,8 @@ struct Sample {
     status: Status,
     /// When its scan began, so nothing in it is older.
     began: Duration,
+    /// The longest that the drive went unheard since the sample before.
+    silence: Duration,
     /// A task or a stop was under way.
     commanded: bool,
     /// Since when every scan has shown it enabled, with no time between two for a restart.
@@ -265,6 +267,7 @@ impl Axis {
         let sample = Sample {
             status,
             began,
+            silence: bus.0.silence.take(),
             commanded: self.activity.get().is_some(),
             enabled_since: status.enabled.then(|| enabled_since.unwrap_or(bus.now())),
         };
@@ -318,7 +321,7 @@ impl Axis {
         // be too short for the link to give up, and long enough for any distance to be in reach.
         let restarted = self.is_at(0)
             && match driven {
-                true => now - after.began >= RESTART,
+                true => after.silence >= RESTART,
                 false => change > slack,
             };
         change > reach + slack || restarted

@@ -30,12 +30,16 @@ pub struct Cia402 {
     last_move: Cell<Option<SetUp>>,
 }
 
+/// For how long after a move the drive is taken to have its rates. After a longer pause, someone
+/// may have changed them with the maker's tool.
+const TRUSTED: Duration = Duration::from_secs(3);
+
 /// What was written to the drive for a move, besides its target.
 #[derive(Clone, Copy)]
 struct SetUp {
     speed: u32,
     ramp: u32,
-    /// When the writing began.
+    /// When that move ended.
     time: Duration,
 }
 
@@ -133,7 +137,8 @@ impl Cia402 {
         let speed = in_units("speed", order.speed, config.velocity_scale)?;
         let ramp = in_units("ramp", order.acceleration, config.acceleration_scale)?;
         let time = bus.now();
-        let last = (self.last_move.take()).filter(|last| axis.has_stayed_enabled(bus, last.time));
+        let last = (self.last_move.take())
+            .filter(|last| time < last.time + TRUSTED && axis.has_stayed_enabled(bus, last.time));
         if last.is_none() {
             self.prepare(axis, bus, PROFILE_POSITION).await?;
         }
@@ -320,7 +325,8 @@ impl Drive for Cia402 {
             if self.has(MODE_ERROR) {
                 return Err(device_fault(error_words(0x8611)));
             } else if !status.moving && axis.is_at(order.target) {
-                self.last_move.set(Some(set_up));
+                let time = bus.now();
+                self.last_move.set(Some(SetUp { time, ..set_up }));
                 return Ok(());
             } else if creeps > self.jitter || status.moving && !self.has(LIMIT) {
                 quiet_from = bus.now();

@@ -54,6 +54,10 @@ pub(crate) struct Shared {
     /// When the scan under way began, or last [asked again](Context::asks_again).
     pub(crate) look_began: Cell<Duration>,
     pub(crate) forecast: RefCell<Forecast>,
+    /// When a Modbus device last gave a good reply.
+    pub(crate) heard_at: Cell<Duration>,
+    /// The longest time between two such replies, since its driver last took this.
+    pub(crate) silence: Cell<Duration>,
     pub(crate) in_control: Cell<bool>,
     pub(crate) probing: bool,
     /// The running write has reached the wire.
@@ -62,6 +66,13 @@ pub(crate) struct Shared {
     pub(crate) slots: RefCell<[Slot; 4]>,
     /// Serial bytes to send.
     pub(crate) outgoing: RefCell<Vec<u8>>,
+}
+
+impl Shared {
+    pub(crate) fn heard(&self, now: Duration) {
+        let silence = now.saturating_sub(self.heard_at.replace(now));
+        self.silence.set(self.silence.get().max(silence));
+    }
 }
 
 impl Context {

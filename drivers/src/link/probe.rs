@@ -19,6 +19,8 @@ const WRITE_SURPLUS: usize = 18;
 
 /// Nearly every drive offers this rate.
 const USUAL_FAST_BAUD: u32 = 115_200;
+/// Few adapters or drives go faster.
+const FASTEST_BAUD: u32 = 921_600;
 
 /// What the link notes of a device's first scan.
 #[derive(Clone, Default)]
@@ -225,6 +227,10 @@ impl BusRow {
             let reads = device.findings.reads.iter();
             (reads.map(|read| (time(read) + medium.gap).max(device.settings.pace))).sum()
         };
+        let read = match self.devices.iter().all(|it| !it.findings.reads.is_empty()) {
+            true => "every device",
+            false => "the devices that answered",
+        };
         let mut line = |name: &str, medium: &Medium, buses: usize| {
             let Some(longest) = drives.iter().map(|drive| scan(drive, medium)).max() else {
                 return Ok(());
@@ -235,11 +241,14 @@ impl BusRow {
             let between = millis(longest + medium.wire_time(WRITE_SURPLUS));
             writeln!(
                 f,
-                "  {name}: at least {between} between two moves, {round} to read every device"
+                "  {name}: at least {between} between two moves, {round} to read {read}"
             )
         };
         let mut faster = port.clone();
-        faster.baud = port.baud.saturating_mul(2).max(USUAL_FAST_BAUD);
+        faster.baud = port
+            .baud
+            .saturating_mul(2)
+            .clamp(USUAL_FAST_BAUD, FASTEST_BAUD);
         let at = format!("at {} baud", faster.baud);
         let faster = BusConfig {
             modbus_rtu: Some(faster),
@@ -247,7 +256,9 @@ impl BusRow {
             ..BusConfig::default()
         };
         line("as it is", &self.medium, 1)?;
-        line(&at, &faster.medium(), 1)?;
+        if port.baud < FASTEST_BAUD {
+            line(&at, &faster.medium(), 1)?;
+        }
         match self.devices.len() {
             1 => Ok(()),
             _ => line("on two buses", &self.medium, 2),

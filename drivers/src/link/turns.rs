@@ -88,7 +88,7 @@ impl Turns {
         is_barred: impl Fn(usize, bool) -> bool,
     ) -> Result<(usize, Lane), Duration> {
         let mut best = None;
-        let wanted_at = self.wanted_at(now, runners, &is_barred);
+        let (wanted_at, wanted) = self.wanted(now, runners, &is_barred).unzip();
         let mut soonest = wanted_at.filter(|time| *time > now).unwrap_or(NEVER);
         let mut gives_way = false;
         // A stop that waits out its device's pace keeps the bus, or it would wait for two.
@@ -107,7 +107,10 @@ impl Turns {
                 }
                 let takes = (usage.longest + self.gap).min(GIVE_WAY_LIMIT);
                 let is_in_the_way = wanted_at.is_some_and(|time| time < ready_at.max(now) + takes);
-                if is_in_the_way && lane == Lane::Scan && runner.may_wait() {
+                if is_in_the_way
+                    && lane == Lane::Scan
+                    && runner.gives_way(now, wanted == Some(index))
+                {
                     gives_way = true;
                 } else if ready_at > now {
                     soonest = soonest.min(ready_at);
@@ -139,13 +142,14 @@ impl Turns {
         Ok((index, lane))
     }
 
-    /// When the bus is next needed for a scan that is awaited, unless others have given way enough.
-    fn wanted_at(
+    /// When the bus is next needed for a scan that is awaited, and by which device, unless others have
+    /// given way enough.
+    fn wanted(
         &mut self,
         now: Duration,
         runners: &[DeviceRunner],
         is_barred: impl Fn(usize, bool) -> bool,
-    ) -> Option<Duration> {
+    ) -> Option<(Duration, usize)> {
         self.given_way = match self.last_choice {
             (since, true) => (self.given_way + (now - since)).min(2 * GIVE_WAY_LIMIT),
             (since, false) => self.given_way.saturating_sub(now - since),
@@ -157,7 +161,7 @@ impl Turns {
                 false => runner.next_look(now).filter(|look| *look > now)?,
             };
             let answers = !usage.dead && usage.took < runner.settings.timeout;
-            (answers && !is_barred(index, false)).then_some(time.max(usage.ready_at))
+            (answers && !is_barred(index, false)).then_some((time.max(usage.ready_at), index))
         };
         let devices = runners.iter().zip(&self.devices).enumerate();
         let soonest = devices.filter_map(wanted).min();

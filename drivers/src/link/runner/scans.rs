@@ -11,6 +11,12 @@ use crate::driver::erased::Work;
 use crate::driver::slot::Progress;
 use crate::{CommandId, Effect, Protocol};
 
+/// A device that has gone unheard for this long gives way no more. Much longer would look like a restart.
+const LONGEST_UNHEARD: Duration = Duration::from_millis(150);
+
+/// A `scan` of this or more has been chosen to spare the device, so no wait adds to its scans.
+const SLOW_SCAN: Duration = Duration::from_millis(100);
+
 pub(super) struct Scan {
     work: Work,
     began: Duration,
@@ -19,9 +25,14 @@ pub(super) struct Scan {
 }
 
 impl DeviceRunner {
-    /// Whether its scan may wait for those that are awaited. Only that of a device with motions may:
-    /// an input could miss a pulse.
-    pub(crate) fn may_wait(&self) -> bool {
+    /// Whether its scan may wait for one that is awaited, which may be a later one of its own.
+    pub(crate) fn gives_way(&self, now: Duration, is_own: bool) -> bool {
+        let is_overdue = now >= self.shared().heard_at.get() + LONGEST_UNHEARD;
+        self.may_put_off_scan() && !is_overdue && (is_own || !self.tasks.is_moving())
+    }
+
+    /// Only a device with motions may: an input could miss a pulse.
+    fn may_put_off_scan(&self) -> bool {
         let is_guarding = self.mailbox.devices[self.settings.id]
             .is_guarding
             .load(SeqCst);
@@ -35,7 +46,7 @@ impl DeviceRunner {
     /// Only inputs are scanned for the pump's sake. A drive's own tasks rely on how far apart its
     /// scans are, and an instrument may measure for each.
     pub(super) fn expect(&mut self, now: Duration, id: CommandId, kind: u64) {
-        if self.protocol == Protocol::Modbus && !self.moves() {
+        if self.protocol == Protocol::Modbus && !self.moves() && self.settings.scan < SLOW_SCAN {
             let mut forecast = self.shared().forecast.borrow_mut();
             forecast.expect(Some(id), kind, Duration::ZERO);
             forecast.begin(Some(id), now);
@@ -82,7 +93,7 @@ impl DeviceRunner {
         if is_wanted {
             // A scan that began too early for what is waiting makes way for a new one.
             let slot = self.shared().slots.borrow()[Lane::Scan as usize].progress;
-            if slot == Progress::Waiting && self.may_wait() {
+            if slot == Progress::Waiting && self.may_put_off_scan() {
                 self.scan = None;
             }
             self.scan.iter_mut().for_each(|scan| scan.is_awaited = true);

@@ -109,7 +109,7 @@ impl DeviceRunner {
         while let Some(task) = self.tasks.queue.pop_front() {
             self.finish(task.id, Err(fault.clone()));
         }
-        self.tasks.held = false;
+        (self.tasks.held, self.tasks.done_since) = (false, None);
     }
 
     pub(super) fn end_running(&mut self, result: Result<Args, Fault>) {
@@ -175,6 +175,7 @@ impl DeviceRunner {
         match terms {
             Ok((allowed, on_hold)) => {
                 self.shared().started.set(false);
+                self.shared().forecast.borrow_mut().ended_at = None;
                 let driver = self.driver.clone();
                 self.tasks.running = Some(Running {
                     work: driver.task(task.name.clone(), task.args.clone()),

@@ -355,6 +355,9 @@ impl ModbusMaster {
             allow_for(now.saturating_sub(off_wire), runners);
         }
         let (unit, runner) = (&mut self.units[flight.unit], &mut runners[flight.unit]);
+        if refusal.is_none() {
+            runner.shared().heard(now);
+        }
         let operation = flight.operation;
         let mut pause = unit.settings.pace.saturating_sub(now - flight.began);
         if !flight.check {

@@ -57,7 +57,7 @@ fn a_move_after_a_move_writes_only_what_differs() {
     let mut bench = VENDOR.homed(&[]);
     bench.ok("move_to", &to(10.0));
     let [modes, speeds, ramps] = set_ups(&bench);
-    bench.wait(ms(5000));
+    bench.wait(ms(2500));
     bench.ok("move_to", &to(20.0));
     assert_eq!(set_ups(&bench), [modes, speeds, ramps]);
     let began = bench.now();
@@ -72,7 +72,8 @@ fn a_move_after_a_move_writes_only_what_differs() {
 
 #[test]
 fn a_drive_that_may_have_forgotten_its_rates_is_given_them_again() {
-    let troubles: [fn(&mut Bench); 4] = [
+    let troubles: [fn(&mut Bench); 5] = [
+        |bench| bench.wait(ms(2100)),
         |bench| drop(bench.ok("home", &[])),
         |bench| bench.stop(),
         |bench| bench.freeze(ms(600)),

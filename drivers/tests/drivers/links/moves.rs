@@ -43,6 +43,10 @@ struct Line {
 impl Line {
     /// Homed axes, and then the `others`.
     fn new(axes: usize, others: Vec<DeviceSpec>) -> Line {
+        Line::on(rtu(), axes, others)
+    }
+
+    fn on(bus: BusConfig, axes: usize, others: Vec<DeviceSpec>) -> Line {
         let settings = json!({
             "pulses_per_mm": 500, "limits": [0, 400], "speed": 200, "acceleration": 5000,
         });
@@ -50,7 +54,7 @@ impl Line {
             let config: LeadshineIclConfig = from_value(settings.clone()).unwrap();
             unit(&format!("x{index}"), index as u8 + 1, config)
         };
-        let wiring = wiring(rtu(), (0..axes).map(axis).chain(others).collect());
+        let wiring = wiring(bus, (0..axes).map(axis).chain(others).collect());
         let (rig, seen) = (Rig::new(&wiring), Arc::new(Seen::default()));
         let (world, mut was_moving) = (seen.clone(), vec![false; axes]);
         rig.set_world(move |now, devices| {
@@ -91,11 +95,16 @@ impl Line {
         }
     }
 
-    fn run(&mut self, device: DeviceId, name: &str, args: Args) {
+    fn start(&mut self, device: DeviceId, name: &str, args: Args) -> CommandId {
         self.last_id += 1;
         let (id, name) = (self.last_id, name.into());
         let task = Command::Task { id, name, args };
         self.view.port.send(device, task).unwrap();
+        id
+    }
+
+    fn run(&mut self, device: DeviceId, name: &str, args: Args) {
+        let id = self.start(device, name, args);
         while !self.view.finished.contains_key(&id) {
             self.step();
         }
@@ -109,8 +118,7 @@ impl Line {
         let mut times = Vec::new();
         for distance in distances {
             for (axis, position) in [(0, distance), (1, distance), (0, 0.0), (1, 0.0)] {
-                let args = Args::from([("position".into(), Value::from(position))]);
-                self.run(axis, "move_to", args);
+                self.run(axis, "move_to", to(position));
                 // 15,000 rpm/s is a ramp of 66.7 ms for 1000 rpm, which the drive takes as 67.
                 let acceleration = 1e6 / 67.0 / 3.0;
                 let top = f64::min(200.0, (distance * acceleration).sqrt());
@@ -134,6 +142,10 @@ impl Line {
         let times = Vec::from_iter(asked.iter().filter(|it| it.0 == device).map(|it| it.1));
         times.windows(2).map(|it| it[1] - it[0]).max().unwrap()
     }
+}
+
+fn to(position: f64) -> Args {
+    Args::from([("position".into(), Value::from(position))])
 }
 
 fn mean(gaps: &[f64]) -> f64 {
@@ -194,6 +206,55 @@ fn inputs_and_guards_never_give_way() {
 }
 
 #[test]
+fn a_drive_that_moves_never_gives_way() {
+    let mut line = Line::new(6, vec![]);
+    (["enable", "home"].into_iter()).for_each(|task| line.run(5, task, Args::new()));
+    let at_rest = line.longest_unasked(5, |line| line.wait(ms(2000)));
+    let mut slowly = to(400.0);
+    slowly.insert("speed".into(), 5.into());
+    line.start(5, "move_to", slowly);
+    let moving = line.longest_unasked(5, |line| {
+        (0..100).for_each(|n| line.run(0, "move_to", to(f64::from(n % 2) + 1.0)))
+    });
+    assert!(moving <= at_rest + ms(20), "{moving:?} {at_rest:?}");
+}
+
+#[test]
+fn a_restart_unhomes_an_axis_however_near_the_end_of_its_move() {
+    // The link outlasts the restart, so only the count can show it.
+    let port = json!({ "port": "/dev/null", "baud": 19_200 });
+    let patient = bus(json!({ "modbus_rtu": port, "timeout": "500ms" }));
+    for time in (50..2000).step_by(50) {
+        let mut line = Line::on(patient.clone(), 3, vec![]);
+        let mut slowly = to(60.0);
+        slowly.insert("speed".into(), 25.into());
+        line.start(0, "move_to", slowly);
+        line.wait(ms(time));
+        line.rig.set("x0", "power_cycle", true.into()).unwrap();
+        line.wait(ms(3000));
+        line.run(0, "enable", Args::new());
+        let id = line.start(0, "move_to", to(10.0));
+        line.wait(ms(1000));
+        let code = line.view.finished[&id].clone().err().map(|it| it.code);
+        assert_eq!(code.as_deref(), Some("not_homed"), "{time}");
+    }
+}
+
+#[test]
+fn a_slow_and_full_bus_is_not_taken_for_a_restart() {
+    let slow = bus(json!({ "modbus_rtu": { "port": "/dev/null", "baud": 9600 } }));
+    for axes in [3, 6, 9] {
+        let mut line = Line::on(slow.clone(), axes, vec![inputs()]);
+        for _ in 0..15 {
+            for (axis, position) in [(0, 10.0), (0, 0.0), (1, 2.0), (1, 4.0), (1, 6.0)] {
+                line.run(axis, "move_to", to(position));
+            }
+        }
+        assert_eq!(line.rig.get("x1", "position"), Some(6.0.into()));
+    }
+}
+
+#[test]
 fn idle_drives_are_still_read_beside_the_shortest_moves() {
     let mut line = Line::new(6, vec![]);
     let at_rest = line.longest_unasked(5, |line| line.wait(ms(2000)));
@@ -204,7 +265,6 @@ fn idle_drives_are_still_read_beside_the_shortest_moves() {
 #[test]
 fn an_observer_hears_how_long_a_device_stood_done() {
     let mut line = Line::new(2, vec![]);
-    let to = |position: f64| Args::from([("position".into(), Value::from(position))]);
     line.run(0, "move_to", to(30.0));
     line.wait(ms(500));
     line.seen.stood.lock().unwrap().clear();
@@ -214,4 +274,15 @@ fn an_observer_hears_how_long_a_device_stood_done() {
         stood.len() == 1 && (ms(515)..ms(530)).contains(&stood[0]),
         "{stood:?}"
     );
+}
+
+#[test]
+fn the_time_after_a_stop_does_not_count_as_standing_done() {
+    let mut line = Line::new(2, vec![]);
+    line.run(0, "move_to", to(30.0));
+    line.view.port.send(0, Command::Stop(1000)).unwrap();
+    line.wait(ms(500));
+    line.seen.stood.lock().unwrap().clear();
+    line.run(0, "move_to", to(0.0));
+    assert_eq!(*line.seen.stood.lock().unwrap(), []);
 }

@@ -287,7 +287,7 @@ fn a_probe_shows_values_beside_their_words_and_writes_nothing() {
 fn a_probe_says_what_a_faster_line_and_a_second_bus_would_give() {
     let line = bus(json!({ "modbus_rtu": { "port": "/nonexistent/tty", "baud": 9600 } }));
     let motor = |n: u8| unit(&format!("m{n}"), n, MotorConfig::default());
-    let (_rig, served) = serve(&wiring(line, (1..=4).map(motor).collect()));
+    let (rig, served) = serve(&wiring(line, (1..=4).map(motor).collect()));
     let table = probe(served.wiring(), &[]).unwrap().to_string();
     let [now, faster, split] = ["as it is", "at 115200 baud", "on two buses"].map(|name| {
         let line = table
@@ -299,6 +299,11 @@ fn a_probe_says_what_a_faster_line_and_a_second_bus_would_give() {
     // A write alone is 18 bytes longer than a read, which is 18.8 ms at the one rate and 1.6 ms at the other.
     assert!(now[0] - faster[0] > 17.0 && faster[1] < now[1], "{table}");
     assert!(split[0] == now[0] && split[1] < now[1], "{table}");
+
+    assert!(table.contains("to read every device"), "{table}");
+    rig.inject("m4", LinkFault::Unplugged, 1).unwrap();
+    let table = probe(served.wiring(), &[]).unwrap().to_string();
+    assert!(table.contains("the devices that answered"), "{table}");
 }
 
 fn stage() -> Wiring {

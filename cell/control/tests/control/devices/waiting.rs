@@ -49,3 +49,10 @@ fn a_plcs_cycle_is_too() {
     let [least, most] = takes(&mut slowly_scanned(STATION, ""), "it.run", "it.reset");
     assert!(least >= ms(1000) && most < ms(1030), "{least:?} {most:?}");
 }
+
+#[test]
+fn a_device_that_is_scanned_slowly_on_purpose_keeps_its_rate() {
+    let file = file(CYLINDER, "").replace("scan: 10ms", "scan: 300ms");
+    let [least, _] = takes(&mut around(&file, None), "it.extend", "it.retract");
+    assert!(least >= ms(890), "{least:?}");
+}
