@@ -101,7 +101,7 @@ def test_a_damaged_record_is_named_and_the_rest_are_exported(cli):
         store.execute("UPDATE records SET source = 'other' WHERE id = 2")
     store.close()
     done = cli("records", "cell.yaml", "--format", "jsonl", code=1)
-    assert "record 2 fails its checksum" in done.stderr
+    assert "record 2 fails its checksum). Take those from a backup" in done.stderr
     assert len(done.stdout.splitlines()) == len(CODES)
 
 

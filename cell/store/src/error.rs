@@ -20,6 +20,8 @@ pub(crate) enum Cause {
          or move the state folder away to start with nothing remembered"
     )]
     Damaged(String),
+    #[error("the store has damaged records ({0}). Take those from a backup")]
+    DamagedRecords(String),
     #[error(
         "the store has format {0}, from a newer uniflow; this one reads up to format {VERSION}. \
          Run the newer uniflow, or name another state folder"

@@ -74,7 +74,12 @@ impl Reader {
                 from_fn(move || (!ids.is_empty()).then(|| self.next_page(&mut ids, filter)))
             })
             .flatten()
-            .map(|read| read.map_err(|cause| cause.at(&self.path)))
+            .map(|read| {
+                read.map_err(|cause| match cause {
+                    Cause::Damaged(why) => Cause::DamagedRecords(why).at(&self.path),
+                    other => other.at(&self.path),
+                })
+            })
     }
 
     /// The part of a stretch that is in the filter's range of time. A record whose time cannot
