@@ -27,7 +27,7 @@ pub struct Defect {
     prepare: Vec<Value>,
     /// Steps that pass on the sound cell and fail on the edited one.
     pub shown_by: Vec<Value>,
-    /// The title of a case of the sweep that finds it.
+    /// The title of a case of the sweep that finds it, with `…` for what changes with the timing.
     pub found_by: Option<String>,
     /// Why the sweep cannot find it.
     pub missed: Option<String>,

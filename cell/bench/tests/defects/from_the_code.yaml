@@ -47,7 +47,7 @@
 
 - name: driver_stays_homed_through_a_power_cycle
   harm: After the drive has lost power the axis still counts as homed, so every move is off by where it stood.
-  found_by: "power_cycle on x 106ms after x.move_to.arrive in the setup, for job.setup.park"
+  found_by: "power_cycle on x …ms after x.move_to.arrive in the setup, for job.setup.park"
   cell: cells/punch.yaml
   edits: [{ old: "flaw: none", new: "flaw: stays_homed" }]
   shown_by:
@@ -96,7 +96,7 @@
 
 - name: driver_takes_a_limit_switch_for_arrival
   harm: A move that a limit switch ends counts as done, so the punch comes down in the wrong place.
-  found_by: "limit_switch on x 516ms after x.home.find_home in the setup, for job.setup.home"
+  found_by: "limit_switch on x …ms after x.home.find_home in the setup, for job.setup.home"
   cell: cells/punch.yaml
   edits: [{ old: "flaw: none", new: "flaw: limit_is_arrival" }]
   shown_by:
@@ -127,7 +127,7 @@
 
 - name: profile_waits_before_it_stops
   harm: The stop pauses after setting its ramp, so the slide is still moving when a hand has come through the curtain.
-  found_by: "unplugged on io 275ms after x.enable.power_on in the setup, for job.setup.enable"
+  found_by: "unplugged on io …ms after x.enable.power_on in the setup, for job.setup.enable"
   cell: cells/bar_feeder.yaml
   edits:
     - file: cells/profiles/feeder_drive.yaml
@@ -191,7 +191,7 @@
 
 - name: alarm_is_blind_while_running_empty
   harm: If the fume hood fails while the line runs empty, the last boards are soldered without it.
-  found_by: "flipped on io.hood_draws at solderer.solder.flow in the cycle"
+  found_by: "flipped on io.hood_draws … in the cycle, running empty"
   cell: cells/solder_line.yaml
   edits: [{ old: 'when: "!io.hood_draws"', new: 'when: "!io.hood_draws && cell.execute"' }]
   shown_by:
@@ -247,7 +247,7 @@
 
 - name: wait_for_the_clamp_never_ends
   harm: If the clamp's sensor fails, the cell waits for ever with no alarm.
-  found_by: "stuck_sensor on io.clamped (false) 57ms after load_x.move_to.arrive #3 in the cycle, for loader.load.leave"
+  found_by: "stuck_sensor on io.clamped (false) …ms after load_x.move_to.arrive #3 in the cycle, for loader.load.leave"
   cell: ../../../../config/cells/pick_and_place.yaml
   edits: [{ old: "wait: io.clamped, timeout: 1s", new: "wait: io.clamped, timeout: never" }]
   shown_by:
@@ -259,7 +259,7 @@
 
 - name: wait_for_the_bottle_never_ends
   harm: If the scale's bottle sensor fails, the cell waits for ever with no alarm.
-  found_by: "stuck_sensor on io.bottle_on_scale (false) 90ms after feeder.extend.travel in the cycle, for program.cycle.feed"
+  found_by: "stuck_sensor on io.bottle_on_scale (false) …ms after feeder.extend.travel in the cycle, for program.cycle.feed"
   cell: ../../../../config/cells/filling.yaml
   edits: [{ old: "on_scale, timeout: 1s", new: "on_scale, timeout: never" }]
   shown_by:

@@ -260,7 +260,7 @@
 
 - name: drive_must_be_found_stopped
   harm: "If the computer loses power while a motor runs, the new controller refuses the drive and never stops it."
-  found_by: "restart 176ms after belt.run.speed_up in the cycle, for station.deburr.belt_on"
+  found_by: "restart …ms after belt.run.speed_up in the cycle, for station.deburr.belt_on"
   cell: cells/deburring.yaml
   edits:
     - file: cells/profiles/vfd.yaml
@@ -297,7 +297,7 @@
 
 - name: stop_pauses_first
   harm: "If the hood is opened during the brushing, the brush turns on for too long, since the profile pauses before its stop."
-  found_by: "flipped on io.hood_closed 277ms after brush.run.speed_up in the cycle, for station.deburr.brush_on"
+  found_by: "flipped on io.hood_closed …ms after brush.run.speed_up in the cycle, for station.deburr.brush_on"
   cell: cells/deburring.yaml
   edits:
     - file: cells/profiles/vfd.yaml
@@ -336,7 +336,7 @@
 
 - name: activation_waits_for_empty_fingers
   harm: "After a stop with a terminal in the hand the cell cannot be reset, since the profile will not activate fingers that are on a part."
-  found_by: "unplugged on io 130ms after x.move_to.arrive in the cycle, for gantry.visit.travel"
+  found_by: "unplugged on io …ms after x.move_to.arrive in the cycle, for gantry.visit.travel"
   cell: cells/tinning.yaml
   edits:
     - file: cells/profiles/fingers.yaml
@@ -371,7 +371,7 @@
 
 - name: grip_is_not_checked_again
   harm: "A terminal that falls on the way to the rack is counted as good."
-  found_by: "dropped_part on hand 103ms after z.move_to.arrive #2 in the cycle, for gantry.lift.lift"
+  found_by: "dropped_part on hand …ms after z.move_to.arrive #2 in the cycle, for gantry.lift.lift"
   cell: cells/tinning.yaml
   edits:
     - old: "          - { name: still_there, wait: hand.holding, timeout: 200ms }\n"

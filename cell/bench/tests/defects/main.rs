@@ -55,7 +55,7 @@ fn each_defect_is_found_by_the_case_that_it_names() {
             return Ok(());
         };
         let sweep = Sweep {
-            only: vec![title.clone()],
+            only: title.split('…').map(String::from).collect(),
             threads: 1,
             ..defect.sweep()
         };
