@@ -2,6 +2,7 @@
 //! `docs/performance.md` has the method.
 
 mod cells;
+mod demo;
 mod device;
 mod floors;
 mod modbus;
@@ -12,9 +13,9 @@ mod report;
 mod ros;
 mod rtu;
 mod scale;
+mod store;
 mod wide;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
@@ -29,12 +30,8 @@ struct Args {
     /// Exit with 1 if a median misses its target
     #[arg(long)]
     check: bool,
-    /// A program that answers each line with BehaviorTree.CPP's nanoseconds per node
-    #[arg(long, value_name = "PROGRAM")]
-    behaviortree: Option<PathBuf>,
-    /// A program that answers each line with C++ uniflow's nanoseconds per transition
-    #[arg(long, value_name = "PROGRAM")]
-    cpp_uniflow: Option<PathBuf>,
+    #[command(flatten)]
+    peers: pump::Peers,
     /// Plays a floor, in a process of its own.
     #[arg(long, hide = true, num_args = 1..)]
     floor: Vec<String>,
@@ -43,13 +40,14 @@ struct Args {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Group {
     Moves,
+    Demo,
     Pump,
     Modbus,
     Rtu,
     Ros,
     Rest,
     Scale,
-    Virtual,
+    Store,
     Wide,
     Realtime,
 }
@@ -66,8 +64,12 @@ fn main() -> ExitCode {
         // A pump changes its thread's timer slack, which later processes would inherit.
         let time = || match group {
             Group::Moves => moves::between(report),
+            Group::Demo => {
+                demo::part_to_part(report);
+                demo::virtual_time(report);
+            }
             Group::Pump => {
-                pump::transitions(report, &args.behaviortree, &args.cpp_uniflow);
+                pump::transitions(report, &args.peers);
                 pump::wakes(report);
                 pump::timeouts(report);
             }
@@ -85,11 +87,14 @@ fn main() -> ExitCode {
             }
             Group::Rest => scale::at_rest(report),
             Group::Scale => scale::many_devices(report),
-            Group::Virtual => wide::virtual_time(report),
+            Group::Store => {
+                store::commits(report);
+                store::a_long_list(report);
+                store::a_year_of_records(report);
+            }
             Group::Wide => {
                 wide::commands_and_pages(report);
                 wide::sweep(report);
-                wide::storing(report);
             }
             Group::Realtime => modbus::under_load(report),
         };

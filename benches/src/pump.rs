@@ -19,6 +19,20 @@ use crate::report::Target::{self, AtMost};
 use crate::report::Unit::{Nanoseconds, Other};
 use crate::report::{Figure, Report, Sampler, burst, in_turns, nanos, timed};
 
+/// The peers that are built elsewhere.
+#[derive(clap::Args)]
+pub struct Peers {
+    /// A program that answers each line with BehaviorTree.CPP's nanoseconds per node
+    #[arg(long, value_name = "PROGRAM")]
+    behaviortree: Option<PathBuf>,
+    /// The same, for its script nodes under a TreeObserver
+    #[arg(long, value_name = "PROGRAM")]
+    behaviortree_scripts: Option<PathBuf>,
+    /// A program that answers each line with C++ uniflow's nanoseconds per transition
+    #[arg(long, value_name = "PROGRAM")]
+    cpp_uniflow: Option<PathBuf>,
+}
+
 /// Calls a closure whenever what it reads changes.
 struct Watch<F>(F);
 
@@ -103,7 +117,7 @@ fn outside(program: Option<&Path>) -> Sampler<'static> {
     })
 }
 
-pub fn transitions(report: &mut Report, tree: &Option<PathBuf>, original: &Option<PathBuf>) {
+pub fn transitions(report: &mut Report, peers: &Peers) {
     let silent = |running, waiting| pump_with(running, waiting, Duration::ZERO);
     let cell = cells::open(&format!(
         "devices: {{ rust: {{ driver: hopper }} }}\nsequences: {{ yaml: {{ tasks: {{ hop: \
@@ -124,8 +138,9 @@ pub fn transitions(report: &mut Report, tree: &Option<PathBuf>, original: &Optio
         in_cell("yaml"),
         tokio_yields(),
         burst(5, || timed(clock_reads) / 1e4),
-        outside(tree.as_deref()),
-        outside(original.as_deref()),
+        outside(peers.behaviortree.as_deref()),
+        outside(peers.behaviortree_scripts.as_deref()),
+        outside(peers.cpp_uniflow.as_deref()),
     ];
     let [
         one,
@@ -137,17 +152,25 @@ pub fn transitions(report: &mut Report, tree: &Option<PathBuf>, original: &Optio
         yields,
         clock,
         of_tree,
+        of_scripts,
         of_original,
     ] = in_turns(50, Nanoseconds, samplers);
 
     let work = "A transition, silent observer";
-    for (given, name, figure, share) in [
-        (tree, "BehaviorTree.CPP", &of_tree, 3.0),
-        (original, "C++ uniflow", &of_original, 6.0),
+    let yaml_step = "A YAML step, with metrics and the recorder";
+    for (work, ours, peer, share) in [
+        (
+            yaml_step,
+            &yaml,
+            ("BehaviorTree.CPP's scripts", &of_scripts),
+            2.0,
+        ),
+        (work, &one, ("BehaviorTree.CPP", &of_tree), 3.0),
+        (work, &one, ("C++ uniflow", &of_original), 6.0),
     ] {
-        match given {
-            Some(_) => report.ratio(work, &one, (name, figure), AtMost(1.0 / share)),
-            None => report.skip(work, name),
+        match peer.1.is_empty() {
+            true => report.skip(work, peer.0),
+            false => report.ratio(work, ours, peer, AtMost(1.0 / share)),
         }
     }
     report.ratio(work, &one, ("a tokio yield", &yields), Target::None);

@@ -33,6 +33,10 @@ impl Figure {
         Figure { samples, unit }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
     pub fn quantile(&self, share: f64) -> f64 {
         self.samples[(self.samples.len() as f64 * share).ceil() as usize - 1]
     }

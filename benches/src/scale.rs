@@ -11,13 +11,13 @@ use tokio::runtime::Runtime;
 use uniflow_sim::World;
 
 use crate::cells;
+use crate::demo::DEMO;
 use crate::device::{Request, reply};
 use crate::process::{CellFile, Process, floor, free_address, get, python};
 use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::Unit::{self, Other};
 use crate::report::{Figure, Report, Sampler, in_turns, nanos};
 
-pub const DEMO: &str = include_str!("../../config/cells/pick_and_place.yaml");
 const SECOND: Duration = Duration::from_secs(1);
 const OF_A_CORE: Unit = Other("% of a core");
 
