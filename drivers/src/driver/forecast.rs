@@ -26,7 +26,7 @@ const KINDS: usize = 256;
 const LATER: f64 = 300e-6;
 
 /// The first step to an earlier time. A look that is too early costs a whole request, so it is small.
-const EARLIER: f64 = 2e-6;
+const EARLIER: f64 = 0.2e-6;
 
 /// What a device adds to the time of a motion, and how that was last changed, in seconds.
 #[derive(Clone, Copy)]

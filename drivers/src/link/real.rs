@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::num::NonZero;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -110,6 +111,8 @@ pub(super) fn wait_for(limit: Duration, mut condition: impl FnMut() -> bool) {
 }
 
 fn run(runtime: Runtime, wiring: &Wiring, buses: &[usize], mailbox: &Arc<Mailbox>) {
+    // Otherwise Linux ends each sleep through a frame gap up to 50 µs late.
+    let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
     let tasks = LocalSet::new();
     // On a single CPU the pump could not answer meanwhile.
     let has_room = thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
@@ -163,13 +166,14 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, busy_wait: Opt
         if let Some(busy_wait) = busy_wait.as_ref().filter(|_| link.take_news()) {
             busy_wait.begin(now);
         }
-        let mut wait = link.due().saturating_sub(now);
+        let mut due = link.due();
         if !link.medium.is_socket() && link.awaits_gap() {
-            if wait <= FINE {
-                thread::sleep(wait);
+            if due <= now + FINE {
+                thread::sleep(due.saturating_sub(now));
             }
-            wait = wait.saturating_sub(FINE);
+            due = due.saturating_sub(FINE);
         }
+        let wait = due.saturating_sub(now);
         let stays_awake = wait.is_zero()
             || busy_wait
                 .as_ref()
@@ -177,7 +181,7 @@ async fn drive(mut link: Link, bus: usize, mailbox: Arc<Mailbox>, busy_wait: Opt
         if stays_awake && link.outgoing.is_empty() {
             // Lets the runtime notice bytes that came meanwhile, and the other sockets run.
             yield_now().await;
-        } else if timer_due.replace(link.due()) != Some(link.due()) || timer.is_elapsed() {
+        } else if timer_due.replace(due) != Some(due) || timer.is_elapsed() {
             let wait = wait.min(Duration::from_secs(3600));
             timer.as_mut().reset(tokio::time::Instant::now() + wait);
         }
