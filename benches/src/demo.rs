@@ -13,6 +13,36 @@ use crate::report::{Figure, Report, nanos, timed};
 
 pub const DEMO: &str = include_str!("../../config/cells/pick_and_place.yaml");
 
+struct Station {
+    /// The first carries it into the zone, which begins where its `axis` reaches `zone`.
+    devices: &'static [&'static str],
+    axis: &'static str,
+    zone: f64,
+    /// What lies at B when it is its turn.
+    turn: &'static str,
+}
+
+const STATIONS: [Station; 3] = [
+    Station {
+        devices: &["load_x", "load_z", "load_grip"],
+        axis: "position",
+        zone: 160.0,
+        turn: "none",
+    },
+    Station {
+        devices: &["stage"],
+        axis: "x",
+        zone: 4.0,
+        turn: "blank",
+    },
+    Station {
+        devices: &["unload_x", "unload_z", "unload_grip"],
+        axis: "position",
+        zone: 160.0,
+        turn: "machined",
+    },
+];
+
 fn virtual_cell() -> VirtualCell {
     World::new(&cells::plan(DEMO)).start_virtual(Options::default())
 }
@@ -47,22 +77,21 @@ pub fn part_to_part(report: &mut Report) {
     report.alone("… the controller's share", &share, AtMost(5.0));
 }
 
-/// Whether nothing moves in the station that the others wait for. All three work at B, in turn.
+/// Whether nothing moves in the station that the others wait for: the one that is in the zone
+/// around B, or else the one whose turn it is there.
 fn stands(cell: &VirtualCell) -> bool {
-    let holder = cell.snapshot().zones.swap_remove(0).holder;
     let at_b = cell.signal("vars.at_b").unwrap();
-    let devices: &[_] = match holder.as_deref().or(at_b.as_str()).unwrap() {
-        "loader" | "none" => &["load_x", "load_z", "load_grip"],
-        "machine" | "blank" => &["stage"],
-        _ => &["unload_x", "unload_z", "unload_grip"],
-    };
     cell.rig().with(|all| {
-        let mut is = |device, name| {
+        let mut get = |device: &str, name| {
             let device = all.id(device).unwrap();
             all.catch_up(device);
-            all.get(device, name).unwrap() == true.into()
+            all.get(device, name).unwrap()
         };
-        is("io", "clamp") == is("io", "clamped") && !devices.iter().any(|it| is(it, "moving"))
+        let is_inside = |it: &&Station| get(it.devices[0], it.axis).as_f64() >= Some(it.zone);
+        let has_turn = |it: &&Station| at_b.as_str() == Some(it.turn);
+        let station = (STATIONS.iter().find(is_inside)).or(STATIONS.iter().find(has_turn));
+        let moves = |device: &&str| get(device, "moving") == true.into();
+        !station.unwrap().devices.iter().any(moves) && get("io", "clamp") == get("io", "clamped")
     })
 }
 

@@ -22,7 +22,7 @@ sequences:
       nothing: { steps: [{ delay: 0s }] }
       set: { steps: [{ set: { vars.serial: vars.serial + 1 } }] }
       record: { steps: [{ record: { serial: '${vars.serial}', verdict: pass }, count: good }] }
-      add: { steps: [{ set: { 'vars.codes[len(vars.codes)]': SN-004012345000001 } }] }
+      add: { steps: [{ set: { 'vars.codes[size(vars.codes)]': SN-004012345000001 } }] }
 cycle: store.nothing
 ";
 
@@ -111,7 +111,7 @@ pub fn a_year_of_records(report: &mut Report) {
         command.arg(file.folder());
         burst(3, move || timed(|| Process::start(&mut command).finish()))
     };
-    let once = "run --sim --quiet --http none --cycles 1";
+    let once = "run --sim --quiet --cycles 1";
     let samplers = [&year, &empty].map(|file| timing(file, once));
     let [full, bare] = in_turns(10, Nanoseconds, samplers);
     let work = "`uniflow run` for one empty cycle, with 3 million records";

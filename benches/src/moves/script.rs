@@ -54,7 +54,8 @@ impl Script {
                 self.say("\x18", "Grbl");
                 self.say("$H\n", "ok");
             }
-            Kind::Profile | Kind::Cylinder | Kind::Station => {}
+            Kind::Profile => self.write(unit, 0x007D, &[0]),
+            Kind::Cylinder | Kind::Station => {}
         }
     }
 
