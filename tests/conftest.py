@@ -1,9 +1,13 @@
 """Fixtures shared by every end-to-end test."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
+
+# Started in a shell's background, this process ignores SIGINT, and its children would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
