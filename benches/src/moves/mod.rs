@@ -158,9 +158,9 @@ impl Line {
         Box::new(move || mean(&gaps, || _ = cells::run(&app, "job", "work")))
     }
 
-    fn under_a_script(self) -> Sampler<'static> {
+    fn under_a_script(self, is_careful: bool) -> Sampler<'static> {
         let (port, gaps) = self.serve();
-        let mut script = Script::new(port, self.kind);
+        let mut script = Script::new(port, self.kind, is_careful);
         (1..=self.count.min(2)).for_each(|unit| script.set_up(unit));
         Box::new(move || {
             let make = |(unit, to)| script.make(unit, to);
@@ -195,7 +195,7 @@ pub fn between(report: &mut Report) {
         // GRBL says when a move has ended, so the link has nothing to learn.
         let turns = if kind == Kind::Grbl { 3 } else { 9 };
         // They do not take turns, since the scans of a cell at rest would take a core from the script.
-        let [theirs] = in_turns(3, Nanoseconds, [line.under_a_script()]);
+        let [theirs] = in_turns(3, Nanoseconds, [line.under_a_script(false)]);
         let [ours] = in_turns(turns, Nanoseconds, [line.under_uniflow()]);
         let work = format!("Between two moves, {what}");
         let peer = ("a plain script", &theirs);
@@ -205,6 +205,10 @@ pub fn between(report: &mut Report) {
             let wire = wire_time(7 + 8 + 13 + 25, baud) + 2 * GAP;
             let wire = Figure::new(vec![nanos(wire)], Nanoseconds);
             report.ratio("… floor: the wire", &wire, peer, Target::None);
+        } else if !matches!(kind, Kind::Leadshine | Kind::Cia402 | Kind::Profile) {
+            let [careful] = in_turns(3, Nanoseconds, [line.under_a_script(true)]);
+            let floor = ("a script with the same checks", &careful);
+            report.ratio(&work, &ours, floor, Target::None);
         }
     }
 }

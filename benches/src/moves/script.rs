@@ -1,5 +1,6 @@
-//! The plain scripts. Each starts a move, asks only that device until the move has ended, and reads
-//! where. None watches another device, or checks anything that it could do without.
+//! The scripts. Each starts a move, asks only that device until the move has ended, and reads where.
+//! None watches another device. A plain one checks nothing that it could do without, and a careful
+//! one makes the checks that uniflow's driver makes.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ const PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Script {
     kind: Kind,
+    is_careful: bool,
     port: BufReader<TTYPort>,
     quiet_at: Instant,
 }
@@ -27,10 +29,11 @@ fn long(values: &[u32]) -> Vec<u16> {
 }
 
 impl Script {
-    pub fn new(mut port: TTYPort, kind: Kind) -> Self {
+    pub fn new(mut port: TTYPort, kind: Kind, is_careful: bool) -> Self {
         port.set_timeout(PATIENCE).unwrap();
         Script {
             kind,
+            is_careful,
             port: BufReader::new(port),
             quiet_at: Instant::now(),
         }
@@ -83,6 +86,12 @@ impl Script {
                 self.read(unit, 0x00CC, 2);
             }
             Kind::Gripper => {
+                if self.is_careful {
+                    // An order would activate a gripper that has restarted.
+                    let asked = Instant::now().max(self.quiet_at);
+                    self.read(unit, 0x07D0, 3);
+                    wait_until(asked + PAUSE);
+                }
                 let mut asked = Instant::now().max(self.quiet_at);
                 self.write(unit, 0x03E8, &[0x0900, 228 - to as u16 * 225 / 85, 0xFF80]);
                 while self.gripper_status(unit, &mut asked)[0] & 0xC0 == 0 {}
@@ -94,13 +103,22 @@ impl Script {
             Kind::Station => {
                 self.switch(0, true);
                 while !self.input(1) {}
+                self.confirm();
                 self.switch(0, false);
+                self.confirm();
                 self.switch(1, true);
                 while self.input(1) {}
                 self.switch(1, false);
+                self.confirm();
             }
             Kind::Grbl => {
-                self.say(&format!("G53G1X-{to}F4800\n"), "ok");
+                let mut line = format!("G53G1X-{to}F4800\n");
+                if self.is_careful {
+                    // A board in a hold would run the move later, and another program may have left inches.
+                    self.say("?", "<Idle");
+                    line.insert_str(0, "G21G90G94");
+                }
+                self.say(&line, "ok");
                 self.say("G4P0\n", "ok");
                 self.say("?", "<Idle");
             }
@@ -144,7 +162,18 @@ impl Script {
         self.ask(frame, 8);
     }
 
+    /// A careful script reads the signals anew: for a cycle's results, or to see that a write has held.
+    fn confirm(&mut self) {
+        if self.is_careful {
+            self.input(1);
+        }
+    }
+
+    /// A careful script reads its outputs back with each input.
     fn input(&mut self, address: u8) -> bool {
+        if self.is_careful {
+            self.ask(vec![1, 1, 0, 0, 0, 2], 6);
+        }
         self.ask(vec![1, 2, 0, address, 0, 1], 6)[0] == 1
     }
 
