@@ -58,6 +58,8 @@ struct Sample {
     silence: Duration,
     /// A task or a stop was under way.
     commanded: bool,
+    /// That task was a motion, or that stop ended one.
+    was_sent_off: bool,
     /// Since when every scan has shown it enabled, with no time between two for a restart.
     enabled_since: Option<Duration>,
 }
@@ -77,6 +79,8 @@ pub struct Axis {
     /// The position has jumped since the move began, so its target means another place.
     has_jumped: Cell<bool>,
     activity: Cell<Option<State>>,
+    /// A motion has begun since the last sample that had no activity.
+    was_sent_off: Cell<bool>,
     /// It counts only in the state `Homing`.
     pub(super) search: Cell<Option<Search>>,
     pub(super) turns: Turns,
@@ -109,6 +113,7 @@ impl Axis {
             homed: Cell::new(false),
             has_jumped: Cell::new(false),
             activity: Cell::new(None),
+            was_sent_off: Cell::new(false),
             search: Cell::new(None),
             turns: Turns::default(),
             alarm: RefCell::new(None),
@@ -245,6 +250,8 @@ impl Axis {
 
     pub(super) fn enter(&self, bus: &Context, state: State) -> Activity<'_> {
         self.activity.set(Some(state));
+        self.was_sent_off
+            .update(|was| was || state != State::Stopping);
         self.publish(bus);
         Activity(self, state)
     }
@@ -264,13 +271,16 @@ impl Axis {
         alarm_words: impl Fn(u16) -> String,
     ) {
         let enabled_since = self.sample.get().and_then(|it| it.enabled_since(bus.now()));
+        let commanded = self.activity.get().is_some();
         let sample = Sample {
             status,
             began,
             silence: bus.0.silence.take(),
-            commanded: self.activity.get().is_some(),
+            commanded,
+            was_sent_off: self.was_sent_off.get(),
             enabled_since: status.enabled.then(|| enabled_since.unwrap_or(bus.now())),
         };
+        self.was_sent_off.update(|was| was && commanded);
         if let Some(mut search) = self.search.get().filter(|_| status.moving) {
             search.follow(self, status.pulses);
             self.search.set(Some(search));
@@ -319,10 +329,13 @@ impl Axis {
         };
         // A drive that restarts counts from zero again, wherever the axis stands. The outage can
         // be too short for the link to give up, and long enough for any distance to be in reach.
+        let travels = |sample: Sample| sample.was_sent_off || sample.status.moving;
+        let has_returned = change > slack;
         let restarted = self.is_at(0)
-            && match driven {
-                true => after.silence >= RESTART,
-                false => change > slack,
+            && match travels(before) || travels(after) {
+                // The scan before may have read its position before its silence.
+                true => after.silence >= RESTART || (before.silence >= RESTART && has_returned),
+                false => has_returned,
             };
         change > reach + slack || restarted
     }

@@ -191,17 +191,20 @@ fn a_drives_own_delay_is_learnt_and_forgotten_again() {
 
 #[test]
 fn inputs_and_guards_never_give_way() {
-    // The second device is an axis with a guard, as one is whose alarm is wired to a door.
-    for device in [6, 5] {
-        let mut line = Line::new(6, vec![inputs()]);
-        line.view.port.set_guarding(5, true);
-        let at_rest = line.longest_unasked(device, |line| line.wait(ms(2000)));
-        let moving = line.longest_unasked(device, |line| drop(line.gaps([1.0; 25].into_iter())));
-        // Triggers go before any scan, and a round of the bus can have two.
-        assert!(
-            moving <= at_rest + ms(13),
-            "{device}: {moving:?} {at_rest:?}"
-        );
+    // Triggers go before any scan, and each adds 6 ms. The second device is an axis with a guard,
+    // as one is whose alarm is wired to a door. Its longer requests get a turn less often.
+    for (device, triggers) in [(6, ms(8)), (5, ms(19))] {
+        for distance in [0.25, 1.0, 4.0] {
+            let mut line = Line::new(6, vec![inputs()]);
+            line.view.port.set_guarding(5, true);
+            let at_rest = line.longest_unasked(device, |line| line.wait(ms(2000)));
+            let work = |line: &mut Line| drop(line.gaps([distance; 25].into_iter()));
+            let moving = line.longest_unasked(device, work);
+            assert!(
+                moving <= at_rest + triggers,
+                "{device}: {moving:?} {at_rest:?}"
+            );
+        }
     }
 }
 
@@ -219,25 +222,60 @@ fn a_drive_that_moves_never_gives_way() {
     assert!(moving <= at_rest + ms(20), "{moving:?} {at_rest:?}");
 }
 
-#[test]
-fn a_restart_unhomes_an_axis_however_near_the_end_of_its_move() {
-    // The link outlasts the restart, so only the count can show it.
+/// Its link outlasts a restart, so only the count can show one.
+fn patient_line() -> Line {
     let port = json!({ "port": "/dev/null", "baud": 19_200 });
     let patient = bus(json!({ "modbus_rtu": port, "timeout": "500ms" }));
+    Line::on(patient, 3, vec![])
+}
+
+/// A patient line whose first axis has been on its way for `time`.
+fn under_way(time: Duration) -> Line {
+    let (mut line, mut slowly) = (patient_line(), to(60.0));
+    slowly.insert("speed".into(), 25.into());
+    line.start(0, "move_to", slowly);
+    line.wait(time);
+    line
+}
+
+/// Lets what has befallen the first axis pass. Gives the code with which its next move fails.
+fn next_moves_fault(mut line: Line) -> Option<String> {
+    line.wait(ms(3000));
+    (["reset", "enable"].into_iter()).for_each(|task| line.run(0, task, Args::new()));
+    let id = line.start(0, "move_to", to(10.0));
+    line.wait(ms(1000));
+    let fault = line.view.finished[&id].clone().err();
+    fault.map(|it| it.code.into())
+}
+
+#[test]
+fn a_restart_unhomes_an_axis_however_near_the_end_of_its_move() {
     for time in (50..2000).step_by(50) {
-        let mut line = Line::on(patient.clone(), 3, vec![]);
-        let mut slowly = to(60.0);
-        slowly.insert("speed".into(), 25.into());
-        line.start(0, "move_to", slowly);
+        let line = under_way(ms(time));
+        line.rig.set("x0", "power_cycle", true.into()).unwrap();
+        assert_eq!(next_moves_fault(line).unwrap(), "not_homed", "{time}");
+    }
+}
+
+#[test]
+fn a_restart_unhomes_an_axis_however_soon_after_an_alarm() {
+    for time in (0..400).step_by(5) {
+        let mut line = under_way(ms(1000));
+        line.rig.set("x0", "alarm", true.into()).unwrap();
         line.wait(ms(time));
         line.rig.set("x0", "power_cycle", true.into()).unwrap();
-        line.wait(ms(3000));
-        line.run(0, "enable", Args::new());
-        let id = line.start(0, "move_to", to(10.0));
-        line.wait(ms(1000));
-        let code = line.view.finished[&id].clone().err().map(|it| it.code);
-        assert_eq!(code.as_deref(), Some("not_homed"), "{time}");
+        let fault = next_moves_fault(line);
+        assert_eq!(fault.as_deref(), Some("not_homed"), "{time}");
     }
+}
+
+#[test]
+fn a_silence_during_a_stop_leaves_an_axis_homed_that_rests_at_home() {
+    let mut line = patient_line();
+    line.wait(ms(500));
+    line.view.port.send(0, Command::Stop(1000)).unwrap();
+    line.rig.inject("x0", LinkFault::Lost, 1).unwrap();
+    assert_eq!(next_moves_fault(line), None);
 }
 
 #[test]
