@@ -113,7 +113,11 @@ sequences:
           - { name: carry, run: shuttle.move_to, args: { position: at } }
           - { name: lower, run: lift.extend }
           - { name: check_grip, if: "!cup.holding", then: [{ fail: The part has fallen off, code: part_lost }] }
-          - { name: release, run: cup.open }
+          - name: release
+            run: cup.open
+            on_timeout: # The spring is about to raise the lift, and a part that only sticks would fall.
+              - { name: grip_again, run: cup.close }
+              - { fail: The part sticks to the cup, code: part_stuck }
           - { name: raise, run: lift.retract }
 
   program:
