@@ -47,6 +47,8 @@ KITS = {
 }
 MOTORS = ["delta_ms300", "abb_acs580"]
 DRIVES = [*MOTORS, "oriental_az"]
+# A run ends within 0.5 Hz of its speed. At that very edge, rounding adds a little.
+AT_SPEED = 0.5 + 1e-6
 
 CELL = """
 buses:
@@ -198,7 +200,7 @@ def test_a_run_ends_at_its_speed_in_either_direction_whatever_warning_stands(cel
     cell.device.warning = 9
     for speed in [20, 22, -35.5, 50]:
         cell.type(f"it.run speed: {speed}")
-        assert cell.device.speed == pytest.approx(speed, abs=0.5)
+        assert cell.device.speed == pytest.approx(speed, abs=AT_SPEED)
         cell.until(lambda speed=speed: f"it.speed = {speed}" in cell.type("get it.speed"))
     cell.type("it.stop")
     cell.stays_at_rest()
@@ -211,7 +213,7 @@ def test_a_run_that_is_stopped_at_once_stays_stopped(cell):
     cell.type("it.stop")
     cell.stays_at_rest()
     cell.type("it.run speed: 10")
-    assert cell.device.speed == pytest.approx(10, abs=0.5)
+    assert cell.device.speed == pytest.approx(10, abs=AT_SPEED)
 
 
 @on(*MOTORS)
