@@ -14,18 +14,24 @@ use crate::report::Unit::{Nanoseconds, Other};
 use crate::report::{Figure, Report, Target, nanos};
 
 const UNITS: u8 = 8;
+const BAUD: u32 = 115_200;
 pub const CRC: crc::Crc<u16> = crc::Crc::<u16>::new(&crc::CRC_16_MODBUS);
 /// The silence that the standard asks before a request, at this rate.
 pub const GAP: Duration = Duration::from_micros(1750);
 const WRITE_REGISTER: u8 = 6;
 
-fn wire_time(bytes: usize) -> Duration {
-    Duration::from_secs(10) * bytes as u32 / 115_200
+pub fn wire_time(bytes: usize, baud: u32) -> Duration {
+    Duration::from_secs(10) * bytes as u32 / baud
+}
+
+/// A sleep would be late, and neither the wire nor a good script is.
+pub fn wait_until(time: Instant) {
+    while Instant::now() < time {}
 }
 
 /// A read of ten registers, from a device that answers at once, and the gap after it.
 fn transaction() -> Duration {
-    wire_time(8 + 25) + GAP
+    wire_time(8 + 25, BAUD) + GAP
 }
 
 /// A cell that keeps the bus full, and the time and function of each of its requests.
@@ -35,7 +41,7 @@ fn saturated() -> (App, Receiver<(Instant, u8)>) {
     let port = near.name().unwrap();
     let devices =
         (1..=UNITS).map(|n| format!("  d{n}: {{ driver: reader, bus: rs485, unit: {n} }}\n"));
-    let bus = format!("{{ modbus_rtu: {{ port: {port}, baud: 115200 }}, scan: 1ms }}");
+    let bus = format!("{{ modbus_rtu: {{ port: {port}, baud: {BAUD} }}, scan: 1ms }}");
     let (heard, requests) = mpsc::channel();
     let app = cells::open(&format!(
         "buses: {{ rs485: {bus} }}\ndevices:\n{}",
@@ -54,8 +60,7 @@ fn saturated() -> (App, Receiver<(Instant, u8)>) {
                 reply.resize(3 + 2 * usize::from(request[5]), 0);
                 reply.extend(CRC.checksum(&reply).to_le_bytes());
             }
-            // A sleep would be late, and the wire is not.
-            while began.elapsed() < wire_time(request.len() + reply.len()) {}
+            wait_until(began + wire_time(request.len() + reply.len(), BAUD));
             let _ = far.write_all(&reply);
         }
     });

@@ -9,17 +9,10 @@ use std::time::{Duration, Instant};
 use serialport::{SerialPort, TTYPort};
 use uniflow_drivers::{SerialSimulator, Simulation, Simulator};
 
+use crate::rtu::{wait_until, wire_time};
+
 /// How finely the end of a move is found.
 const STEP: Duration = Duration::from_micros(10);
-
-pub fn wire_time(bytes: usize, baud: u32) -> Duration {
-    Duration::from_secs(10) * bytes as u32 / baud
-}
-
-/// A sleep would be late, and neither the wire nor a good script is.
-pub fn wait_until(time: Instant) {
-    while Instant::now() < time {}
-}
 
 fn moves(device: &dyn Simulator) -> bool {
     device.get("moving") == Some(true.into())

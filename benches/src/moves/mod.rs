@@ -15,8 +15,7 @@ use uniflow_drivers::Simulation;
 use crate::cells;
 use crate::report::Unit::Nanoseconds;
 use crate::report::{Figure, Report, Sampler, Target, in_turns, nanos};
-use crate::rtu::GAP;
-use far_end::wire_time;
+use crate::rtu::{GAP, wire_time};
 use io_module::IoModule;
 use script::Script;
 

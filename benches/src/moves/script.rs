@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 
 use serialport::{SerialPort, TTYPort};
 
-use super::far_end::wait_until;
 use super::{Kind, PULSES_PER_MM};
 use crate::process::PATIENCE;
-use crate::rtu::{CRC, GAP};
+use crate::rtu::{CRC, GAP, wait_until};
 
 /// What Robotiq asks from one request to the next, and Oriental Motor as silence before one.
 const PAUSE: Duration = Duration::from_millis(5);
